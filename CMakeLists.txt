@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.22)
+project(Shoal VERSION 0.1.0 LANGUAGES C CXX)
+
+option(BUILD_TESTING "Build the tests" ON)
+option(SHOAL_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/conventions.cmake)
+
+foreach(dir src/base src/job src/datatype src/gpu src/shm src/p2p src/coll src/comm bindings tools tools/bench
+            examples)
+  add_subdirectory(${dir})
+endforeach()
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

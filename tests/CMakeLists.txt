@@ -1,0 +1,15 @@
+find_package(GTest REQUIRED)
+
+# shoal_unit_test(NAME SOURCES ... USES ...): one GoogleTest program, NAME_test, run by CTest as NAME.
+function(shoal_unit_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+  add_executable(${name}_test ${ARG_SOURCES})
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_options(${name}_test PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1 -g0>)
+  target_link_libraries(${name}_test PRIVATE shoal_options GTest::gtest_main ${ARG_USES})
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+endfunction()
+
+foreach(dir datatype sim comm gpu launch abi mpi bench)
+  add_subdirectory(${dir})
+endforeach()
