@@ -1,0 +1,16 @@
+// The reduction operations. CUDA code includes this header.
+#pragma once
+
+#include <cstdint>
+
+namespace shoal {
+
+// clang-format off
+enum class OpKind : std::uint8_t {
+  sum, prod, min, max, land, lor, lxor, band, bor, bxor, minloc, maxloc, replace, no_op, user,
+};
+// clang-format on
+
+inline constexpr int kOpKindCount = static_cast<int>(OpKind::user) + 1;
+
+}  // namespace shoal
