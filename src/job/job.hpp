@@ -17,9 +17,9 @@ class Job {
 
   int rank = 0;
   int size = 1;
-  int appnum = 0;  // which of the job's programs this is
-  int cpus = 1;    // CPUs that the node's ranks have among them, by affinity and quota
-  int memory = -1; // a sparse memfd, all zeros at first, already at its full size; closed on exec
+  int appnum = 0;   // which of the job's programs this is
+  int cpus = 1;     // CPUs that the node's ranks have among them, by affinity and quota
+  int memory = -1;  // a sparse memfd, all zeros at first, already at its full size; closed on exec
 
   // From here on the process may exit without ending the job.
   virtual void finalize() = 0;

@@ -1,0 +1,32 @@
+// Every SHOAL_* environment variable, declared once. `shoal help` and the check for misspelt names both
+// read kSettings, so a new setting is a constant here and an entry in that list.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+namespace shoal::settings {
+
+struct Setting {
+  const char* name;
+  const char* help;
+
+  // Empty when the variable is not set.
+  std::string_view value() const;
+};
+
+inline constexpr Setting kSubstitute{"SHOAL_SUBSTITUTE", "the default for --substitute"};
+inline constexpr Setting kCc{"SHOAL_CC", "the compiler that mpicc runs (default: cc)"};
+inline constexpr Setting kCxx{"SHOAL_CXX", "the compiler that mpicxx runs (default: c++)"};
+inline constexpr Setting kJob{"SHOAL_JOB", "set by the launcher: how a rank finds its job"};
+
+inline constexpr std::array kSettings{kSubstitute, kCc, kCxx, kJob};
+
+// Names each SHOAL_* variable that is no setting on standard error, with the nearest one that is.
+void report_misspelt();
+
+// How many characters must be added, dropped or replaced to turn one name into the other.
+int edit_distance(std::string_view from, std::string_view to);
+
+}  // namespace shoal::settings

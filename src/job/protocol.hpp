@@ -1,0 +1,78 @@
+// What a rank and its launcher say to each other, over Unix sockets that keep message boundaries.
+//
+// The rank connects to the abstract address in SHOAL_JOB and sends a Claim. The Answer that admits it carries
+// the shared memory and its *line*, a socket that stays open for as long as the process lives. Notices go up
+// the line. Nothing ever comes down it: any event there, which can only be the launcher's end, kills the
+// rank.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <span>
+
+#include "job/system.hpp"
+
+namespace shoal::job {
+
+inline constexpr std::int32_t kProtocolVersion = 1;
+
+// The value of SHOAL_JOB.
+struct Ticket {
+  std::string address;
+  int rank = 0;
+
+  std::string encode() const;
+  static std::optional<Ticket> decode(std::string_view value);
+};
+
+struct Claim {
+  std::int32_t version = kProtocolVersion;
+  std::int32_t rank = 0;
+};
+
+struct Answer {
+  enum class Kind : std::int32_t {
+    admitted,
+    other_version,
+    alone,  // the claimant is a rank's subprocess, and so a job of its own
+    taken,  // another program of the same wrapper script holds the rank
+  };
+  Kind kind = Kind::admitted;
+  std::int32_t size = 0;
+  std::int32_t appnum = 0;
+  std::int32_t cpus = 0;
+};
+
+// An abort's report follows in the same message.
+struct Notice {
+  enum class Kind : std::int32_t { finalized, aborted };
+  Kind kind = Kind::finalized;
+  std::int32_t status = 0;
+};
+
+inline constexpr std::size_t kMaxReport = 64 << 10;
+inline constexpr std::size_t kMaxAttached = 2;
+
+template <class Message>
+std::string_view bytes_of(const Message& message) {
+  return {reinterpret_cast<const char*>(&message), sizeof message};
+}
+
+// The listener does not block; the connection does.
+Result<Descriptor> listen_at(std::string_view address);
+Result<Descriptor> connect_to(std::string_view address);
+
+// The process at the other end if it belongs to this user; 0 where its PID namespace hides it.
+std::optional<pid_t> trusted_peer(int socket);
+
+bool send_message(int socket, std::string_view bytes, std::span<const int> attached = {});
+
+// As recv(): the message's length, 0 once the peer has gone, or -1.
+ssize_t receive_message(int socket, void* bytes, std::size_t capacity, std::span<Descriptor> attached = {});
+
+// Has the kernel kill `victim` (a process, or a negated process group) when the far end of `descriptor`
+// closes. This takes no thread, and works however the holder of that end dies. Safe after vfork().
+bool kill_on_hangup(int descriptor, pid_t victim);
+
+}  // namespace shoal::job

@@ -1,0 +1,45 @@
+"""Fixtures for every pytest suite: where the build is, and how to run a job in it.
+
+CTest names the build tree in TEST_BUILD_DIR. By hand it defaults to build/ in the checkout.
+"""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+# Generous, because it only bounds a hang: no test passes or fails by being fast.
+HANG_SECONDS = 120
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The build tree, which has the installed layout (bin/, lib/, include/)."""
+    return Path(os.environ.get("TEST_BUILD_DIR", Path(__file__).parent.parent / "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def command():
+    """command(*words, env={added variables}, **options of subprocess.run) -> CompletedProcess with text."""
+
+    def run_command(*words, env=None, **options):
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "timeout": HANG_SECONDS}
+        environment = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
+        return subprocess.run([str(word) for word in words], env=environment, check=False, **defaults | options)
+
+    return run_command
+
+
+@pytest.fixture(scope="session")
+def shoal(build):
+    """The path of the shoal command."""
+    return build / "bin" / "shoal"
+
+
+@pytest.fixture(scope="session")
+def run(shoal, command):
+    """run("-n", 2, program, ...) is `shoal run` with those words, and takes the options of `command`."""
+    return lambda *words, **options: command(shoal, "run", *words, **options)
