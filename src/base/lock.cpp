@@ -1,0 +1,47 @@
+#include "base/lock.hpp"
+
+#include <pthread.h>
+#include <sched.h>
+
+namespace shoal {
+namespace {
+
+const void* this_thread() { return reinterpret_cast<const void*>(pthread_self()); }
+
+}  // namespace
+
+void Lock::enable() {
+  if (enabled_) return;
+  enabled_ = true;
+  if (depth_ > 0) acquire();
+}
+
+void Lock::acquire() {
+  if (owner_.load(std::memory_order_relaxed) == this_thread()) return;
+  if (!mutex_.try_lock()) {
+    entering_.fetch_add(1, std::memory_order_relaxed);
+    mutex_.lock();
+    entering_.fetch_sub(1, std::memory_order_relaxed);
+  }
+  owner_.store(this_thread(), std::memory_order_relaxed);
+}
+
+void Lock::unlock() {
+  owner_.store(nullptr, std::memory_order_relaxed);
+  mutex_.unlock();
+}
+
+void Lock::step_out() {
+  depth_ = 0;
+  unlock();
+}
+
+void Lock::step_in(int depth) {
+  // A thread that polls would otherwise take the lock back before a sleeping contender has woken.
+  constexpr int kCourtesies = 256;
+  for (int i = 0; i < kCourtesies && entering_.load(std::memory_order_relaxed) > 0; ++i) sched_yield();
+  acquire();
+  depth_ = depth;
+}
+
+}  // namespace shoal

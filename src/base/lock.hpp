@@ -1,0 +1,63 @@
+// The one lock that guards a rank's core. It costs a counter until a second thread can enter. It is
+// recursive, because the program's callbacks run under it and may call MPI, and a waiting thread lets go
+// of it altogether.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+namespace shoal {
+
+class Lock {
+ public:
+  class Guard {
+   public:
+    explicit Guard(Lock& lock) : lock_(lock) {
+      if (lock_.enabled_) [[unlikely]]
+        lock_.acquire();
+      ++lock_.depth_;
+    }
+    Guard(const Guard&) = delete;
+    ~Guard() {
+      if (--lock_.depth_ == 0 && lock_.enabled_) [[unlikely]]
+        lock_.unlock();
+    }
+
+   private:
+    Lock& lock_;
+  };
+
+  // Lets other threads in for its lifetime, however deeply this thread holds the lock.
+  class Opening {
+   public:
+    explicit Opening(Lock& lock) : lock_(lock), depth_(lock.enabled_ ? lock.depth_ : 0) {
+      if (depth_ > 0) lock_.step_out();
+    }
+    Opening(const Opening&) = delete;
+    ~Opening() {
+      if (depth_ > 0) lock_.step_in(depth_);
+    }
+
+   private:
+    Lock& lock_;
+    int depth_;
+  };
+
+  // Called, inside a Guard or not, before a second thread can enter.
+  void enable();
+  bool enabled() const { return enabled_; }
+
+ private:
+  void acquire();
+  void unlock();
+  void step_out();
+  void step_in(int depth);
+
+  bool enabled_ = false;
+  int depth_ = 0;
+  std::atomic<const void*> owner_{nullptr};  // compared only with the reading thread's own identity
+  std::atomic<int> entering_{0};             // threads that want to begin a call; waiters give way to them
+  std::mutex mutex_;
+};
+
+}  // namespace shoal

@@ -1,0 +1,127 @@
+// Where a team's members post data for each other: a page per member, which only that member writes.
+//
+// Collectives proceed in rounds, numbered alike on all members. In a round a member may publish one post,
+// read those of others, and then leaves the round. A post's slot and payload are reused only when all
+// members have left its round, so a member can run several rounds ahead of the rest, but not without bound.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <span>
+#include <vector>
+
+#include "p2p/engine.hpp"
+
+namespace shoal::coll {
+
+using Round = std::uint64_t;
+
+struct alignas(kCacheLine) Post {
+  static constexpr Bytes kInlineBytes = 40;
+
+  std::atomic<Round> round;  // publishes the rest, and the payload
+  std::uint64_t signature;
+  Bytes total;  // what the member contributes to the whole collective
+  union {
+    std::array<std::byte, kInlineBytes> bytes;
+    shm::Offset chunk;
+  };
+};
+
+class Board {
+ public:
+  static constexpr int kSlots = 62;
+
+  struct Page {
+    alignas(kCacheLine) std::atomic<Round> left;  // the member has finished reading all rounds up to this one
+    // The sequence number of the member's last collective on host memory, which tells members with GPU
+    // buffers that it will not join them. Publishes nothing.
+    alignas(kCacheLine) std::atomic<std::uint64_t> on_host;
+    std::array<std::atomic<std::uint64_t>, 7> device;  // for GPU collectives; zero at first
+    std::array<Post, kSlots> posts;
+  };
+
+  // Precedes the pages.
+  struct Header {
+    std::atomic<int> departed;  // the last member to go frees the memory
+    alignas(kCacheLine) std::array<std::atomic<std::uint64_t>, 8> device;  // as above, but written by all
+  };
+
+  static Bytes bytes_for(int members) { return (members + 1) * shm::kPage; }
+
+  Board(p2p::Engine& engine, shm::Offset pages, std::span<const int> ranks, int me);
+  Board(const Board&) = delete;
+  ~Board();
+
+  Header& header() const { return *header_; }
+  Page& page(int member) const { return pages_[member]; }
+
+  // Whether this round's post, with a payload of `bytes`, can be written now.
+  bool has_room(Bytes bytes) {
+    return (round_ <= all_left_ + kSlots && (bytes <= Post::kInlineBytes || lent_ + bytes <= budget_)) ||
+           find_room(bytes);
+  }
+  int slowest() const { return slowest_; }  // the member that has_room() last failed for
+
+  // Where to write the payload. Readers must know its size.
+  std::byte* draft(Bytes bytes) {
+    return bytes <= Post::kInlineBytes ? own_->posts[slot_].bytes.data() : lend(bytes);
+  }
+
+  void publish(std::uint64_t signature, Bytes total) {
+    Post& post = own_->posts[slot_];
+    post.signature = signature;
+    post.total = total;
+    post.round.store(round_, std::memory_order_release);
+    wake_members();
+  }
+
+  bool posted(int member) const { return post(member).round.load(std::memory_order_acquire) == round_; }
+  const Post& post(int member) const { return pages_[member].posts[slot_]; }
+  const std::byte* payload(int member, Bytes bytes) const {
+    return bytes <= Post::kInlineBytes ? post(member).bytes.data() : node_.at(post(member).chunk);
+  }
+
+  // Ends this member's part in the round. Payloads that it was reading may now be overwritten.
+  void leave() {
+    own_->left.store(round_++, std::memory_order_release);
+    slot_ = slot_ + 1 == kSlots ? 0 : slot_ + 1;
+    wake_members();
+  }
+
+  // Notes that every member has posted in this round, and so has left the one before.
+  void all_posted() { all_left_ = round_ - 1; }
+
+  void wake_members() const {
+    for (const int rank : ranks_) node_.wake_if_awaited(rank);
+  }
+
+ private:
+  struct Loan {
+    Round round;
+    shm::Offset chunk;
+    Bytes capacity;
+  };
+
+  bool find_room(Bytes bytes);
+  void look_at_members();
+  void reclaim();
+  std::byte* lend(Bytes bytes);
+
+  p2p::Engine& engine_;
+  shm::Node& node_;
+  Header* header_;
+  Page* pages_;
+  Page* own_;
+  std::span<const int> ranks_;
+  Round round_ = 1;
+  Round all_left_ = 0;  // a lower bound
+  int slot_ = 0;
+  int slowest_ = 0;
+  Bytes lent_ = 0;
+  Bytes budget_;
+  std::vector<Loan> loans_;
+};
+static_assert(sizeof(Board::Page) == shm::kPage);
+
+}  // namespace shoal::coll

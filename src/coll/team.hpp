@@ -1,0 +1,85 @@
+// The ranks that run collectives together, and the order in which they do. Each communicator has one team;
+// an intercommunicator's holds both of its groups.
+#pragma once
+
+#include <coroutine>
+#include <memory>
+#include <vector>
+
+#include "coll/board.hpp"
+#include "p2p/engine.hpp"
+
+namespace shoal::coll {
+
+class Operation;
+
+// What the members of a new team must share. One member draws it up and sends it to the others, as bytes;
+// every member must then make its Team from it, once.
+struct Charter {
+  p2p::Context context = 0;  // this and the next kContexts - 2 are for the communicator's own use
+  shm::Offset boards = 0;    // 0 if memory has run out
+
+  static constexpr int kContexts = 4;
+  static Charter draw_up(p2p::Engine& engine, int members);
+  static Charter world(p2p::Engine& engine);  // of all ranks; every rank knows it
+};
+
+// Members [first, first + size) of a team.
+struct Range {
+  int first;
+  int size;
+
+  int end() const { return first + size; }
+  bool contains(int member) const { return member >= first && member < end(); }
+};
+
+class Team final : public Object, public p2p::Activity {
+ public:
+  using Members = std::shared_ptr<const std::vector<int>>;  // each member's rank in the job
+
+  // For an intercommunicator, `members` lists one group and then the other, in the same order on both sides,
+  // and `first_group` is the size of the first. Otherwise it is 0.
+  Team(p2p::Engine& engine, const Charter& charter, Members members, int me, int first_group = 0);
+  ~Team() override;
+
+  p2p::Engine& engine;
+  const Members members;
+  const int size;
+  const int me;
+  const int first_group;
+  const Range local;   // this rank's group
+  const Range remote;  // those that its blocks go to and come from: the other group, if there are two
+  const p2p::Context context;  // of the collectives' own messages
+  Board board;
+  Ref<Object> device;  // whatever GPU collectives keep between calls
+
+  bool inter() const { return first_group != 0; }
+  int rank_of(int member) const { return (*members)[member]; }
+
+  // The number of the running collective, from 1; equal on all members.
+  std::uint64_t sequence() const { return sequence_; }
+  // Whether the running collective is a blocking call, which may spin before it suspends.
+  bool blocking() const { return blocking_; }
+
+  // Runs the operation after those before it. It is begun at once if there are none.
+  void enqueue(Operation& operation);
+
+  // What the running coroutine is suspended on; see task.hpp.
+  struct Wait {
+    std::coroutine_handle<> coroutine;
+    bool (*ready)(void*) = nullptr;
+    void* condition = nullptr;
+    int awaited = shm::kNobody;
+  } wait;
+
+ private:
+  bool advance() override;
+  int awaited() const override { return wait.awaited; }
+
+  List<Operation> queue_;
+  std::uint64_t sequence_ = 0;
+  bool blocking_ = false;
+  bool running_ = false;  // guards against a user operation that calls back into MPI
+};
+
+}  // namespace shoal::coll

@@ -1,0 +1,232 @@
+// One rank's messages, and the one routine in which it waits. Peers are named by their rank in the job;
+// the layers above translate from communicators. Everything here runs under `lock`.
+#pragma once
+
+#include <cstring>
+#include <memory>
+#include <vector>
+
+#include "base/lock.hpp"
+#include "base/pool.hpp"
+#include "p2p/activity.hpp"
+#include "p2p/device.hpp"
+#include "p2p/peer.hpp"
+#include "p2p/transfer.hpp"
+
+namespace shoal::p2p {
+
+class Engine {
+ public:
+  explicit Engine(shm::Host& host) : Engine(host, shm::Tuning::for_host(host)) {}
+  Engine(shm::Host& host, const shm::Tuning& tuning);
+  Engine(const Engine&) = delete;
+  ~Engine();
+
+  Lock lock;
+  Pool pool;
+  shm::Node node;
+  shm::Chunks chunks{node};
+  Device device{*this};
+
+  // Blocking calls. A receive's `peer` is the rank in the job of the pattern's source, or kAnySource.
+  Error send(const Buffer& buffer, int peer, const Envelope& envelope, Mode mode) {
+    if (mode == Mode::standard && send_now(buffer, peer, envelope)) return {};
+    return run(buffer, peer, envelope, mode, nullptr);
+  }
+  Error receive(const Buffer& buffer, int peer, const Envelope& pattern, Status& status) {
+    if (receive_now(buffer, peer, pattern, status, true)) return {};
+    return run(buffer, peer, pattern, Mode::receive, &status);
+  }
+
+  // Completes a standard send, or a receive, without a request if that is possible; otherwise does nothing.
+  // With `linger` the receive may spin for a moment.
+  bool send_now(const Buffer& buffer, int peer, const Envelope& envelope);
+  bool receive_now(const Buffer& buffer, int peer, const Envelope& pattern, Status& status, bool linger);
+
+  // A send or receive that has not been started.
+  Ref<Transfer> prepare(const Buffer& buffer, int peer, const Envelope& envelope, Mode mode) {
+    return pool.make<Transfer>(*this, buffer, peer, envelope, mode);
+  }
+
+  // The message that a receive with this pattern would get, or null. Does not poll.
+  Message* probe(const Envelope& pattern) { return unexpected_.find(pattern); }
+  // Hides a probed message from other receives. It is then received by starting what prepare() returns.
+  Ref<Message> claim(Message& message);
+  Ref<Transfer> prepare(const Buffer& buffer, Ref<Message> claimed);
+
+  // Keeps everything moving until `done()`, which runs under the lock, is true: spins, yields, then sleeps.
+  template <class Done>
+  void wait_until(Done&& done) {
+    for (Rest rest; !done();) {
+      if (poll())
+        rest = {};
+      else
+        idle(rest);
+    }
+  }
+
+  // One look on behalf of a call that must not block. A program that polls in vain gives way to other ranks.
+  template <class Done>
+  bool test(Done&& done) {
+    for (int pass = 0; pass < kTestPasses; ++pass) {
+      if (done()) return true;
+      if (!poll()) break;
+    }
+    if (done()) return true;
+    polled_in_vain();
+    return false;
+  }
+
+  // Spins for a moment on `ready()`, unless something else needs this rank or its CPU.
+  template <class Ready>
+  bool linger(Ready&& ready) {
+    for (int spins = in_flight_ == 0 && activities_.empty() ? node.tuning.spins : 0; spins > 0; --spins) {
+      if (ready()) return true;
+      relax();
+    }
+    return ready();
+  }
+
+  // Has the activity advanced by every wait, until it unlinks its hook.
+  void activate(Activity& activity);
+  // Marks any request complete, and wakes the threads that may be waiting for it.
+  void complete(Request& request) {
+    request.complete = true;
+    if (lock.enabled()) [[unlikely]]
+      node.wake(node.rank);
+  }
+
+  // For the device layer.
+  void post(int peer, Packet kind, std::span<const std::byte> body);  // in order; queued if the ring is full
+  void clear(Transfer& receive);                                      // asks the sender for a pipe
+  void finish(Transfer& transfer);                                    // may destroy it
+
+ private:
+  friend class Transfer;
+  friend class Message;
+
+  // How long a wait has been in vain.
+  struct Rest {
+    int polls = 0;
+    shm::Nanoseconds since = 0;
+    shm::Nanoseconds nap = 0;
+    std::uint32_t armed = 0;  // the bell's value, once this thread has said that it will sleep
+  };
+  static constexpr int kTestPasses = 4;
+
+  static void relax() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+  }
+
+  Peer& peer(int rank) { return peers_[rank] ? *peers_[rank] : meet(rank); }
+  Peer& meet(int rank);
+  Error run(const Buffer& buffer, int peer, const Envelope& envelope, Mode mode, Status* status);
+
+  // progress.cpp
+  bool poll();
+  void open_new_rings();
+  bool read_ring(Peer& from);
+  void handle_reply(Peer& from, Packet kind, const Reply& reply);
+
+  // wait.cpp
+  void idle(Rest& rest);
+  void sleep(Rest& rest);
+  void polled_in_vain();
+
+  // send.cpp
+  shm::Slot* claim_slot(Peer& to, Bytes body);
+  bool write_eager(Peer& to, const Buffer& buffer, const Envelope& envelope);
+  bool write_packet(Peer& to, Packet kind, std::span<const std::byte> body);
+  void post(int peer, Packet kind, const Reply& reply) { post(peer, kind, std::as_bytes(std::span(&reply, 1))); }
+  void start_send(Transfer& send);
+  bool announce(Peer& to, Transfer& send);
+  void mark_busy(Peer& to);
+  bool flush(Peer& to);
+  void cancel_send(Transfer& send);
+
+  // pipe.cpp
+  Bytes pipe_allowance(Peer& to, Bytes bytes, bool matched);
+  PipeHandle open_pipe(Peer& to, Transfer& send, Bytes capacity, bool matched);
+  void reclaim(Peer& to, bool all);
+  void withdraw_pipe(Peer& to, Transfer& send);
+  void attach_pipe(Transfer& receive, const PipeHandle& handle);
+  void begin_flow(Transfer& transfer);
+  bool flow(Transfer& transfer);
+  Bytes piece_for(const Transfer& transfer) const;
+  void fill_piece(Transfer& send, Bytes length);
+
+  // receive.cpp
+  void start_receive(Transfer& receive);
+  void take(Transfer& receive, Message& message);
+  void deliver(Transfer& receive, const Arrival& arrival);
+  void store(Transfer& receive, Bytes offset, const std::byte* from, Bytes length);
+  void park(Peer& from, const Arrival& arrival);
+  void absorb(Message& message);
+  bool absorb_all();
+  void withdraw_message(Peer& from, Token send);
+  void count_held(Bytes change);
+
+  std::vector<std::unique_ptr<Peer>> peers_;  // by rank; made on first use
+  std::vector<Peer*> senders_;                // those that have opened a ring to this rank
+  List<Peer> busy_;                           // those with packets or cleared sends waiting
+  Queue<Transfer, Holds::patterns> posted_;
+  Queue<Message, Holds::messages> unexpected_;
+  List<Message> absorbable_;
+  List<Transfer> flowing_;
+  List<Activity> activities_;
+  Count in_flight_ = 0;  // started transfers and queued packets
+  Bytes lent_ = 0;       // in pipes, to all peers
+  Bytes held_ = 0;       // in unexpected messages
+  bool full_ = false;    // senders have been told to keep their data
+  int vain_tests_ = 0;
+};
+
+inline shm::Slot* Engine::claim_slot(Peer& to, Bytes body) {
+  if (shm::Slot* slot = to.out.claim(body)) [[likely]]
+    return slot;
+  if (to.out.is_open()) return nullptr;
+  to.out.open(node, to.rank);
+  return to.out.claim(body);
+}
+
+inline bool Engine::write_eager(Peer& to, const Buffer& buffer, const Envelope& envelope) {
+  const Bytes body = Bytes{sizeof envelope} + buffer.bytes;
+  shm::Slot* slot = claim_slot(to, body);
+  if (!slot) return false;
+  buffer.pack(0, slot->body() + sizeof envelope, buffer.bytes);
+  std::memcpy(slot->body(), &envelope, sizeof envelope);
+  to.out.publish(slot, static_cast<std::uint16_t>(Packet::eager), body);
+  node.wake(to.rank);
+  return true;
+}
+
+inline bool Engine::send_now(const Buffer& buffer, int rank, const Envelope& envelope) {
+  if (buffer.bytes > node.tuning.eager_bytes || device.holds(buffer)) return false;
+  Peer& to = peer(rank);
+  return !to.hook.linked() && !to.out.receiver_full() && write_eager(to, buffer, envelope);
+}
+
+inline bool Engine::receive_now(const Buffer& buffer, int rank, const Envelope& pattern, Status& status,
+                                bool may_linger) {
+  if (rank < 0 || !posted_.empty() || (!unexpected_.empty() && unexpected_.find(pattern)) ||
+      device.holds(buffer))
+    return false;
+  shm::RingReader& ring = peer(rank).in;
+  const shm::Slot* slot = ring.peek();
+  if (!slot && !(may_linger && ring.is_open() && linger([&] { return (slot = ring.peek()) != nullptr; })))
+    return false;
+  Envelope envelope;
+  std::memcpy(&envelope, slot->body(), sizeof envelope);
+  const Bytes bytes = slot->bytes - Bytes{sizeof envelope};
+  if (slot->kind != static_cast<std::uint16_t>(Packet::eager) || !matches(pattern, envelope) ||
+      bytes > buffer.bytes)
+    return false;
+  buffer.unpack(0, slot->body() + sizeof envelope, bytes);
+  ring.pop();
+  status = {envelope.source, envelope.tag, bytes};
+  return true;
+}
+
+}  // namespace shoal::p2p

@@ -1,0 +1,62 @@
+// What ranks write to each other's rings. A message begins with one of three packets:
+//
+//   eager   the data follows the envelope
+//   piped   the data is in a pipe that the sender has begun to fill, and that waits there until matched
+//   offer   the sender keeps the data until `clear` says that it is matched, then answers with `pipe`
+//
+// Offers serve synchronous sends, GPU buffers, and any send once its budget of buffering is spent.
+#pragma once
+
+#include <atomic>
+
+#include "p2p/envelope.hpp"
+#include "shm/chunks.hpp"
+
+namespace shoal::p2p {
+
+enum class Packet : std::uint16_t {
+  eager = 1,  // Envelope, data
+  piped,      // Announcement
+  offer,      // Announcement, and the device layer's note if there is one
+  clear,      // Reply
+  pipe,       // Reply
+  cancel,     // Reply: withdraw the message unless it is matched
+  cancelled,  // Reply
+  device,     // the device layer's own
+};
+
+// The address of a Transfer in its own process. A peer only hands it back.
+using Token = std::uint64_t;
+
+// One message's bytes, passing through a circular chunk. The counters lie in the chunk's prefix.
+struct Pipe {
+  alignas(2 * kCacheLine) std::atomic<Bytes> filled;   // by the sender; publishes the data
+  alignas(2 * kCacheLine) std::atomic<Bytes> drained;  // by the receiver; returns the space
+
+  std::byte* data() { return reinterpret_cast<std::byte*>(this + 1); }
+};
+static_assert(sizeof(Pipe) == shm::Chunks::kPrefix);
+
+struct PipeHandle {
+  shm::Offset chunk = 0;
+  std::int32_t capacity = 0;
+  std::int32_t filled = 0;  // when the packet was written
+};
+
+struct Announcement {
+  Envelope envelope;
+  Bytes bytes;
+  Token send;  // 0 if the send completes without the receiver
+  PipeHandle pipe;
+  bool synchronous;
+};
+
+struct Reply {
+  Token send;
+  Token receive;
+  PipeHandle pipe;
+};
+
+inline constexpr Bytes kLargestNote = 256;  // of the device layer, in an offer or a packet of its own
+
+}  // namespace shoal::p2p

@@ -1,0 +1,43 @@
+// What a rank keeps for another that it has talked to.
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "p2p/transfer.hpp"
+#include "shm/ring.hpp"
+
+namespace shoal::p2p {
+
+struct Peer {
+  // Waits for room in the ring: the first packet of `send`, or else a finished packet.
+  struct Queued {
+    Transfer* send;
+    Packet kind;
+    std::vector<std::byte> body;
+  };
+
+  // A pipe that the peer has not drained yet.
+  struct Loan {
+    Pipe* pipe;
+    Bytes capacity;
+    Bytes length;
+    bool matched;
+  };
+
+  explicit Peer(int rank) : rank(rank) {}
+
+  const int rank;
+  bool absorbing = false;  // its sends have been getting ahead of this rank's receives
+  shm::RingWriter out;
+  shm::RingReader in;
+  Hook<Peer> hook;  // linked while `queued` or `cleared` holds anything
+  std::deque<Queued> queued;
+  List<Transfer> cleared;  // matched sends that wait for a pipe
+  std::deque<Loan> loans;
+  // Two accounts, because unmatched pipes may never drain and must not hold up matched ones.
+  Bytes lent_unmatched = 0;
+  Bytes lent_matched = 0;
+};
+
+}  // namespace shoal::p2p

@@ -1,0 +1,41 @@
+// An operation that the program can wait for. Whatever carries it out holds a reference until it is
+// complete, so the program may free its handle at any time.
+#pragma once
+
+#include "base/error.hpp"
+#include "base/object.hpp"
+#include "base/types.hpp"
+
+namespace shoal {
+
+struct Status {
+  int source = kAnySource;
+  int tag = kAnyTag;
+  Bytes bytes = 0;
+  bool cancelled = false;
+};
+
+class Request : public Object {
+ public:
+  bool complete = false;    // set by the core; `status` and `error` are then final
+  bool active = false;      // set by start(); cleared by the call that reports completion to the program
+  bool persistent = false;  // stays allocated after that call, and can be started again
+  Status status;
+  Error error;
+  Ref<Object> owner;  // whose error handler applies: a communicator, later a window or file
+
+  // Begins the operation. The request must not be active. Never waits for a peer.
+  virtual void start() = 0;
+  // Asks for the operation to be withdrawn. It completes either way, with `status.cancelled` telling which.
+  virtual Error cancel() { return fail(ErrorClass::request, "only sends and receives can be cancelled"); }
+
+ protected:
+  void restart() {
+    complete = false;
+    active = true;
+    status = {};
+    error = {};
+  }
+};
+
+}  // namespace shoal

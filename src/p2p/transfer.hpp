@@ -1,0 +1,89 @@
+// A send or receive that could not finish at once, and a message that arrived before its receive.
+#pragma once
+
+#include <span>
+
+#include "datatype/buffer.hpp"
+#include "p2p/packet.hpp"
+#include "p2p/queue.hpp"
+#include "p2p/request.hpp"
+
+namespace shoal::p2p {
+
+class Engine;
+class Message;
+
+// A ready send is a standard one.
+enum class Mode : std::uint8_t { standard, synchronous, receive };
+
+class Transfer final : public Request {
+ public:
+  Transfer(Engine& engine, const Buffer& buffer, int peer, const Envelope& envelope, Mode mode)
+      : engine(engine), buffer(buffer), layout(buffer.layout), envelope(envelope), peer(peer), mode(mode) {}
+
+  void start() override;
+  Error cancel() override;
+
+  Token token() const { return reinterpret_cast<Token>(this); }
+  static Transfer& of(Token token) { return *reinterpret_cast<Transfer*>(token); }
+
+  Engine& engine;
+  const Buffer buffer;
+  const Ref<const Datatype> layout;  // the program may free the type meanwhile
+  const Envelope envelope;           // a receive's pattern
+  int peer;                          // in the job; for a receive, known once it is matched
+  const Mode mode;
+  bool on_device = false;
+  bool announced = false;  // a send whose first packet has left
+  Queue<Transfer, Holds::patterns>::Place place;
+  Ref<Message> message;       // a receive that is for one claimed message
+  Ref<Transfer> heir;         // the receive to which this absorbing one passes its data
+  Count* finished = nullptr;  // counted up on completion, for those who wait for many
+
+  // While its data flows.
+  Bytes length = 0;  // of the message, which a receive's buffer may fall short of
+  Bytes moved = 0;
+  Bytes limit = 0;  // how far the other side is known to allow
+  Token partner = 0;
+  Pipe* pipe = nullptr;
+  Bytes capacity = 0;
+  Hook<Transfer> hook;
+
+ private:
+  friend class Engine;
+  void dispose() override;
+};
+
+// The first packet of a message, in a ring or copied out of it.
+struct Arrival {
+  Packet kind;
+  int peer;
+  Announcement about;
+  std::span<const std::byte> data;  // an eager message's bytes, or an offer's note
+};
+
+class Message final : public Object {
+ public:
+  Message(Engine& engine, const Arrival& arrival);
+  ~Message() override;
+
+  Status status() const { return {envelope.source, envelope.tag, arrival.about.bytes}; }
+
+  Engine& engine;
+  const Envelope envelope;
+  Arrival arrival;
+  Queue<Message, Holds::messages>::Place place;
+  Hook<Message> hook;      // among those that could be absorbed
+  Ref<Transfer> absorber;  // fetches the data into `arrival.data`, to let the sender go on
+  Ref<Object> owner;       // as in Request
+
+  // Replaces `arrival.data` with private memory of that size.
+  std::byte* hold(Bytes bytes);
+
+ private:
+  void dispose() override;
+
+  std::byte* held_ = nullptr;
+};
+
+}  // namespace shoal::p2p

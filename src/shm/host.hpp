@@ -1,0 +1,41 @@
+// What a rank asks of the operating system once its memory is mapped. Tests put a seeded scheduler behind
+// this seam and run the real protocols for hundreds of ranks in one process.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/types.hpp"
+#include "job/job.hpp"
+
+namespace shoal::shm {
+
+using Nanoseconds = std::int64_t;
+
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  std::byte* memory = nullptr;  // shared by the node's ranks, all zeros at first
+  Bytes memory_bytes = 0;
+  int rank = 0;
+  int size = 1;
+  int cpus = 1;
+
+  virtual Nanoseconds now() = 0;
+  virtual void yield() = 0;
+  // Returns when woken, after `limit`, or at once if `word` no longer holds `seen`.
+  virtual void sleep(std::atomic<std::uint32_t>& word, std::uint32_t seen, Nanoseconds limit) = 0;
+  virtual void wake(std::atomic<std::uint32_t>& word) = 0;
+  // Returns whole pages of the shared memory to the system; they read as zeros afterwards.
+  virtual void discard(std::byte* pages, Bytes bytes) = 0;
+  // Ends the job for a failure that no call can report.
+  [[noreturn]] virtual void abort(const Error& cause) = 0;
+};
+
+// Maps the job's memory file. `job` must outlive the host.
+Result<std::unique_ptr<Host>> make_host(job::Job& job);
+
+}  // namespace shoal::shm

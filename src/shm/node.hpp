@@ -1,0 +1,94 @@
+// One rank's view of the memory that the ranks of a node share: a bell for each rank, and a heap. Every
+// rank maps all of it, so an offset means the same to all; pages cost nothing until they are touched. All
+// zeros is the valid first state, so no rank waits for another to start.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <bit>
+
+#include "shm/host.hpp"
+#include "shm/tuning.hpp"
+
+namespace shoal::shm {
+
+using Offset = std::int64_t;  // from the start of the shared memory; 0 is "none"
+
+inline constexpr Bytes kPage = 4 * kKiB;
+
+// Whose posts a sleeping rank waits for, if not one rank's.
+inline constexpr int kNobody = -1;
+inline constexpr int kAnybody = -2;
+
+// Written only when its rank goes to sleep or gains a peer, so checking it costs peers a cache hit.
+struct alignas(2 * kCacheLine) Bell {
+  std::atomic<std::uint32_t> word;  // odd while a thread may sleep on it; each wake-up adds one
+  std::atomic<int> awaited;         // published by the change of `word` to odd
+  std::atomic<Offset> new_rings;    // a stack of rings opened to this rank; publishes their headers
+};
+
+class Node {
+ public:
+  Node(Host& host, const Tuning& tuning);
+  Node(const Node&) = delete;
+
+  Host& host;
+  const Tuning tuning;
+  const int rank;
+  const int size;
+
+  template <class T = std::byte>
+  T* at(Offset offset) const {
+    return reinterpret_cast<T*>(memory_ + offset);
+  }
+  Offset offset_of(const void* address) const { return static_cast<const std::byte*>(address) - memory_; }
+
+  // Memory that was never used, and so is zero, for as long as the job runs. Ends the job if none is left.
+  Offset reserve(Bytes bytes);
+  // Zeroed whole pages that any rank may free, or 0 if none are left.
+  Offset allocate(Bytes bytes);
+  void free(Offset block, Bytes bytes);
+
+  // Zeroed pages, one for each rank and one more, that all ranks know without agreeing on them.
+  Offset first_pages() const { return first_pages_; }
+  // A number above 0 that no other call on this node returns.
+  std::uint64_t unique() { return header().numbers.fetch_add(1, std::memory_order_relaxed) + 1; }
+  // A page in which the ranks keep what they know of the node's GPUs.
+  std::byte* device_page() const { return at(kPage); }
+
+  Bell& bell(int of) const { return at<Bell>(2 * kPage)[of]; }
+
+  // Called after publishing something. There is no fence between the two, because it would double the cost
+  // of a small send. A sleeper makes up for that by looking again after its first, short, sleep.
+  void wake(int whom) const {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (bell(whom).word.load(std::memory_order_relaxed) & 1) [[unlikely]]
+      ring(whom, false);
+  }
+  // The same, but only if that rank waits for this one's posts.
+  void wake_if_awaited(int whom) const {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (bell(whom).word.load(std::memory_order_relaxed) & 1) [[unlikely]]
+      ring(whom, true);
+  }
+
+ private:
+  struct Header {
+    std::atomic<Bytes> used;      // of the heap
+    std::atomic<Bytes> smallest;  // the shortest mapping of any rank; 0 before the first
+    std::atomic<std::uint64_t> numbers;
+    // Stacks of freed blocks by the logarithm of their size: a page number and a count against reuse.
+    // Each publishes the zeroing of its blocks.
+    std::array<std::atomic<std::uint64_t>, 64> freed;
+  };
+
+  Header& header() const { return *at<Header>(0); }
+  Offset extend(Bytes bytes, Bytes alignment);
+  void ring(int whom, bool only_if_awaited) const;
+
+  std::byte* const memory_;
+  const Offset first_pages_;
+  const Offset heap_;
+};
+
+}  // namespace shoal::shm

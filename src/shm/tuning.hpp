@@ -1,0 +1,35 @@
+// Every size at which a protocol changes, and how long a rank waits before it sleeps. Tests shrink them to
+// reach each boundary with little data. Sizes in the first two groups are powers of two.
+#pragma once
+
+#include "base/types.hpp"
+#include "shm/host.hpp"
+
+namespace shoal::shm {
+
+struct Tuning {
+  // Point-to-point. These are the sender's choice; receivers follow what they are sent.
+  Bytes ring_bytes;    // the packets from one rank to another
+  Bytes eager_bytes;   // the largest message that travels inside a packet
+  Bytes pipe_bytes;    // the largest pipe; a longer message goes round it
+  Bytes piece_bytes;   // the most that is copied before the other side is told
+  Bytes peer_budget;   // pipes lent to one peer
+  Bytes rank_budget;   // pipes lent to all peers
+  Bytes held_budget;   // messages kept in private memory until their receive is posted
+  Bytes absorb_bytes;  // the largest standard send that is relieved without a receive
+
+  // Collectives. These must be equal on all ranks.
+  Bytes round_bytes;   // the most that a rank posts in one round
+  Bytes board_budget;  // posted data that peers have not yet read
+  Bytes direct_bytes;  // a reduction that reads less than this in all is not split among the ranks
+
+  // Local.
+  Bytes stream_bytes;   // destinations larger than this are written past the caches
+  bool crowded;         // ranks outnumber CPUs
+  int spins;            // polls before the first yield
+  Nanoseconds patience; // time spent yielding before the first sleep
+
+  static Tuning for_host(const Host& host);
+};
+
+}  // namespace shoal::shm
