@@ -98,7 +98,7 @@ class Datatype : public Object {
   // For messages: the name, or failing that the constructor ("a datatype from MPI_Type_vector").
   std::string describe() const;
 
-  const Definition& definition() const { return *definition_; }
+  Definition& definition() const { return *definition_; }
 
   // Kept for the layer that implements attributes.
   Ref<Object> attributes;

@@ -60,4 +60,9 @@ SHOAL_HOST_DEVICE constexpr int element_size(Element element) {
   // clang-format on
 }
 
+// 2 for a complex number, otherwise 1.
+SHOAL_HOST_DEVICE constexpr int element_parts(Element element) {
+  return element >= Element::complex_half && element <= Element::complex_float128 ? 2 : 1;
+}
+
 }  // namespace shoal

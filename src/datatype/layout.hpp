@@ -25,9 +25,12 @@ struct LayoutNode {
   Kind kind = Kind::contiguous;
   std::int32_t child = kRun;
   Count count = 0;
-  Bytes unit = 0;  // the packed size of `child`
+  Bytes unit = 0;  // the packed size of `child`; 0 for `blocks` and `tree`
   Bytes stride = 0;
   Count table = 0;  // where this node's part of Layout::tables begins
+
+  // Whether every part is a run.
+  bool is_leaf() const { return child == kRun && kind != Kind::tree; }
 };
 
 struct Layout {
@@ -37,6 +40,18 @@ struct Layout {
   LayoutNode many;   // an endless array of elements
   std::vector<LayoutNode> nodes;
   std::vector<std::int64_t> tables;
+
+  const Bytes* offsets(const LayoutNode& node) const { return tables.data() + node.table; }
+  const Bytes* positions(const LayoutNode& node) const { return offsets(node) + node.count; }
+  const std::int64_t* children(const LayoutNode& node) const { return positions(node) + node.count + 1; }
+
+  // Where part `i` of a node lies, and its packed size.
+  Bytes offset_of(const LayoutNode& node, Count i) const {
+    return node.kind == LayoutNode::Kind::strided ? i * node.stride : offsets(node)[i];
+  }
+  Bytes size_of(const LayoutNode& node, Count i) const {
+    return node.unit > 0 ? node.unit : positions(node)[i + 1] - positions(node)[i];
+  }
 
   void pack(const std::byte* base, Bytes offset, std::byte* to, Bytes length) const;
   void unpack(std::byte* base, Bytes offset, const std::byte* from, Bytes length) const;

@@ -1,0 +1,150 @@
+#include "datatype/datatype.hpp"
+
+#include <limits>
+
+#include "datatype/definition.hpp"
+
+namespace shoal {
+namespace {
+
+// Converts a prefix of an array of `type` from one measure to another: bytes to basic elements, or back.
+// Gives kUndefined if the prefix ends inside a basic element.
+WideBytes convert_prefix(const Definition& type, std::int64_t amount, std::int64_t Definition::*from,
+                         std::int64_t Definition::*to) {
+  WideBytes converted = 0;
+  const Definition* at = &type;
+  while (true) {
+    converted += WideBytes{amount / (at->*from)} * (at->*to);
+    amount %= at->*from;
+    if (amount == 0) return converted;
+    if (at->basic()) return kUndefined;
+
+    const std::int64_t per_repeat = at->*from / at->repeats;
+    converted += amount / per_repeat * (at->*to / at->repeats);
+    amount %= per_repeat;
+    for (const Definition::Member& member : at->members) {
+      at = member.type.get();
+      if (amount < member.length * (at->*from)) break;
+      amount -= member.length * (at->*from);
+      converted += member.length * (at->*to);
+    }
+  }
+}
+
+std::string_view constructor_name(Combiner combiner) {
+  switch (combiner) {
+    case Combiner::dup:
+      return "MPI_Type_dup";
+    case Combiner::contiguous:
+      return "MPI_Type_contiguous";
+    case Combiner::vector:
+      return "MPI_Type_vector";
+    case Combiner::hvector:
+      return "MPI_Type_create_hvector";
+    case Combiner::indexed:
+      return "MPI_Type_indexed";
+    case Combiner::hindexed:
+      return "MPI_Type_create_hindexed";
+    case Combiner::indexed_block:
+      return "MPI_Type_create_indexed_block";
+    case Combiner::hindexed_block:
+      return "MPI_Type_create_hindexed_block";
+    case Combiner::struct_:
+      return "MPI_Type_create_struct";
+    case Combiner::subarray:
+      return "MPI_Type_create_subarray";
+    case Combiner::darray:
+      return "MPI_Type_create_darray";
+    case Combiner::f90_real:
+      return "MPI_Type_create_f90_real";
+    case Combiner::f90_complex:
+      return "MPI_Type_create_f90_complex";
+    case Combiner::f90_integer:
+      return "MPI_Type_create_f90_integer";
+    case Combiner::resized:
+      return "MPI_Type_create_resized";
+    case Combiner::value_index:
+      return "MPI_Type_get_value_index";
+    case Combiner::named:
+      break;
+  }
+  return "the predefined set";
+}
+
+Error check_room(std::string_view name, Count room, Count needed) {
+  if (room >= needed) return {};
+  return fail(ErrorClass::arg, "{} = {} is less than the {} that the datatype's contents need", name, room,
+              needed);
+}
+
+}  // namespace
+
+Datatype::Datatype(Ref<Definition> definition)
+    : element_(definition->element),
+      builtin_(definition->builtin),
+      predefined_(definition->predefined),
+      size_(definition->size),
+      true_lb_(definition->true_lb),
+      extent_(definition->extent()),
+      lb_(definition->lb),
+      true_extent_(definition->true_ub - definition->true_lb),
+      definition_(std::move(definition)) {}
+
+Datatype::~Datatype() = default;
+
+void Datatype::commit() {
+  if (!definition_->layout) definition_->layout = build_layout(*definition_);
+  layout_ = &*definition_->layout;
+  if (layout_->many.kind == LayoutNode::Kind::contiguous)
+    contiguous_up_to_ = std::numeric_limits<Count>::max();
+  else if (layout_->one.kind == LayoutNode::Kind::contiguous)
+    contiguous_up_to_ = 1;
+}
+
+Count Datatype::elements_in(Bytes bytes) const {
+  if (size_ == 0) return count_in(bytes);
+  return static_cast<Count>(convert_prefix(*definition_, bytes, &Definition::size, &Definition::basics));
+}
+
+Result<Bytes> Datatype::bytes_of_elements(Count elements) const {
+  if (elements < 0) return fail(ErrorClass::count, "count = {} is negative", elements);
+  if (size_ == 0) return Bytes{0};
+  const WideBytes bytes = convert_prefix(*definition_, elements, &Definition::basics, &Definition::size);
+  if (!fits_64_bits(bytes))
+    return fail(ErrorClass::count, "count = {} makes {} bytes, which does not fit 64 bits", elements, bytes);
+  return static_cast<Bytes>(bytes);
+}
+
+Result<TypeEnvelope> Datatype::envelope(Form form) const {
+  if (form == Form::plain && definition_->form == Form::large)
+    return fail(ErrorClass::type,
+                "the datatype was made by {}_c, so only the _c form of this call can decode it",
+                constructor_name(definition_->combiner));
+  const TypeContents& all = definition_->contents;
+  return TypeEnvelope{std::ssize(all.integers), std::ssize(all.addresses), std::ssize(all.large_counts),
+                      std::ssize(all.datatypes), definition_->combiner};
+}
+
+Result<TypeContents> Datatype::contents(Form form, const TypeEnvelope& room) const {
+  if (definition_->combiner == Combiner::named)
+    return fail(ErrorClass::type, "datatype = {} is a named datatype, which has no contents", describe());
+  SHOAL_LET(needed, envelope(form));
+  SHOAL_TRY(check_room("max_integers", room.integers, needed.integers));
+  SHOAL_TRY(check_room("max_addresses", room.addresses, needed.addresses));
+  SHOAL_TRY(check_room("max_large_counts", room.large_counts, needed.large_counts));
+  SHOAL_TRY(check_room("max_datatypes", room.datatypes, needed.datatypes));
+  TypeContents all = definition_->contents;
+  for (Ref<Datatype>& type : all.datatypes) {
+    if (type->predefined()) continue;
+    auto twin = make_ref<Datatype>(type->definition_);
+    if (type->committed()) twin->commit();
+    type = std::move(twin);
+  }
+  return all;
+}
+
+std::string Datatype::describe() const {
+  return name_.empty() ? text("a datatype from {}", constructor_name(definition_->combiner)) : name_;
+}
+
+}  // namespace shoal
