@@ -1,0 +1,115 @@
+"""The statistics: medians over rounds, and geometric means of speed-ups over cases.
+
+A speed-up is a peer's median over Shoal's. It exists only where Shoal finished with the right result and the
+peer was neither wrong nor crashed. A peer's bound counts as its time, which can only understate the speed-up.
+"""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from .model import SHOAL, Item, Results, Sample, Status
+
+FAMILIES = ("point-to-point", "collectives", "steps", "datatypes")  # Those that enter the means.
+OVERALL = "overall"
+CONTIGUOUS = "contiguous"
+
+Medians = Mapping[Item, Mapping[str, Sample]]
+
+
+def median(samples: Sequence[Sample]) -> Sample:
+    """One wrong result or crash spoils the case, whatever the other rounds gave."""
+    for status in (Status.WRONG, Status.CRASH):
+        for sample in samples:
+            if sample.status is status:
+                return sample
+    values = [sample.value for sample in samples if sample.value is not None]
+    middle = statistics.median_high(values)
+    bound = any(s.status is Status.BOUND and s.value is not None and s.value <= middle for s in samples)
+    return Sample(Status.BOUND if bound else Status.OK, statistics.median(values))
+
+
+def medians_of(results: Results) -> Medians:
+    return {
+        item: {name: median(samples) for name, samples in row.items()}
+        for item, row in results.samples.items()
+    }
+
+
+def rivals(peers: Sequence[str]) -> list[str]:
+    """The peers that may be called the best. One named shoal-... is Shoal itself, under another ABI."""
+    return [peer for peer in peers if not peer.startswith(SHOAL + "-")]
+
+
+def speedup(row: Mapping[str, Sample], peer: str) -> float | None:
+    ours, theirs = row.get(SHOAL), row.get(peer)
+    if ours is None or theirs is None or ours.status is not Status.OK or not ours.value or not theirs.value:
+        return None
+    return theirs.value / ours.value
+
+
+def least_speedup(row: Mapping[str, Sample], peers: Sequence[str]) -> tuple[float, str] | None:
+    """The speed-up over whichever peer is fastest at this one item, and that peer."""
+    return min(((ratio, peer) for peer in peers if (ratio := speedup(row, peer)) is not None), default=None)
+
+
+@dataclass(frozen=True)
+class Mean:
+    speedup: float
+    cases: int
+    bounds: int  # How many of the cases are bounds. With any, the true speed-up is higher.
+    worst_speedup: float
+    worst_case: str
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A set of cases, compared with each peer."""
+
+    memory: str
+    name: str
+    cases: int
+    peers: dict[str, Mean]
+    best_peer: str | None
+    fastest_per_case: Mean | None  # Against a different peer for each case.
+
+
+def _mean(medians: Medians, items: Sequence[Item], peers: Sequence[str]) -> Mean | None:
+    found = {item: least for item in items if (least := least_speedup(medians[item], peers))}
+    if not found:
+        return None
+    worst = min(found, key=lambda item: found[item])
+    return Mean(
+        speedup=statistics.geometric_mean(ratio for ratio, _ in found.values()),
+        cases=len(found),
+        bounds=sum(medians[item][peer].status is Status.BOUND for item, (_, peer) in found.items()),
+        worst_speedup=found[worst][0],
+        worst_case=str(worst),
+    )
+
+
+def compare(medians: Medians, peers: Sequence[str]) -> list[Scope]:
+    scopes = []
+    for memory in dict.fromkeys(item.memory for item in medians):
+        families: dict[str, Sequence[str]] = {OVERALL: FAMILIES}
+        if memory == "gpu":
+            families[CONTIGUOUS] = ("point-to-point", "collectives")
+        families.update((family, (family,)) for family in FAMILIES)
+        for name, members in families.items():
+            items = [item for item in medians if item.memory == memory and item.family in members]
+            means = {peer: mean for peer in peers if (mean := _mean(medians, items, [peer]))}
+            if means:
+                best = min(((means[peer].speedup, peer) for peer in rivals(list(means))), default=(0, None))[
+                    1
+                ]
+                scopes.append(
+                    Scope(memory, name, len(items), means, best, _mean(medians, items, rivals(peers)))
+                )
+    return scopes
+
+
+def shoal_failed(results: Results) -> bool:
+    rows = medians_of(results).values()
+    return SHOAL in results.bad_exits or any(
+        SHOAL in row and row[SHOAL].status is not Status.OK for row in rows
+    )

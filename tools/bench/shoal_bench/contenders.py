@@ -1,0 +1,61 @@
+"""The MPIs that take part: how each launches a job, and its build of the measuring program."""
+
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .model import FLOOR, SHOAL, BenchError
+
+RANKS_FIELD = "{n}"
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    launcher: Sequence[str]
+    program: Path
+
+    def command(self, ranks: int) -> list[str]:
+        return [*(word.replace(RANKS_FIELD, str(ranks)) for word in self.launcher), str(self.program)]
+
+
+def _compile(name: str, compiler: Sequence[str], sources: Path, program: Path) -> Path:
+    command = [*compiler, "-O3", "-o", str(program), *map(str, sorted(sources.glob("*.c"))), "-ldl"]
+    try:
+        build = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    except OSError as error:
+        raise BenchError(f"cannot run '{compiler[0]}', the compiler for {name}: {error.strerror}") from error
+    if build.returncode != 0:
+        raise BenchError(f"'{compiler[0]}' could not build the program for {name}:\n{build.stderr.strip()}")
+    return program
+
+
+def make_peers(
+    launchers: Mapping[str, Sequence[str]],
+    compilers: Mapping[str, Sequence[str]],
+    binaries: Mapping[str, Path],
+    sources: Path,
+    build_directory: Path,
+) -> list[Contender]:
+    for name in (*compilers, *binaries):
+        if name not in launchers:
+            raise BenchError(f"a compiler or binary is given for '{name}', but no --peer has that name")
+    for name, launcher in launchers.items():
+        if name in (SHOAL, FLOOR):
+            raise BenchError(f"a peer cannot be named '{name}'")
+        if not any(RANKS_FIELD in word for word in launcher):
+            raise BenchError(
+                f"the command of peer '{name}' must hold {RANKS_FIELD} where the rank count goes"
+            )
+        if (name in compilers) == (name in binaries):
+            raise BenchError(f"peer '{name}' needs either --compiler {name}=COMMAND or --binary {name}=FILE")
+        if name in binaries and not binaries[name].is_file():
+            raise BenchError(f"the binary for '{name}', {binaries[name]}, is not a file")
+
+    def program(number: int, name: str) -> Path:
+        if name in binaries:
+            return binaries[name].absolute()
+        return _compile(name, compilers[name], sources, build_directory / f"peer{number}")
+
+    return [Contender(name, launchers[name], program(number, name)) for number, name in enumerate(launchers)]

@@ -1,0 +1,62 @@
+"""Plans a run, carries it out and reports it."""
+
+import argparse
+import contextlib
+import json
+import signal
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from .arguments import parse_arguments
+from .comparison import shoal_failed
+from .contenders import RANKS_FIELD, Contender, make_peers
+from .model import FLOOR, SHOAL, BenchError, Results
+from .plan import SIZES, Filters, plan, random_sizes, read_catalogue
+from .report import as_json, as_text
+from .rounds import Method, run_rounds
+
+
+def _bench(libexec: Path, arguments: argparse.Namespace) -> int:
+    program = libexec / "shoal-bench-program"
+    sizes = (arguments.bytes or SIZES) if arguments.seed is None else random_sizes(arguments.seed)
+    filters = Filters(arguments.family, arguments.case, arguments.ranks, sizes, arguments.memory or ["host"])
+    items = plan(read_catalogue(program), filters)
+    if arguments.list:
+        print("\n".join(f"{item.family}: {item}" for item in items))
+        return 0
+
+    method = Method(arguments.rounds, arguments.budget_ms, arguments.limit, arguments.steps)
+    launcher = [str(libexec.parent.parent / "bin" / "shoal"), "run", "-n", RANKS_FIELD]
+    own = [Contender(name, launcher, program) for name in ([SHOAL] if method.steps else [SHOAL, FLOOR])]
+    with contextlib.ExitStack() as stack:
+        peers = make_peers(
+            dict(arguments.peer),
+            dict(arguments.compiler),
+            dict(arguments.binary),
+            sources=libexec / "bench" / "program",
+            build_directory=Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="shoal-bench-"))),
+        )
+        # Opened first, so that a bad path does not cost a whole run.
+        json_file = stack.enter_context(arguments.json.open("w")) if arguments.json else None
+        results = Results([peer.name for peer in peers], {item: {} for item in items})
+        try:
+            run_rounds([*own, *peers], method, results)
+        except KeyboardInterrupt:
+            print("shoal bench: interrupted; this is what was measured so far", file=sys.stderr)
+        print(as_text(results))
+        if json_file:
+            json.dump(as_json(results, {**asdict(method), "seed": arguments.seed}), json_file, indent=1)
+    return 1 if shoal_failed(results) or results.rounds < method.rounds else 0
+
+
+def main(libexec: Path, words: Sequence[str]) -> int:
+    """Returns 1 if Shoal failed a case or the run was interrupted, and 2 if it could not be made."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return _bench(libexec, parse_arguments(words))
+    except (BenchError, OSError) as error:
+        print(f"shoal bench: {error}", file=sys.stderr)
+        return 2

@@ -1,0 +1,153 @@
+"""Presents a run as text and as JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+from .comparison import CONTIGUOUS, FAMILIES, Mean, Medians, Scope, compare, least_speedup, medians_of, rivals
+from .model import FLOOR, SHOAL, Item, Results, Sample, Status
+
+SOUND_ROUNDS = 5
+
+
+def _table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if column in left else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    )
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+
+
+def _cell(sample: Sample | None) -> str:
+    if sample is None:
+        return ""
+    if sample.value is None:
+        return sample.status.name
+    return (">" if sample.status is Status.BOUND else "") + _number(sample.value)
+
+
+def _case_table(medians: Medians, items: Sequence[Item], peers: Sequence[str]) -> str:
+    names = [name for name in (SHOAL, FLOOR, *peers) if any(name in medians[item] for item in items)]
+    rows = [["case", "ranks", "bytes", "unit", *names, "vs fastest" if rivals(peers) else ""]]
+    for item in items:
+        row = medians[item]
+        ratio = ""
+        if least := least_speedup(row, rivals(peers)):
+            ratio = f"{'>' if row[least[1]].status is Status.BOUND else ''}{least[0]:.2f}x"
+        size = f"{item.size:,}" if item.size else ""
+        rows.append([item.case, str(item.ranks), size, item.unit, *(_cell(row.get(n)) for n in names), ratio])
+    return _table(rows)
+
+
+def _mean_cell(mean: Mean | None, cases: int) -> str:
+    if mean is None:
+        return "-"
+    partial = f" ({mean.cases} of {cases})" if mean.cases < cases else ""
+    return f"{'>' if mean.bounds else ''}{mean.speedup:.2f}x{partial}"
+
+
+def _summary(memory: str, scopes: Sequence[Scope], peers: Sequence[str]) -> str:
+    parts = [f"Shoal's speed-up with {memory} buffers (geometric means; above 1 Shoal is faster)"]
+    rows = [["", "cases", *peers, "fastest per case"]]
+    for scope in scopes:
+        means = [*map(scope.peers.get, peers), scope.fastest_per_case]
+        rows.append([scope.name, str(scope.cases), *(_mean_cell(mean, scope.cases) for mean in means)])
+    parts.append(_table(rows))
+
+    steps = next((scope for scope in scopes if scope.name == "steps"), None)
+    rows = [["", "best peer", "speed-up", "in steps", "worst case against that peer"]]
+    for scope in scopes:
+        if scope.best_peer is not None:
+            mean = scope.peers[scope.best_peer]
+            in_steps = _mean_cell(steps.peers.get(scope.best_peer), steps.cases) if steps else "not run"
+            worst = f"{mean.worst_speedup:.2f}x {mean.worst_case}"
+            rows.append([scope.name, scope.best_peer, _mean_cell(mean, scope.cases), in_steps, worst])
+    if len(rows) > 1:
+        parts.append(_table(rows, left=(0, 1, 4)))
+    if fastest := scopes[0].fastest_per_case:
+        parts.append(f"Worst case against any peer: {fastest.worst_speedup:.2f}x {fastest.worst_case}")
+    if any(scope.name == CONTIGUOUS for scope in scopes):
+        parts.append(f"'{CONTIGUOUS}' is point-to-point and collectives together.")
+    return "\n\n".join(parts)
+
+
+def _problems(medians: Medians, results: Results) -> list[str]:
+    labels = {Status.WRONG: "WRONG RESULT from", Status.CRASH: "CRASH of", Status.BOUND: "TIME LIMIT hit by"}
+    alike: dict[tuple[Status, str, str], list[Item]] = {}
+    for item, row in medians.items():
+        for name, sample in row.items():
+            if sample.value is None or (name == SHOAL and sample.status is Status.BOUND):
+                alike.setdefault((sample.status, name, sample.detail), []).append(item)
+    lines = []
+    for (status, name, detail), items in alike.items():
+        more = f" and {len(items) - 1} more" if len(items) > 1 else ""
+        lines.append(f"{labels[status]} {name} in {items[0]}{more}" + (f": {detail}" if detail else ""))
+    if lines:
+        lines.append("These cases count in no speed-up.")
+    return lines + [f"CRASH of {name} after its last case: {why}" for name, why in results.bad_exits.items()]
+
+
+def as_text(results: Results) -> str:
+    medians = medians_of(results)
+    parts = [
+        "\n".join(f"{name}: {library[:100]}" for name, library in results.libraries.items() if name != FLOOR)
+    ]
+    parts.append(
+        f"Medians of {results.rounds} round(s). '>' marks a case stopped at the limit, and what rests on one."
+    )
+    if results.rounds < SOUND_ROUNDS:
+        parts[-1] += f"\nFewer than {SOUND_ROUNDS} rounds give only a rough picture."
+
+    sections: dict[str, list[Item]] = {}
+    for item in sorted(medians, key=lambda item: (item.family not in FAMILIES, item.memory != "host")):
+        title = f"With {item.memory} buffers" if item.family in FAMILIES else "Outside the means"
+        sections.setdefault(title, []).append(item)
+    for title, items in sections.items():
+        parts += [title, _case_table(medians, items, results.peers)]
+
+    scopes = compare(medians, results.peers)
+    for memory in dict.fromkeys(scope.memory for scope in scopes):
+        parts.append(_summary(memory, [scope for scope in scopes if scope.memory == memory], results.peers))
+    parts.append("\n".join(_problems(medians, results)))
+    return "\n\n".join(filter(None, parts))
+
+
+def as_json(results: Results, method: Mapping[str, object]) -> dict[str, object]:
+    medians = medians_of(results)
+
+    def outcome(item: Item, name: str) -> dict[str, object]:
+        middle = medians[item][name]
+        rounds = [
+            {"status": sample.status.value, "value": sample.value} for sample in results.samples[item][name]
+        ]
+        return {
+            "status": middle.status.value,
+            "median": middle.value,
+            "detail": middle.detail,
+            "rounds": rounds,
+        }
+
+    return {
+        "method": {**method, "rounds": results.rounds},
+        "libraries": results.libraries,
+        "cases": [
+            {
+                "case": item.case,
+                "family": item.family,
+                "memory": item.memory,
+                "ranks": item.ranks,
+                "bytes": item.size,
+                "unit": item.unit,
+                "results": {name: outcome(item, name) for name in row},
+            }
+            for item, row in medians.items()
+        ],
+        "speedups": [asdict(scope) for scope in compare(medians, results.peers)],
+        "bad_exits": results.bad_exits,
+    }
