@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/types.hpp"
+#include "datatype/element.hpp"
 #include "datatype/op_kind.hpp"
 
 namespace shoal {
@@ -14,7 +15,7 @@ enum class InstructionSet : std::uint8_t { baseline, avx2, avx512 };
 
 InstructionSet best_instruction_set();
 
-// An array indexed by Element, with null for the elements that `op` has no loop for.
-const FoldKernel* fold_kernels(OpKind op, InstructionSet set);
+// Null if `op` is not defined for `element`.
+FoldKernel fold_kernel(OpKind op, Element element, InstructionSet set);
 
 }  // namespace shoal

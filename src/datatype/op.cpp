@@ -3,15 +3,12 @@
 namespace shoal {
 
 Op::Op(OpKind kind, InstructionSet set)
-    : kind_(kind),
-      commutative_(kind != OpKind::replace && kind != OpKind::no_op),
-      kernels_(fold_kernels(kind, set)) {}
+    : kind_(kind), commutative_(kind != OpKind::replace && kind != OpKind::no_op) {
+  for (int i = 0; i < kElementCount; ++i) kernels_[i] = fold_kernel(kind, static_cast<Element>(i), set);
+}
 
 Op::Op(Function function, bool commutative)
-    : kind_(OpKind::user),
-      commutative_(commutative),
-      kernels_(fold_kernels(OpKind::user, InstructionSet::baseline)),
-      function_(std::move(function)) {}
+    : kind_(OpKind::user), commutative_(commutative), function_(std::move(function)) {}
 
 std::string_view op_name(OpKind kind) {
   static constexpr char kNames[kOpKindCount][28] = {

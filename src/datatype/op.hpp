@@ -1,6 +1,7 @@
 // An MPI operation: built in, or a function of the program's.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <string_view>
 
@@ -30,7 +31,7 @@ class Op : public Object {
  private:
   OpKind kind_;
   bool commutative_;
-  const FoldKernel* kernels_;
+  std::array<FoldKernel, kElementCount> kernels_{};
   Function function_;
 };
 

@@ -1,5 +1,5 @@
 // How values lie in packed data, and how each is widened to the type that arithmetic is done in. Shared by
-// the CPU loops and the GPU kernels. The conversions have no branches, so that compilers vectorise them.
+// the CPU loops and the GPU kernels.
 #pragma once
 
 #include <cfloat>
@@ -20,13 +20,6 @@ SHOAL_SCALAR To same_bits(From from) {
   return to;
 }
 
-// `condition ? a : b` as a mask. A compiler would move floating-point work into the arms of a conditional,
-// and then refuse to vectorise it because it might trap.
-SHOAL_SCALAR std::uint32_t blend(bool condition, std::uint32_t a, std::uint32_t b) {
-  const std::uint32_t mask = 0U - condition;
-  return (a & mask) | (b & ~mask);
-}
-
 // A format has `Stored`, its packed form, and `Wide`, the type of an accumulator.
 template <class T>
 struct Plain {
@@ -36,29 +29,34 @@ struct Plain {
   static SHOAL_SCALAR Stored narrow(Wide value) { return value; }
 };
 
-// IEEE binary16. Narrowing rounds to nearest, ties to even.
+// IEEE binary16. Narrowing rounds to nearest, ties to even, and treats a NaN as x86's F16C does.
 struct Half {
   using Stored = std::uint16_t;
   using Wide = float;
 
   static SHOAL_SCALAR Wide widen(Stored value) {
-    const std::uint32_t bits = value;
-    const std::uint32_t magnitude = bits & 0x7fffU;
-    const std::uint32_t normal = (magnitude << 13) + blend(magnitude >= 0x7c00U, 224U << 23, 112U << 23);
-    const float subnormal = static_cast<float>(static_cast<std::int32_t>(magnitude)) * 0x1p-24F;
-    return same_bits<float>(blend(magnitude < 0x400U, same_bits<std::uint32_t>(subnormal), normal) |
-                            (bits & 0x8000U) << 16);
+    const std::uint32_t sign = (value & 0x8000U) << 16;
+    const std::uint32_t magnitude = value & 0x7fffU;
+    if (magnitude < 0x400U)
+      return same_bits<float>(sign | same_bits<std::uint32_t>(static_cast<float>(magnitude) * 0x1p-24F));
+    return same_bits<float>(sign | ((magnitude << 13) + (magnitude < 0x7c00U ? kRebias : 2 * kRebias)));
   }
 
   static SHOAL_SCALAR Stored narrow(Wide value) {
     const auto bits = same_bits<std::uint32_t>(value);
-    const std::uint32_t magnitude = bits & 0x7fffffffU;
-    const std::uint32_t normal = (magnitude - (112U << 23) + 0xfffU + (magnitude >> 13 & 1U)) >> 13;
+    return static_cast<Stored>((bits >> 16 & 0x8000U) | narrow_magnitude(bits & 0x7fffffffU));
+  }
+
+ private:
+  // The difference between the two formats' exponent biases, in the place of a float's exponent.
+  static constexpr std::uint32_t kRebias = (127U - 15U) << 23;
+
+  static SHOAL_SCALAR std::uint32_t narrow_magnitude(std::uint32_t bits) {
+    if (bits > 0x7f800000U) return 0x7e00U | (bits >> 13 & 0x3ffU);
+    if (bits >= kRebias + (31U << 23)) return 0x7c00U;
+    if (bits >= kRebias + (1U << 23)) return (bits - kRebias + 0xfffU + (bits >> 13 & 1U)) >> 13;
     // Floats near 0.5 are spaced like subnormal halves, so the addition does the rounding.
-    const std::uint32_t subnormal = same_bits<std::uint32_t>(same_bits<float>(magnitude) + 0.5F) & 0x7ffU;
-    const std::uint32_t finite = blend(magnitude < 113U << 23, subnormal, normal);
-    const std::uint32_t special = blend(magnitude > 0x7f800000U, 0x7e00U, 0x7c00U);
-    return static_cast<Stored>(blend(magnitude < 143U << 23, finite, special) | (bits >> 16 & 0x8000U));
+    return same_bits<std::uint32_t>(same_bits<float>(bits) + 0.5F) & 0x7ffU;
   }
 };
 
@@ -69,9 +67,13 @@ struct BFloat16 {
 
   static SHOAL_SCALAR Wide widen(Stored value) { return same_bits<float>(std::uint32_t{value} << 16); }
   static SHOAL_SCALAR Stored narrow(Wide value) {
-    const auto bits = same_bits<std::uint32_t>(value);
-    const bool nan = (bits & 0x7fffffffU) > 0x7f800000U;
-    return static_cast<Stored>(blend(nan, bits | 0x400000U, bits + 0x7fffU + (bits >> 16 & 1U)) >> 16);
+    return static_cast<Stored>(round(same_bits<std::uint32_t>(value)));
+  }
+
+  // Takes the bits of a float, or a vector of them.
+  template <class Bits>
+  static SHOAL_SCALAR Bits round(Bits bits) {
+    return ((bits & 0x7fffffffU) > 0x7f800000U ? bits | 0x400000U : bits + 0x7fffU + (bits >> 16 & 1U)) >> 16;
   }
 };
 

@@ -18,7 +18,10 @@ namespace shoal::scalar {
 template <class T>
 SHOAL_SCALAR T product(T a, T b) {
   // Unsigned types narrower than int would be promoted to a signed one, and could overflow.
-  return static_cast<T>(static_cast<decltype(a * 1U)>(a) * b);
+  if constexpr (sizeof(T) < sizeof(unsigned))
+    return static_cast<T>(unsigned{a} * b);
+  else
+    return a * b;
 }
 #ifdef __CUDA_ARCH__
 SHOAL_SCALAR float product(float a, float b) { return __fmul_rn(a, b); }
@@ -26,26 +29,31 @@ SHOAL_SCALAR double product(double a, double b) { return __dmul_rn(a, b); }
 #endif
 
 template <class T>
-SHOAL_SCALAR bool is_nan(T value) {
+SHOAL_SCALAR auto is_nan(T value) {
   return value != value;  // NOLINT(misc-redundant-expression)
 }
 
 // Whether `b` displaces `a` as the minimum or the maximum.
 template <bool kMinimum, class T>
-SHOAL_SCALAR bool displaces(T b, T a) {
-  const bool beyond = kMinimum ? b < a : a < b;
-  return beyond | is_nan(b);
+SHOAL_SCALAR auto displaces(T b, T a) {
+  return (kMinimum ? b < a : a < b) | is_nan(b);
+}
+
+template <class T, class Condition>
+SHOAL_SCALAR T one_if(Condition condition) {
+  return static_cast<T>(condition ? T{} + 1 : T{});
 }
 
 template <OpKind kOp, class Format>
 struct Operation : Format {
   static constexpr OpKind kKind = kOp;
-  using Wide = typename Format::Wide;
 
-  static SHOAL_SCALAR Wide apply(Wide a, Wide b) {
+  // `T` is Format::Wide or, on the host, a vector of them.
+  template <class T>
+  static SHOAL_SCALAR T apply(T a, T b) {
     if constexpr (kOp == OpKind::sum) {
-      return static_cast<Wide>(a + b);
-    } else if constexpr (kOp == OpKind::prod && std::is_class_v<Wide>) {
+      return static_cast<T>(a + b);
+    } else if constexpr (kOp == OpKind::prod && std::is_class_v<T>) {
       return {product(a.first, b.first) - product(a.second, b.second),
               product(a.first, b.second) + product(a.second, b.first)};
     } else if constexpr (kOp == OpKind::prod) {
@@ -53,17 +61,17 @@ struct Operation : Format {
     } else if constexpr (kOp == OpKind::min || kOp == OpKind::max) {
       return displaces<kOp == OpKind::min>(b, a) ? b : a;
     } else if constexpr (kOp == OpKind::land) {
-      return static_cast<Wide>((a != 0) & (b != 0));
+      return one_if<T>((a != 0) & (b != 0));
     } else if constexpr (kOp == OpKind::lor) {
-      return static_cast<Wide>((a | b) != 0);
+      return one_if<T>((a | b) != 0);
     } else if constexpr (kOp == OpKind::lxor) {
-      return static_cast<Wide>((a != 0) ^ (b != 0));
+      return one_if<T>((a != 0) ^ (b != 0));
     } else if constexpr (kOp == OpKind::band) {
-      return static_cast<Wide>(a & b);
+      return static_cast<T>(a & b);
     } else if constexpr (kOp == OpKind::bor) {
-      return static_cast<Wide>(a | b);
+      return static_cast<T>(a | b);
     } else if constexpr (kOp == OpKind::bxor) {
-      return static_cast<Wide>(a ^ b);
+      return static_cast<T>(a ^ b);
     } else {
       const bool tie = a.first == b.first || (is_nan(a.first) && is_nan(b.first));
       if (tie) return {a.first, b.second < a.second ? b.second : a.second};
