@@ -46,6 +46,7 @@ typedef struct {
   const char* unit;
   const char* ranks;  // Rank counts to run at by default, where they differ from the family's.
   bool step;          // Rewrite the input before each call and read the result after.
+  bool one_way;       // Senders may run ahead of receivers.
   bool unsized;       // Has no size, and no GPU form.
 } Case;
 

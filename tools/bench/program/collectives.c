@@ -170,8 +170,8 @@ static bool check_halo(const Run* run, const double* result) {
 
 static const Case kBareCases[] = {
     {"barrier", prepare_nothing, barrier, .unsized = true},
-    {"bcast", prepare_bcast, bcast, check_bcast},
-    {"reduce", prepare_reduce, reduce, check_sum},
+    {"bcast", prepare_bcast, bcast, check_bcast, .one_way = true},
+    {"reduce", prepare_reduce, reduce, check_sum, .one_way = true},
     {"allreduce", prepare_whole, allreduce, check_sum},
     {"reduce-scatter", prepare_reduce_scatter, reduce_scatter, check_reduce_scatter},
     {"allgather", prepare_allgather, allgather, check_allgather},

@@ -10,12 +10,20 @@
 
 enum {
   kMostGrowth = 32,  // A short batch says little about a much longer one.
+  kPipelineGrowth = 4,
+  kFewCalls = 32,
+  kSmallCount = 2048,
   kBoundStatus = 3,
 };
 
 typedef struct {
   char text[160];
 } Row;
+
+typedef struct {
+  long calls;
+  double seconds;
+} Batch;
 
 static Row row_if_stopped;
 
@@ -83,11 +91,37 @@ static double time_batch(const Case* subject, Run* run, long calls, double limit
   return seconds;
 }
 
-static void refresh_input(Run* run) {
+static Batch time_fresh_batch(const Case* subject, Run* run, long calls, double limit) {
   static unsigned generation;
   run->generation = ++generation;
   run->shift = 0;
   run->memory->fill(run->in, run->in_count, origin(run, run->rank));
+  return (Batch){calls, time_batch(subject, run, calls, limit)};
+}
+
+// The first call warms up on whatever the buffers hold, and each later batch has new input, so a result left
+// by an earlier batch fails the check. Only a batch that was planned to fill the budget and then did so
+// counts: a short one that happened to be interrupted does not.
+static Batch fill_budget(const Case* subject, Run* run, Timing timing) {
+  Batch batch = {1, time_batch(subject, run, 1, timing.limit)};
+  for (;;) {
+    const double wanted = (double)batch.calls * timing.budget / batch.seconds;
+    const bool full = wanted < (double)(batch.calls * kMostGrowth);
+    batch = time_fresh_batch(subject, run, full ? (long)wanted + 1 : batch.calls * kMostGrowth, timing.limit);
+    if (full && batch.seconds >= timing.budget / 2) return batch;
+  }
+}
+
+// With more ranks than cores, one small one-way call can fill the budget just by waiting for every rank to be
+// scheduled, where hundreds in a row would take no longer. So go on while calls keep getting much cheaper.
+static Batch fill_pipeline(const Case* subject, Run* run, Batch batch, double limit) {
+  const double longest = limit > 0 ? limit / (2 * kPipelineGrowth) : 1;
+  for (bool cheaper = true; cheaper && batch.seconds < longest;) {
+    const Batch longer = time_fresh_batch(subject, run, batch.calls * kPipelineGrowth, limit);
+    cheaper = longer.seconds < batch.seconds * kPipelineGrowth / 2;
+    batch = longer;
+  }
+  return batch;
 }
 
 bool measure(const Case* subject, Run* run, Timing timing) {
@@ -97,24 +131,15 @@ bool measure(const Case* subject, Run* run, Timing timing) {
     return true;
   }
 
-  // The first call warms up on whatever the buffers hold, and each later batch has new input, so a result
-  // left by an earlier batch fails the check. Only a batch that was planned to fill the budget and then
-  // did so counts: a short one that happened to be interrupted does not.
-  long calls = 1;
-  double seconds = time_batch(subject, run, calls, timing.limit);
-  for (bool counts = false; !counts;) {
-    const double wanted = (double)calls * timing.budget / seconds;
-    const bool full = wanted < (double)(calls * kMostGrowth);
-    calls = full ? (long)wanted + 1 : calls * kMostGrowth;
-    refresh_input(run);
-    seconds = time_batch(subject, run, calls, timing.limit);
-    counts = full && seconds >= timing.budget / 2;
+  Batch batch = fill_budget(subject, run, timing);
+  if (subject->one_way && batch.calls < kFewCalls && run->count <= kSmallCount) {
+    batch = fill_pipeline(subject, run, batch, timing.limit);
   }
 
   const bool right_here =
       !subject->check || subject->check(run, run->memory->view_on_host(run->out, run->out_count));
   const bool right = largest(right_here ? 0 : 1) == 0;
-  print_row(right ? format_row(subject, run, calls, microseconds_each(run, seconds, calls), "ok")
-                  : format_row(subject, run, calls, 0, "wrong"));
+  const double value = right ? microseconds_each(run, batch.seconds, batch.calls) : 0;
+  print_row(format_row(subject, run, batch.calls, value, right ? "ok" : "wrong"));
   return right;
 }

@@ -21,7 +21,11 @@ def _table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> str:
 
 
 def _number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def _ratio(value: float) -> str:
+    return _number(value) + "x"
 
 
 def _cell(sample: Sample | None) -> str:
@@ -39,7 +43,7 @@ def _case_table(medians: Medians, items: Sequence[Item], peers: Sequence[str]) -
         row = medians[item]
         ratio = ""
         if least := least_speedup(row, rivals(peers)):
-            ratio = f"{'>' if row[least[1]].status is Status.BOUND else ''}{least[0]:.2f}x"
+            ratio = f"{'>' if row[least[1]].status is Status.BOUND else ''}{_ratio(least[0])}"
         size = f"{item.size:,}" if item.size else ""
         rows.append([item.case, str(item.ranks), size, item.unit, *(_cell(row.get(n)) for n in names), ratio])
     return _table(rows)
@@ -49,7 +53,7 @@ def _mean_cell(mean: Mean | None, cases: int) -> str:
     if mean is None:
         return "-"
     partial = f" ({mean.cases} of {cases})" if mean.cases < cases else ""
-    return f"{'>' if mean.bounds else ''}{mean.speedup:.2f}x{partial}"
+    return f"{'>' if mean.bounds else ''}{_ratio(mean.speedup)}{partial}"
 
 
 def _summary(memory: str, scopes: Sequence[Scope], peers: Sequence[str]) -> str:
@@ -66,12 +70,12 @@ def _summary(memory: str, scopes: Sequence[Scope], peers: Sequence[str]) -> str:
         if scope.best_peer is not None:
             mean = scope.peers[scope.best_peer]
             in_steps = _mean_cell(steps.peers.get(scope.best_peer), steps.cases) if steps else "not run"
-            worst = f"{mean.worst_speedup:.2f}x {mean.worst_case}"
+            worst = f"{_ratio(mean.worst_speedup)} {mean.worst_case}"
             rows.append([scope.name, scope.best_peer, _mean_cell(mean, scope.cases), in_steps, worst])
     if len(rows) > 1:
         parts.append(_table(rows, left=(0, 1, 4)))
     if fastest := scopes[0].fastest_per_case:
-        parts.append(f"Worst case against any peer: {fastest.worst_speedup:.2f}x {fastest.worst_case}")
+        parts.append(f"Worst case against any peer: {_ratio(fastest.worst_speedup)} {fastest.worst_case}")
     if any(scope.name == CONTIGUOUS for scope in scopes):
         parts.append(f"'{CONTIGUOUS}' is point-to-point and collectives together.")
     return "\n\n".join(parts)
