@@ -1,0 +1,62 @@
+// Collective calls on a communicator. The bindings fill the Call without judging it: a datatype or op that is
+// not valid arrives as null, and so does a missing array. Exactly what is significant on this rank is
+// checked.
+#pragma once
+
+#include "coll/collectives.hpp"
+#include "comm/communicator.hpp"
+#include "datatype/reducer.hpp"
+
+namespace shoal {
+namespace detail {
+
+// Up to this many elements of up to this many bytes cannot overflow.
+inline constexpr Count kSurelySmall = Count{1} << 31;
+
+inline bool plainly_valid(const coll::Side& side) {
+  return side.base && !side.in_place && static_cast<std::uint64_t>(side.count) < kSurelySmall && side.type &&
+         side.type->committed() && side.type->size() < kSurelySmall;
+}
+
+// True for the usual arguments of the calls whose latency matters most. False proves nothing.
+[[gnu::always_inline]] inline bool plainly_valid(const Communicator& comm, const coll::Call& call) {
+  switch (call.kind) {
+    case coll::Kind::barrier:
+      return true;
+    case coll::Kind::bcast:
+      return static_cast<unsigned>(call.root) < static_cast<unsigned>(comm.peer_count()) &&
+             plainly_valid(call.send);
+    case coll::Kind::reduce:
+      if (static_cast<unsigned>(call.root) >= static_cast<unsigned>(comm.peer_count())) return false;
+      if (call.send.in_place && call.root != comm.rank()) return false;
+      [[fallthrough]];
+    case coll::Kind::allreduce:
+      return plainly_valid(call.receive) && call.op && call.op->kernel(call.receive.type->element()) &&
+             (call.send.in_place ? !comm.inter() : call.send.base && call.send.base != call.receive.base);
+    default:
+      return false;
+  }
+}
+
+Error check_thoroughly(const Communicator& comm, coll::Call& call);
+
+}  // namespace detail
+
+// Also sets `call.neighbors`.
+[[gnu::always_inline]] inline Error check_collective(const Communicator& comm, coll::Call& call) {
+  SHOAL_TRY(comm.check_established());
+  if (detail::plainly_valid(comm, call)) [[likely]]
+    return {};
+  return detail::check_thoroughly(comm, call);
+}
+
+[[gnu::always_inline]] inline Error run_collective(Communicator& comm, coll::Call& call) {
+  SHOAL_TRY(check_collective(comm, call));
+  return coll::run(comm.team(), call);
+}
+
+// The nonblocking and the persistent form. The request's owner is the communicator.
+Result<Ref<Request>> start_collective(Communicator& comm, coll::Call& call);
+Result<Ref<Request>> prepare_collective(Communicator& comm, coll::Call& call);
+
+}  // namespace shoal
