@@ -1,0 +1,127 @@
+// What Shoal keeps inside one of the program's CUDA contexts: a stream, the kernels and some pinned memory.
+// Work on the stream runs in order, and each piece of it has a ticket by which to ask whether it is done.
+// Every function leaves the calling thread's current context as it found it.
+#pragma once
+
+#include <chrono>
+#include <span>
+#include <vector>
+
+#include "base/object.hpp"
+#include "gpu/kernel_arguments.hpp"
+#include "gpu/locator.hpp"
+
+namespace shoal::gpu {
+
+using Clock = std::chrono::steady_clock;
+using Ticket = std::uint64_t;
+
+class Fence;
+
+class Context final : public Object {
+ public:
+  static constexpr Bytes kBounceBytes = 256 * kKiB;
+  static constexpr Bytes kScratchBytes = 16 * kMiB;
+
+  // Makes the context current for its lifetime.
+  class Scope {
+   public:
+    explicit Scope(const Context& context);
+    Scope(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    const cuda::Driver* pushed_ = nullptr;
+  };
+
+  static Result<Ref<Context>> attach(Locator& locator, cuda::Context handle, int ordinal);
+  Context(Locator& locator, cuda::Context handle);
+  ~Context() override;
+
+  const cuda::Driver& driver;
+  const cuda::Context handle;
+
+  // Names the GPU alike in all processes, whichever devices they can see. Never 0.
+  std::uint64_t gpu() const { return gpu_; }
+  Bytes gpu_bytes() const { return gpu_bytes_; }
+  // False once the program has destroyed or reset the context, even if the handle has come back.
+  bool alive() const;
+  // Loads the kernels on first use. Without them only copy() works.
+  bool has_kernels();
+
+  // Marks the work that is on the legacy default stream now.
+  Result<Fence> fence();
+  // Makes later work on the stream wait for the fence.
+  Error follow(const Fence& fence);
+
+  // Ranges that the GPU can reach; a bad one breaks the context.
+  Result<Ticket> copy(std::span<const Copy> copies);
+  Result<Ticket> swap(std::span<const Copy> pairs);
+  Result<Ticket> fold(FoldArguments& arguments);
+  // Any memory, host memory too, with the ranges checked by the driver.
+  Result<Ticket> copy_by_driver(std::span<const Copy> copies);
+
+  Result<bool> finished(Ticket ticket);
+  Error synchronize();
+
+  std::byte* bounce() const { return pinned_ + kCacheLine; }  // pinned, for use under the rank's lock
+  Result<Address> scratch();                                  // on the GPU, for work on the stream
+
+ private:
+  friend class Fence;
+
+  Error set_up(int ordinal);
+  void load_kernels();
+  Result<Ticket> move(std::span<const Copy> copies, bool swap);
+  template <int kCapacity>
+  Error launch_move(cuda::Function kernel, std::span<const Copy> copies, bool swap);
+  Error launch(cuda::Function kernel, void* arguments, Signal& signal, int parts, Count blocks_per_part);
+  Error abandon(Error cause);
+
+  const Locator& locator_;
+  std::uint64_t gpu_ = 0;
+  Bytes gpu_bytes_ = 0;
+  cuda::Stream stream_ = nullptr;
+  std::byte* pinned_ = nullptr;  // begins with the word that kernels signal
+  std::uint64_t pinned_id_ = 0;
+  Address scratch_ = 0;
+  std::vector<cuda::Event> spare_events_;
+
+  bool tried_kernels_ = false;
+  cuda::Module module_ = nullptr;
+  cuda::Function copy_few_ = nullptr;
+  cuda::Function copy_many_ = nullptr;
+  cuda::Function fold_ = nullptr;
+
+  Ticket issued_ = 0;
+  Ticket done_ = 0;
+  Clock::time_point next_query_;
+};
+
+// A point in the program's own work on the GPU. One that is empty has been passed.
+class Fence {
+ public:
+  Fence() = default;
+  Fence(Fence&& other) noexcept { *this = std::move(other); }
+  Fence& operator=(Fence&& other) noexcept {
+    std::swap(context_, other.context_);
+    std::swap(event_, other.event_);
+    return *this;
+  }
+  ~Fence() {
+    if (event_) context_->spare_events_.push_back(event_);
+  }
+
+  bool empty() const { return event_ == nullptr; }
+  // Empties the fence once it is passed, or has failed.
+  Error poll();
+
+ private:
+  friend class Context;
+  Fence(Context& context, cuda::Event event) : context_(&context), event_(event) {}
+
+  Ref<Context> context_;
+  cuda::Event event_ = nullptr;
+};
+
+}  // namespace shoal::gpu

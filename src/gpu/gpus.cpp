@@ -1,0 +1,117 @@
+#include "gpu/gpus.hpp"
+
+#include <algorithm>
+
+namespace shoal::gpu {
+namespace {
+
+// A rank that comes back sooner than this cannot have taken the GPU from another.
+constexpr std::chrono::microseconds kShortestHandOver{80};
+constexpr std::chrono::milliseconds kSweepInterval{10};
+
+}  // namespace
+
+struct Gpus::Page {
+  struct alignas(kCacheLine) Seat {
+    std::atomic<std::uint64_t> gpu;  // set once; publishes nothing
+    std::atomic<int> user;           // a rank plus one; only a hint
+  };
+
+  alignas(kCacheLine) Withdrawals withdrawals;
+  std::array<Seat, shm::kPage / kCacheLine - 1> seats;
+};
+
+Hull Hull::of(const Buffer& buffer) {
+  const Address data = address_of(buffer.data);
+  const Datatype* type = buffer.layout;
+  if (!type) return {data, data + buffer.bytes};
+  const Address first = address_of(buffer);
+  const Bytes to_last = (divide_up(buffer.bytes, type->size()) - 1) * type->extent();
+  return {first + std::min<Bytes>(to_last, 0), first + type->true_extent() + std::max<Bytes>(to_last, 0)};
+}
+
+Gpus::Gpus(shm::Node& node, Locator& locator)
+    : locator(locator),
+      node_(node),
+      page_(*reinterpret_cast<Page*>(node.device_page())),
+      exports_(node, page_.withdrawals, locator) {}
+
+Gpus::~Gpus() = default;
+
+Result<Region> Gpus::locate(const Buffer& buffer) {
+  const Address first = address_of(buffer);
+  const Allocation allocation = locator.allocation_at(first);
+  if (allocation.type != cuda::kDeviceMemory)
+    return fail(ErrorClass::buffer, "the GPU buffer at {:#x} was freed while it was in use", first);
+  SHOAL_LET(site, site_of(allocation));
+  return Region{site, allocation, Hull::of(buffer)};
+}
+
+Shared Gpus::share(const Region& region) {
+  if (!region.allocation.exportable || !region.inside_allocation()) return {};
+  return {exports_.record_of(region.allocation, *region.site->context), region.hull.begin};
+}
+
+Result<Fence> Gpus::arrive(Site& site) {
+  const Clock::time_point now = Clock::now();
+  if (now - last_seen_ > kShortestHandOver) site.note_use();
+  last_seen_ = now;
+  if (now > next_sweep_) {
+    exports_.sweep();
+    for (const Ref<Site>& each : sites_)
+      if (each->context->alive()) each->imports.trim();
+    leave();
+    next_sweep_ = last_seen_ + kSweepInterval;
+  }
+  return site.context->fence();
+}
+
+Result<Site*> Gpus::site_of(const Allocation& allocation) {
+  cuda::Context handle = allocation.context;
+  if (!handle) {
+    SHOAL_LET(found, context_for_pool(allocation.ordinal));
+    handle = found;
+  }
+  for (const Ref<Site>& site : sites_)
+    if (site->context->handle == handle && site->context->alive()) return site.get();
+
+  std::erase_if(sites_, [](const Ref<Site>& site) { return !site->context->alive(); });
+  SHOAL_LET(context, Context::attach(locator, handle, allocation.ordinal));
+  sites_.push_back(make_ref<Site>(node_, page_.withdrawals, context, user_of(context->gpu())));
+  return sites_.back().get();
+}
+
+// Such memory belongs to no context. Retaining the primary one would create it, unless it is active.
+Result<cuda::Context> Gpus::context_for_pool(int ordinal) {
+  const cuda::Driver& driver = *locator.driver();
+  int device = 0;
+  unsigned flags = 0;
+  int active = 0;
+  cuda::Context handle = nullptr;
+  SHOAL_TRY(driver.check("cuDeviceGet", driver.device_get(&device, ordinal)));
+  SHOAL_TRY(driver.check("cuDevicePrimaryCtxGetState", driver.primary_state(device, &flags, &active)));
+  if (active) {
+    SHOAL_TRY(driver.check("cuDevicePrimaryCtxRetain", driver.primary_retain(&handle, device)));
+    driver.primary_release(device);
+    return handle;
+  }
+  int current = 0;
+  if (driver.context_device(&current) == cuda::Code::success && current == device &&
+      driver.context_current(&handle) == cuda::Code::success)
+    return handle;
+  return fail(ErrorClass::buffer,
+              "the buffer is on GPU {}, which has no active primary context and none current in this thread",
+              ordinal);
+}
+
+std::atomic<int>& Gpus::user_of(std::uint64_t gpu) {
+  static_assert(sizeof(Page) == shm::kPage);
+  for (Page::Seat& seat : page_.seats) {
+    std::uint64_t taken = 0;
+    if (seat.gpu.compare_exchange_strong(taken, gpu, std::memory_order_relaxed) || taken == gpu)
+      return seat.user;
+  }
+  return page_.seats.back().user;
+}
+
+}  // namespace shoal::gpu

@@ -1,0 +1,99 @@
+// One rank's dealings with GPUs: where a buffer lies, and whose turn it is on a GPU that ranks share.
+//
+// Handing a GPU from one process to another costs as much as fifteen launches. So the rank that used it last
+// works for all, and the node's device page says which rank that is. Shoal cannot see the program's kernels.
+// It takes a rank to have run some if its default stream was busy, or if it was away for about a hand-over.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "gpu/sharing.hpp"
+
+namespace shoal::gpu {
+
+// How long a rank leaves work to the GPU's last user, which may be outside MPI, before doing it itself.
+inline constexpr std::chrono::microseconds kPatience{400};
+
+// The addresses from a buffer's lowest byte to its highest. The buffer is not empty.
+struct Hull {
+  Address begin;
+  Address end;
+
+  static Hull of(const Buffer& buffer);
+};
+
+// A context of the program's in which this rank has been given memory.
+class Site final : public Object {
+ public:
+  Site(const shm::Node& node, const Withdrawals& withdrawals, Ref<Context> context, std::atomic<int>& user)
+      : context(std::move(context)),
+        imports(node, withdrawals, *this->context),
+        rank_(node.rank),
+        user_(user) {}
+
+  const Ref<Context> context;
+  Imports imports;
+
+  // The rank that used the GPU last, or -1.
+  int last_user() const { return user_.load(std::memory_order_relaxed) - 1; }
+  void note_use() {
+    if (last_user() != rank_) user_.store(rank_ + 1, std::memory_order_relaxed);
+  }
+  // Fence::poll, for a fence of this context.
+  Error poll(Fence& fence) {
+    if (fence.empty()) return {};
+    Error error = fence.poll();
+    if (fence.empty()) note_use();
+    return error;
+  }
+
+ private:
+  const int rank_;
+  std::atomic<int>& user_;
+};
+
+// Where a buffer lies.
+struct Region {
+  Ref<Site> site;
+  Allocation allocation;
+  Hull hull;
+
+  // If not, no kernel may touch the buffer: the program's mistake would break the context, or a peer's.
+  bool inside_allocation() const { return allocation.contains(hull.begin, hull.end - hull.begin); }
+};
+
+class Gpus {
+ public:
+  Gpus(shm::Node& node, Locator& locator);
+  Gpus(const Gpus&) = delete;
+  ~Gpus();
+
+  Locator& locator;
+
+  // The buffer is in GPU memory.
+  Result<Region> locate(const Buffer& buffer);
+  // Nothing, if peers cannot be given the region.
+  Shared share(const Region& region);
+
+  // A call with buffers at `site` begins. Its data may be touched once the fence has been passed.
+  Result<Fence> arrive(Site& site);
+  // Such a call is complete.
+  void leave() { last_seen_ = Clock::now(); }
+
+ private:
+  struct Page;
+
+  Result<Site*> site_of(const Allocation& allocation);
+  Result<cuda::Context> context_for_pool(int ordinal);
+  std::atomic<int>& user_of(std::uint64_t gpu);
+
+  shm::Node& node_;
+  Page& page_;
+  Exports exports_;
+  std::vector<Ref<Site>> sites_;
+  Clock::time_point last_seen_;
+  Clock::time_point next_sweep_;
+};
+
+}  // namespace shoal::gpu
