@@ -46,8 +46,6 @@ SHOAL_SCALAR T one_if(Condition condition) {
 
 template <OpKind kOp, class Format>
 struct Operation : Format {
-  static constexpr OpKind kKind = kOp;
-
   // `T` is Format::Wide or, on the host, a vector of them.
   template <class T>
   static SHOAL_SCALAR T apply(T a, T b) {

@@ -137,9 +137,10 @@ TEST_F(Commit, MergesDimensionsThatContinueEachOther) {
 
 TEST_F(Commit, AbsoluteAddressesWorkFromBottom) {
   int small = 7;
-  const std::vector<double> large = {2.5};
-  const auto type = committed(structure(
-      {1, 1}, {reinterpret_cast<Bytes>(&small), reinterpret_cast<Bytes>(large.data())}, {&int_, &double_}));
+  const List large = {-25};
+  const auto type =
+      committed(structure({1, 1}, {reinterpret_cast<Bytes>(&small), reinterpret_cast<Bytes>(large.data())},
+                          {&int_, &types[Builtin::int64_t]}));
   std::byte packed[12];
   Buffer::of(nullptr, 1, type.get()).pack(0, packed, 12);
   EXPECT_EQ(std::memcmp(packed, &small, 4), 0);

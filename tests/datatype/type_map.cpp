@@ -25,7 +25,7 @@ class Generator {
 
   Sample any(int depth) {
     if (depth == 0 || random_.one_in(8)) return named();
-    const Sample old = any(depth - 1);
+    Sample old = any(depth - 1);
     if (old.map.entries.size() > 100 || std::abs(old.map.extent()) > 4000) return old;
     Sample made;
     made.form = random_.one_in(3) ? Form::large : Form::plain;
