@@ -1,12 +1,63 @@
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
+set(abis standard mpich ompi)
 set(generator ${CMAKE_CURRENT_SOURCE_DIR}/generator)
-file(GLOB generator_inputs CONFIGURE_DEPENDS ${generator}/*.py)
-add_custom_command(OUTPUT ${SHOAL_INCLUDE}/mpi.h
-  COMMAND Python3::Interpreter -B ${generator}/generate.py --version ${PROJECT_VERSION} --header ${SHOAL_INCLUDE}/mpi.h
-  DEPENDS ${generator_inputs} functions.txt constants.txt)
-add_custom_target(shoal_generated DEPENDS ${SHOAL_INCLUDE}/mpi.h)
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+set(hot_entries ${generated}/hot.cpp)
+set(cold_entries ${generated}/collectives.cpp ${generated}/messages.cpp ${generated}/objects.cpp
+                 ${generated}/unbuilt.cpp)
+set(products ${SHOAL_INCLUDE}/mpi.h ${generated}/constants.hpp ${hot_entries} ${cold_entries})
+foreach(abi IN LISTS abis)
+  list(APPEND products ${generated}/${abi}_tables.cpp ${generated}/${abi}.map)
+endforeach()
 
-add_library(shoal_mpi INTERFACE)
+# The generator leaves unchanged files untouched, so a stamp records that it has run.
+file(GLOB generator_sources CONFIGURE_DEPENDS ${generator}/*.py)
+add_custom_command(OUTPUT generated.stamp BYPRODUCTS ${products}
+  COMMAND Python3::Interpreter -B ${generator}/generate.py --version ${PROJECT_VERSION}
+          --header ${SHOAL_INCLUDE}/mpi.h --sources ${generated}
+  COMMAND ${CMAKE_COMMAND} -E touch generated.stamp
+  DEPENDS ${generator_sources} functions.txt constants.txt
+  COMMENT "Generating mpi.h and the entry points"
+  VERBATIM)
+add_custom_target(shoal_generated DEPENDS generated.stamp)
+
+# All entry points and their glue, compiled once for the three libraries.
+add_library(shoal_bindings OBJECT abi.cpp arguments.cpp completion.cpp entry.cpp failure.cpp handles.cpp
+                                  runtime.cpp ${hot_entries} ${cold_entries})
+add_dependencies(shoal_bindings shoal_generated)
+target_include_directories(shoal_bindings PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${generated})
+target_link_libraries(shoal_bindings PUBLIC shoal_comm)
+set_target_properties(shoal_bindings PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+set_source_files_properties(${cold_entries} PROPERTIES COMPILE_OPTIONS "-Os;-Wno-unused-parameter")
+
+# shoal_abi(TARGET ABI DIRECTORY): the library of one ABI, in that directory of the build and the installation.
+function(shoal_abi target abi directory)
+  add_library(${target} SHARED abis/${abi}.cpp ${generated}/${abi}_tables.cpp)
+  target_link_libraries(${target} PRIVATE shoal_bindings)
+  # Not -Bsymbolic: an executable may hold its own copy of a data object, and then that one is the handle.
+  target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
+    LINKER:--version-script=${generated}/${abi}.map,-Bsymbolic-functions,--gc-sections,--as-needed,-z,defs,-z,nodelete)
+  set_target_properties(${target} PROPERTIES
+    CXX_VISIBILITY_PRESET hidden
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${directory}
+    LINK_DEPENDS ${generated}/${abi}.map)
+  install(TARGETS ${target} LIBRARY DESTINATION ${directory})
+endfunction()
+
+# What a program links to be built against Shoal.
+shoal_abi(shoal_mpi standard lib)
+set_target_properties(shoal_mpi PROPERTIES OUTPUT_NAME mpi_abi SOVERSION 1)
 target_include_directories(shoal_mpi INTERFACE ${SHOAL_INCLUDE})
-add_dependencies(shoal_mpi shoal_generated)
+install(FILES ${SHOAL_INCLUDE}/mpi.h DESTINATION include)
+
+shoal_abi(shoal_mpich mpich lib/shoal)
+shoal_abi(shoal_ompi ompi lib/shoal)
+
+add_library(shoal_ompi_cxx SHARED abis/ompi_cxx.cpp)
+target_link_libraries(shoal_ompi_cxx PRIVATE shoal_options shoal_ompi)
+target_link_options(shoal_ompi_cxx PRIVATE LINKER:--as-needed)
+set_target_properties(shoal_ompi_cxx PROPERTIES
+  OUTPUT_NAME mpi_cxx SOVERSION 40 LIBRARY_OUTPUT_DIRECTORY ${SHOAL_LIB}/shoal
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
+install(TARGETS shoal_ompi_cxx LIBRARY DESTINATION lib/shoal NAMELINK_SKIP)

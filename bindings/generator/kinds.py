@@ -26,6 +26,7 @@ class Kind:
     c_type: str
     large_type: str | None = None  # its type in a `_c` form, if that differs
     if_negative: str | None = None  # the error class of a negative input
+    nullable_form_of: str | None = None  # a kind of handle, whose null handle this one also accepts
 
 
 HANDLE_TYPES = {
@@ -105,9 +106,11 @@ KINDS = {
         Kind("match", Family.SPECIAL, "int"),  # a tag or MPI_ANY_TAG
         *(
             Kind(name, Family.CHOICE, "int")
-            for name in ("thread", "comparison", "topology", "order", "distribution", "combiner", "typeclass")
+            for name in ("thread", "comparison", "topology", "combiner", "typeclass")
         ),
         *(Kind(name, Family.HANDLE, c_type) for name, c_type in HANDLE_TYPES.items()),
+        Kind("hints", Family.HANDLE, "MPI_Info", nullable_form_of="info"),
+        Kind("null_file", Family.HANDLE, "MPI_File", nullable_form_of="file"),
         Kind("status", Family.STATUS, "MPI_Status"),
         Kind("string", Family.STRING, "char"),
         Kind("address", Family.ADDRESS, "void"),

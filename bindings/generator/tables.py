@@ -19,9 +19,11 @@ class Direction(Enum):
 
 
 class Form(Enum):
-    BLOCKING = "blocking"
-    NONBLOCKING = "nonblocking"
-    PERSISTENT = "persistent"
+    """Each value is the prefix of the form's glue."""
+
+    BLOCKING = ""
+    NONBLOCKING = "start_"
+    PERSISTENT = "prepare_"
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,8 @@ def _parameter(word: str) -> Parameter:
 
 def _with_request(function: Function, name: str, form: Form, *extra: str) -> Function:
     kept = [parameter for parameter in function.parameters if parameter.kind.name != "status"]
-    return replace(function, name=name, form=form, parameters=(*kept, *map(_parameter, (*extra, ">request"))))
+    parameters = (*kept, *map(_parameter, (*extra, ">request")))
+    return replace(function, name=name, glue=form.value + function.glue, form=form, parameters=parameters)
 
 
 def _nonblocking(function: Function) -> Function:
@@ -120,10 +123,12 @@ def _nonblocking(function: Function) -> Function:
 
 def _persistent(function: Function) -> Iterator[Function]:
     collective = function.part == "collectives"
-    derived = _with_request(function, f"{function.name}_init", Form.PERSISTENT, *(["info"] if collective else []))
+    extra = ["info:hints"] if collective else []
+    derived = _with_request(function, f"{function.name}_init", Form.PERSISTENT, *extra)
+    derived = replace(derived, traits=derived.traits - {"hot"})
     yield derived
     if collective:  # as Open MPI 4.1 named them, before the standard did
-        yield replace(derived, name=derived.name.replace("MPI_", "MPIX_"), abis=("ompi",), traits=frozenset())
+        yield replace(derived, name=derived.name.replace("MPI_", "MPIX_"), abis=("ompi",))
 
 
 def _large(function: Function) -> Iterator[Function]:

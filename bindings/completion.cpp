@@ -1,0 +1,166 @@
+#include "completion.hpp"
+
+namespace shoal::bindings {
+namespace {
+
+// Reports several complete requests. MPI_ERROR is set in all of their statuses if one failed, else in none.
+class Report {
+ public:
+  Report(Completion how, Requests requests, Statuses statuses)
+      : how_(how), requests_(requests), statuses_(statuses) {}
+
+  int size() const { return size_; }
+
+  void add(int i, Request& request) {
+    statuses_.report(request.status, size_);
+    if (request.error || failure_) [[unlikely]]
+      add_error(i, request);
+    ++size_;
+    retire(how_, requests_, i, request);
+  }
+
+  void add_empty() { statuses_.report_empty(size_++); }
+
+  Error finish() { return failure_ ? blame(owner_.get(), std::move(failure_)) : Error(); }
+
+ private:
+  [[gnu::cold]] void add_error(int i, const Request& request) {
+    statuses_.report_error(request.error ? code_of(request.error) : 0, size_);
+    if (failure_) return;
+    for (int earlier = 0; earlier < size_; ++earlier) statuses_.report_error(0, earlier);
+    failure_ = fail(ErrorClass::in_status, "{} failed with {}: {}", requests_.name(i),
+                    class_name(request.error.kind()), request.error.message());
+    owner_ = request.owner;
+  }
+
+  Completion how_;
+  Requests requests_;
+  Statuses statuses_;
+  int size_ = 0;
+  Error failure_;
+  Ref<Object> owner_;
+};
+
+// A search for one complete request, or failing that for a reason not to wait.
+class Search {
+ public:
+  Search(Requests requests, int first) : requests_(requests), first_(first) {}
+
+  int found = kUndefined;
+  int invalid = kUndefined;
+  bool pending = false;
+
+  bool run() {
+    pending = false;
+    for (int i = first_; i < requests_.size(); ++i)
+      if (ends_at(i)) return true;
+    for (int i = 0; i < first_; ++i)
+      if (ends_at(i)) return true;
+    return !pending;
+  }
+
+ private:
+  bool ends_at(int i) {
+    const Request* request = requests_[i];
+    if (!request) {
+      if (!requests_.is_null(i)) invalid = i;
+      return invalid == i;
+    }
+    if (request->active && request->complete) found = i;
+    pending |= request->active;
+    return found == i;
+  }
+
+  Requests requests_;
+  int first_;
+};
+
+// Where the last search of a long array ended. A loop of MPI_Waitany over requests that complete in order, or in
+// reverse order, then takes linear time in all.
+struct {
+  const void* array;
+  int index;
+} last_found;
+constexpr int kLongArray = 16;
+
+int where_to_start(Requests requests) {
+  if (requests.size() < kLongArray || requests.data() != last_found.array || last_found.index >= requests.size())
+    return 0;
+  const int before = last_found.index - 1;
+  if (const Request* request = before >= 0 ? requests[before] : nullptr)
+    if (request->active && request->complete) return before;
+  return (last_found.index + 1) % requests.size();
+}
+
+// Without this, a program whose sends always complete at once would never see its receives advance.
+void poll_once() {
+  process().engine.test([polled = false]() mutable { return std::exchange(polled, true); });
+}
+
+}  // namespace
+
+std::string Requests::name(int i) const { return single_ ? "request" : text("requests[{}]", i); }
+
+Error Requests::invalid(int i) const { return bad_handle(HandleKind::request, name(i), load_handle(array_, i)); }
+
+Error complete_all(Completion how, Requests requests, int& flag, Statuses statuses) {
+  // A bad handle is reported before anything is waited for.
+  int next = requests.size();
+  for (int i = next; i-- > 0;) {
+    const Request* request = requests[i];
+    if (!request && !requests.is_null(i)) [[unlikely]]
+      return requests.invalid(i);
+    if (request && request->active && !request->complete) next = i;
+  }
+  flag = await(how, [&] {
+    for (; next < requests.size(); ++next)
+      if (const Request* request = requests[next]; request && request->active && !request->complete) return false;
+    return true;
+  });
+  if (!flag) return {};
+
+  Report report(how, requests, statuses);
+  for (int i = 0; i < requests.size(); ++i) {
+    if (Request* request = requests[i]; request && request->active)
+      report.add(i, *request);
+    else
+      report.add_empty();
+  }
+  return report.finish();
+}
+
+Error complete_any(Completion how, Requests requests, int& index, int& flag, Statuses status) {
+  poll_once();
+  Search search(requests, where_to_start(requests));
+  flag = await(how, [&] { return search.run(); });
+  index = search.found;
+  if (search.invalid != kUndefined) return requests.invalid(search.invalid);
+  if (search.found == kUndefined) {
+    if (flag) status.report_empty();
+    return {};
+  }
+  if (requests.size() >= kLongArray) last_found = {requests.data(), search.found};
+  return conclude(how, requests, search.found, *requests[search.found], status);
+}
+
+Error complete_some(Completion how, Requests requests, int& outcount, int* indices, Statuses statuses) {
+  poll_once();
+  Search search(requests, 0);
+  const bool ended = await(how, [&] { return search.run(); });
+  if (search.invalid != kUndefined) return requests.invalid(search.invalid);
+  if (search.found == kUndefined) {
+    outcount = ended ? kUndefined : 0;
+    return {};
+  }
+  Report report(how, requests, statuses);
+  for (int i = search.found; i < requests.size(); ++i) {
+    Request* request = requests[i];
+    if (!request || !request->active || !request->complete) continue;
+    indices[report.size()] = i;
+    report.add(i, *request);
+  }
+  outcount = report.size();
+  return report.finish();
+}
+
+}  // namespace shoal::bindings

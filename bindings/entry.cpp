@@ -1,0 +1,37 @@
+#include "entry.hpp"
+
+#include <cstdio>
+
+namespace shoal::bindings {
+
+int enter(const char* call, Scope scope, AnyBody body) { return enter_hot(call, scope, body); }
+
+int enter_anytime(const char* call, Scope scope, AnyBody body) {
+  if (runtime.started && runtime.started->engine.lock.enabled()) {
+    const Lock::Guard guard(runtime.started->engine.lock);
+    return enter_locked(call, scope, body);
+  }
+  const std::lock_guard guard(permanent().mutex);
+  return enter_locked(call, scope, body);
+}
+
+Error not_running_error() {
+  return fail(ErrorClass::other, "called {}", runtime.started ? "after MPI_Finalize" : "before MPI_Init");
+}
+
+int not_running(const char* call) {
+  return enter_anytime(call, {}, [] { return not_running_error(); });
+}
+
+int unbuilt(const char* call, Scope scope) {
+  return enter_anytime(call, scope, [&] {
+    // File errors are returned by default, and many programs never look: they must not lose output in silence.
+    static bool told = false;
+    const bool returned = permanent().file_handler->action == ErrorHandler::Action::return_code;
+    if (scope.kind == HandleKind::file && returned && !std::exchange(told, true))
+      std::fprintf(stderr, "shoal: %s failed, because this version of Shoal has no MPI file I/O\n", call);
+    return fail(ErrorClass::unsupported_operation, "this version of Shoal does not implement {}", call);
+  });
+}
+
+}  // namespace shoal::bindings

@@ -1,0 +1,81 @@
+// What every entry point does around its body: sees that MPI is running, takes the rank's lock, keeps the
+// core's exceptions from reaching C, and raises the error that the body returns.
+#pragma once
+
+#include "arguments.hpp"
+#include "failure.hpp"
+#include "runtime.hpp"
+
+namespace shoal::bindings {
+
+using MPI_Aint = Bytes;
+using MPI_Offset = Bytes;
+using MPI_Count = Count;
+
+using Ints = std::span<const int>;
+using NewComm = Ref<Communicator>&;
+
+// For glue whose last act is to set an output, to a value or to what a Result holds.
+template <class Output, class T>
+Error assign(Output& output, T value) {
+  output = static_cast<Output>(std::move(value));
+  return {};
+}
+template <class Output, class T>
+Error assign(Output& output, Result<T> result) {
+  return result.ok() ? assign(output, std::move(*result)) : result.take_error();
+}
+
+// A call that makes no request object has finished its operation.
+inline Handle publish_request(Ref<Request> request) {
+  return request ? publish<HandleKind::request>(std::move(request)) : runtime.sent;
+}
+
+[[gnu::cold]] Error not_running_error();
+[[gnu::cold]] int not_running(const char* call);
+[[gnu::cold]] int unbuilt(const char* call, Scope scope);
+
+template <class Body>
+[[gnu::always_inline]] inline Error attempt(const Body& body) {
+  try {
+    return body();
+  } catch (const std::exception& exception) {
+    return error_of(exception);
+  }
+}
+
+template <class Body>
+[[gnu::always_inline]] inline int enter_locked(const char* call, Scope scope, const Body& body) {
+  Error error = attempt(body);
+  if (!error) [[likely]]
+    return 0;
+  return raise(call, scope, std::move(error));
+}
+
+template <class Body>
+[[gnu::always_inline]] inline int enter_hot(const char* call, Scope scope, const Body& body) {
+  if (!runtime.running) [[unlikely]]
+    return not_running(call);
+  const Lock::Guard guard(process().engine.lock);
+  return enter_locked(call, scope, body);
+}
+
+// A borrowed body, so that all other calls share one copy of the above.
+class AnyBody {
+ public:
+  template <class Body>
+  AnyBody(const Body& body)
+      : body_(&body), run_([](const void* erased) { return (*static_cast<const Body*>(erased))(); }) {}
+
+  Error operator()() const { return run_(body_); }
+
+ private:
+  const void* body_;
+  Error (*run_)(const void*);
+};
+
+int enter(const char* call, Scope scope, AnyBody body);
+// For calls that any thread may make, whatever the thread level and whether or not MPI is running.
+int enter_anytime(const char* call, Scope scope, AnyBody body);
+
+}  // namespace shoal::bindings

@@ -1,0 +1,95 @@
+#include "failure.hpp"
+
+#include <new>
+#include <stdexcept>
+
+namespace shoal::bindings {
+namespace {
+
+// Above every ABI's classes. With this many multiples a code stays within the standard's MPI_ERR_LASTCODE.
+constexpr int kClassLimit = 128;
+constexpr int kMultiples = 127;
+
+int native_class(ErrorClass kind) {
+  return to_native(Choice::error, static_cast<int>(kind)).value_or(kNative.err_other);
+}
+
+int record(ErrorClass kind, std::string message) {
+  Permanent& state = permanent();
+  int code = native_class(kind);
+  // The standard has programs compare a result with MPI_ERR_IN_STATUS itself.
+  if (!kAbi.errors_are_classes && kind != ErrorClass::in_status) {
+    state.failures = state.failures % kMultiples + 1;
+    code += state.failures * kClassLimit;
+  }
+  state.messages[code] = std::move(message);
+  return code;
+}
+
+// MPI 4 sends a failure that concerns no communicator to MPI_COMM_SELF. Programs written for earlier versions
+// expect it on MPI_COMM_WORLD, and leave the other's handler alone.
+Communicator& fallback(Process& process) {
+  return &process.self().error_handler() == permanent().fatal.get() ? process.world() : process.self();
+}
+
+}  // namespace
+
+int raise(const char* call, Scope scope, Error error) {
+  Permanent& state = permanent();
+  Ref<Communicator> comm = std::move(state.blamed);
+  Ref<ErrorHandler> handler;
+  if (scope.kind == HandleKind::file) handler = state.file_handler;
+  if (scope.kind == HandleKind::errhandler) handler = find<HandleKind::errhandler>(handle_of(scope.handle));
+  if (!handler && !comm && runtime.running) {
+    comm = find<HandleKind::comm>(handle_of(scope.handle));
+    if (!comm) comm = &fallback(process());
+  }
+  if (!handler) handler = comm ? Ref(&comm->error_handler()) : state.fatal;
+
+  const int code = record(error.kind(), text("{}: {}", call, error.message()));
+  handler->invoke(runtime.started, comm.get(), {call, error.message(), code, native_class(error.kind())});
+  return code;
+}
+
+Error blame(Object* owner, Error error) {
+  if (error) permanent().blamed = static_cast<Communicator*>(owner);
+  return error;
+}
+
+int code_of(const Error& error) { return record(error.kind(), std::string(error.message())); }
+
+Error error_of(const std::exception& exception) {
+  if (dynamic_cast<const std::bad_alloc*>(&exception) || dynamic_cast<const std::length_error*>(&exception))
+    return fail(ErrorClass::no_mem, "out of memory");
+  return fail(ErrorClass::intern, "{}", exception.what());
+}
+
+Error error_of_callback(const char* callback, int code) {
+  if (code == 0) return {};
+  Result<int> native = class_of(code);
+  const int standard = native.ok() ? to_standard(Choice::error, *native).value_or(0) : 0;
+  const bool usable = standard > 0 && standard <= static_cast<int>(ErrorClass::abi);
+  return fail(usable ? static_cast<ErrorClass>(standard) : ErrorClass::other, "the {} function returned {}",
+              callback, code);
+}
+
+Result<int> class_of(int code) {
+  const Permanent& state = permanent();
+  if (const std::optional<int> added = state.codes.class_of(code)) return *added;
+  if (code == kNative.err_lastcode || to_standard(Choice::error, code)) return code;
+  if (state.messages.contains(code)) return code % kClassLimit;
+  return fail(ErrorClass::arg, "errorcode = {} is not an error code", code);
+}
+
+Result<std::string> string_of(int code) {
+  const Permanent& state = permanent();
+  if (const auto added = state.codes.string_of(code)) return std::string(*added);
+  SHOAL_LET(error_class, class_of(code));
+  const int standard = to_standard(Choice::error, error_class).value_or(static_cast<int>(ErrorClass::unknown));
+  if (standard > static_cast<int>(ErrorClass::abi)) return text("error {} of the tool interface", code);
+  const auto kind = static_cast<ErrorClass>(standard);
+  const auto message = state.messages.find(code);
+  return text("{}: {}", class_name(kind), message != state.messages.end() ? message->second : class_string(kind));
+}
+
+}  // namespace shoal::bindings

@@ -1,0 +1,36 @@
+// From an Error to what the program sees: an error code, and a call of the right error handler. A code is
+// its class plus a multiple of 128, which tells recent failures apart so that MPI_Error_string has each one's
+// own message. Where programs expect the class itself, a class's string is its latest message.
+#pragma once
+
+#include <exception>
+
+#include "runtime.hpp"
+
+namespace shoal::bindings {
+
+// The argument that decides which handler a call's failure goes to: a communicator, an error handler, or
+// any file.
+struct Scope {
+  HandleKind kind = HandleKind::comm;
+  Word handle{};
+};
+
+// Calls the handler, and returns the code if that returns.
+[[gnu::cold]] int raise(const char* call, Scope scope, Error error);
+
+// Has the error that the current call is about to return go to the handler of `owner`, a communicator or null.
+[[gnu::cold]] Error blame(Object* owner, Error error);
+
+// The code for a failure that is reported in a status.
+[[gnu::cold]] int code_of(const Error& error);
+
+[[gnu::cold]] Error error_of(const std::exception& exception);
+// The error for what one of the program's callbacks returned.
+Error error_of_callback(const char* callback, int code);
+
+// Both fail for a number that is no error code.
+Result<int> class_of(int code);
+Result<std::string> string_of(int code);
+
+}  // namespace shoal::bindings

@@ -1,0 +1,276 @@
+"""Writes the C entry points. Each converts its arguments by kind, calls its glue and stores the results."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from abi_tables import BANNER
+from kinds import Family
+from tables import Direction, Form, Function, Parameter
+
+# The generated source files, and the parts of the table that each holds unless they are hot or unbuilt.
+UNITS = {
+    "hot": (),
+    "unbuilt": ("tools", "conversions"),
+    "collectives": ("collectives",),
+    "messages": ("p2p", "requests", "statuses", "datatypes", "operations"),
+    "objects": ("groups", "communicators", "topologies", "attributes", "errors", "info", "environment"),
+}
+
+# Where each argument of a collective goes in a coll::Call.
+_CALL_FIELDS = {
+    "sendcount": ["send.count"],
+    "recvcount": ["receive.count"],
+    "sendtype": ["send.type"],
+    "recvtype": ["receive.type"],
+    "datatype": ["send.type", "receive.type"],
+    "count": ["send.count", "receive.count"],
+    "sendcounts": ["send.counts"],
+    "recvcounts": ["receive.counts"],
+    "sdispls": ["send.displacements"],
+    "rdispls": ["receive.displacements"],
+    "root": ["root"],
+    "op": ["op"],
+}
+
+
+@dataclass
+class Body:
+    before: list[str] = field(default_factory=list)
+    arguments: dict[str, str] = field(default_factory=dict)  # for the glue, by the name of the parameter
+    after: list[str] = field(default_factory=list)
+
+    def check(self, call: str) -> None:
+        self.before.append(f"SHOAL_TRY({call});")
+
+    def require(self, parameter: Parameter) -> None:
+        """A pointer may be null only where the table says so, or where it points to no elements."""
+        if not parameter.lenient and parameter.length != "":
+            needed = f", {parameter.length} > 0" if parameter.length else ""
+            self.check(f'require("{parameter.name}", {parameter.name}{needed})')
+
+
+def _handle_kind(parameter: Parameter) -> str:
+    return f"HandleKind::{parameter.kind.nullable_form_of or parameter.kind.name}"
+
+
+def _is_scalar_input(parameter: Parameter) -> bool:
+    return parameter.direction is Direction.IN and parameter.length is None
+
+
+def _communicator(function: Function) -> str | None:
+    """The parameter that ranks refer to, and whose error handler applies."""
+    return next((p.name for p in function.parameters if p.kind.name == "comm" and _is_scalar_input(p)), None)
+
+
+def _convert_handle(body: Body, parameter: Parameter) -> str:
+    name, kind = parameter.name, _handle_kind(parameter)
+    if _is_scalar_input(parameter):
+        if parameter.kind.name == "request":
+            body.before.append(f"Handle {name}_ = handle_of({name});")
+            return f"Requests(&{name}_)"
+        if parameter.lenient:
+            return f"find<{kind}>(handle_of({name}))"
+        nullable = parameter.kind.nullable_form_of is not None
+        body.before.append(f"ObjectOf<{kind}>* {name}_ = nullptr;")
+        body.check(f'{"to_object_or_null" if nullable else "to_object"}<{kind}>({name}_, "{name}", handle_of({name}))')
+        return f"{name}_" if nullable else f"*{name}_"
+    body.require(parameter)
+    if parameter.length is not None:
+        return f"Requests({name}, {parameter.length})" if parameter.kind.name == "request" else name
+    if parameter.direction is Direction.OUT:
+        body.before.append(f"Ref<ObjectOf<{kind}>> {name}_;")
+        publish = "publish_request" if parameter.kind.name == "request" else f"publish<{kind}>"
+        body.after.append(f"store_handle({name}, 0, {publish}(std::move({name}_)));")
+        return f"{name}_"
+    if parameter.kind.name == "request":
+        return f"Requests({name})"
+    body.before.append(f"Held<{kind}> {name}_{{{name}}};")
+    body.check(f'to_object<{kind}>({name}_.object, "{name}", load_handle({name}))')
+    return f"{name}_"
+
+
+def _convert_array(body: Body, parameter: Parameter) -> str:
+    name = parameter.name
+    body.require(parameter)
+    if parameter.direction is Direction.IN and (parameter.kind.large_type or parameter.kind.name == "aint"):
+        return f"Numbers({name})"
+    return name if parameter.length in ("", "1") else f"view({name}, {parameter.length})"
+
+
+def _convert_input(body: Body, parameter: Parameter, comm: str | None) -> str:
+    name, kind = parameter.name, parameter.kind
+    if kind.if_negative:
+        body.check(f'not_negative(ErrorClass::{kind.if_negative}, "{name}", {name})')
+    if kind.family is Family.FLAG:
+        return f"{name} != 0"
+    if kind.family is Family.CHOICE:
+        body.check(f'to_choice(Choice::{kind.name}, "{name}", {name})')
+    if kind.family is Family.SPECIAL:
+        scope = "" if kind.name in ("tag", "match") else f", *{comm}_"
+        body.check(f'to_{kind.name}("{name}", {name}{scope})')
+    return name
+
+
+def _convert_output(body: Body, parameter: Parameter) -> str:
+    name, kind = parameter.name, parameter.kind
+    if parameter.lenient:
+        return name
+    body.require(parameter)
+    if kind.large_type and parameter.element_type == "int":
+        body.before.append(f"Count {name}_ = {f'*{name}' if parameter.direction is Direction.INOUT else 0};")
+        body.after.append(f"*{name} = int_or_undefined({name}_);")
+        return f"{name}_"
+    if kind.family is Family.CHOICE:
+        body.after.append(f"*{name} = to_native(Choice::{kind.name}, *{name}).value_or(kUndefined);")
+    if kind.family is Family.SPECIAL:
+        body.after.append(f"*{name} = native_rank(*{name});")
+    return f"*{name}"
+
+
+def _convert(body: Body, parameter: Parameter, comm: str | None) -> str:
+    """Adds the parameter's checks to the body, and returns what the glue is given for it."""
+    name, family = parameter.name, parameter.kind.family
+    if family is Family.HANDLE:
+        return _convert_handle(body, parameter)
+    if family is Family.STATUS:
+        if parameter.direction is Direction.OUT:
+            return f"Statuses({name})"
+        body.check(f'require_status("{name}", {name})')
+        return f"StatusView({name})"
+    if family in (Family.STRING, Family.CALLBACK):
+        body.require(parameter)
+    elif parameter.kind.name == "pointer" and parameter.direction is not Direction.IN:
+        body.require(parameter)
+    elif parameter.length is not None:
+        return _convert_array(body, parameter)
+    elif family not in (Family.ADDRESS, Family.OPAQUE):
+        is_input = parameter.direction is Direction.IN
+        return _convert_input(body, parameter, comm) if is_input else _convert_output(body, parameter)
+    return name
+
+
+def _convert_all(function: Function) -> Body:
+    parameters = function.parameters
+    comm = _communicator(function)
+    buffers = {i: [p.name for p in parameters[i : i + 3]] for i, p in enumerate(parameters) if p.opens_buffer}
+    rest = [p for i, p in enumerate(parameters) if not any(0 <= i - first < 3 for first in buffers)]
+    body = Body()
+    # The communicator comes first, because ranks are checked against it.
+    converted = {p.name: _convert(body, p, comm) for p in sorted(rest, key=lambda p: p.name != comm)}
+    for first, (address, count, datatype) in buffers.items():
+        peers = [p.name for p in parameters[first + 3 :] if p.kind.name in ("dest", "source")]
+        if parameters[first].direction is not Direction.INOUT:
+            peers = peers[:1]
+        used = " || ".join(f"{peer} != kProcNull" for peer in peers) or "true"
+        names = f'"{address} {count} {datatype}"'
+        body.before.append(f"Buffer {address}_;")
+        body.check(f"to_buffer({address}_, {names}, {address}, {count}, handle_of({datatype}), {used})")
+        converted[address] = f"{address}_"
+    body.arguments = {p.name: converted[p.name] for p in parameters if p.name in converted}
+    return body
+
+
+def _call_collective(function: Function, body: Body) -> str:
+    kind = function.glue.removeprefix(function.form.value)
+    arguments = dict(body.arguments)
+    body.before.append(f"coll::Call call{{coll::Kind::{kind}}};")
+    for name, value in body.arguments.items():
+        if name in ("sendbuf", "buffer", "recvbuf"):
+            body.before.append(f"glue::set_address(call.{'receive' if name == 'recvbuf' else 'send'}, {name});")
+        elif name == "displs":
+            body.before.append(f"call.{'send' if kind == 'scatterv' else 'receive'}.displacements = {value};")
+        else:
+            body.before += [f"call.{member} = {value};" for member in _CALL_FIELDS.get(name, [])]
+    if "sendtypes" in arguments:
+        body.before.append("const glue::BlockTypes types(call, *comm_, sendtypes, recvtypes);")
+    request = "" if function.form is Form.BLOCKING else ", request_"
+    prefix = function.form.value or ("hot_" if "hot" in function.traits else "")
+    return f"glue::{prefix}collective(*comm_, call{request})"
+
+
+def _checked_body(function: Function) -> Iterator[str]:
+    body = _convert_all(function)
+    arguments = list(body.arguments.values())
+    if "sized" in function.traits:
+        arguments.insert(0, "Form::large" if function.large else "Form::plain")
+    call = f"glue::{function.glue}({', '.join(arguments)})"
+    if function.part == "collectives":
+        call = _call_collective(function, body)
+    enter = next((f"enter_{trait}" for trait in ("hot", "anytime") if trait in function.traits), "enter")
+    inline = " __attribute__((always_inline))" if "hot" in function.traits else ""
+    yield f'return {enter}("{function.name}", {_scope(function)}, [&](){inline} -> Error {{'
+    ending = [f"SHOAL_TRY({call});", *body.after, "return {};"] if body.after else [f"return {call};"]
+    yield from (f"  {line}" for line in body.before + ending)
+    yield "});"
+
+
+def _scope(function: Function) -> str:
+    """The handle that decides which error handler is called."""
+    inputs = [p for p in function.parameters if p.kind.family is Family.HANDLE and p.direction is not Direction.OUT]
+    if function.name.startswith("MPI_File"):
+        return "Scope{HandleKind::file}"
+    for kind in ("comm", "errhandler"):
+        for parameter in inputs:
+            if parameter.kind.name != kind:
+                continue
+            if parameter.direction is Direction.INOUT and kind == "comm":
+                return f"Scope{{HandleKind::comm, {parameter.name} ? Word{{load_handle({parameter.name})}} : Word{{}}}}"
+            if parameter.direction is Direction.IN and (kind == "comm" or "_errhandler" not in function.name):
+                return f"Scope{{HandleKind::{kind}, {parameter.name}}}"
+    return "Scope{}"
+
+
+def _body(function: Function) -> Iterator[str]:
+    names = [p.name for p in function.parameters if p.kind.name != "varargs"]
+    if "unbuilt" in function.traits:
+        yield f'return unbuilt("{function.name}", {_scope(function)});'
+    elif function.part == "conversions":
+        kind = function.returns.name if function.returns and function.glue == "from_int" else names[0]
+        yield f"return glue::{function.glue}(HandleKind::{kind}, {names[0]});"
+    elif function.returns or function.part == "tools":
+        yield f"return glue::{function.glue}({', '.join([] if function.glue.startswith('no_') else names)});"
+    else:
+        yield from _checked_body(function)
+
+
+def _declaration(parameter: Parameter) -> str:
+    """As in C, but with what differs between ABIs left untyped."""
+    family = parameter.kind.family
+    if family is Family.HANDLE and _is_scalar_input(parameter):
+        return f"Word {parameter.name}"
+    if family in (Family.HANDLE, Family.STATUS, Family.CALLBACK):
+        return f"void* {parameter.name}"
+    return parameter.declaration
+
+
+def _entry(function: Function) -> Iterator[str]:
+    result = "int"
+    if function.returns:
+        result = "Handle" if function.returns.family is Family.HANDLE else function.returns.c_type
+    parameters = ", ".join(map(_declaration, function.parameters))
+    yield f"SHOAL_EXPORT {result} P{function.name}({parameters}) {{"
+    yield from (f"  {line}" for line in _body(function))
+    yield "}"
+    yield f'SHOAL_EXPORT [[gnu::weak, gnu::alias("P{function.name}")]] {result} {function.name}({parameters});\n'
+
+
+def _unit(function: Function) -> str:
+    for unit in ("hot", "unbuilt"):
+        if unit in function.traits:
+            return unit
+    return next(unit for unit, parts in UNITS.items() if function.part in parts)
+
+
+def entries_cpp(unit: str, functions: list[Function]) -> str:
+    members = [function for function in functions if _unit(function) == unit]
+    parts = sorted({function.part for function in members if "unbuilt" not in function.traits})
+    return "\n".join(
+        [
+            BANNER,
+            '#include "entry.hpp"',
+            *(f'#include "glue/{part}.hpp"' for part in parts),
+            "\nnamespace shoal::bindings {\n",
+            *(line for function in members for line in _entry(function)),
+            "}\n",
+        ]
+    )

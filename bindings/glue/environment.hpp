@@ -1,0 +1,150 @@
+// Starting and ending MPI, and what a program can ask about the library and the machine.
+#pragma once
+
+#include <sys/utsname.h>
+
+#include <bit>
+#include <charconv>
+#include <cstdlib>
+#include <ctime>
+#include <set>
+
+#include "entry.hpp"
+
+namespace shoal::bindings::glue {
+
+inline Error init(int* /*argc*/, char*** /*argv*/) { return initialize(ThreadLevel::single); }
+
+inline Error init_thread(int* /*argc*/, char*** /*argv*/, int required, int& provided) {
+  SHOAL_TRY(initialize(static_cast<ThreadLevel>(required)));
+  return assign(provided, process().thread_level);
+}
+
+inline Error finalize() {
+  Error error = process().finalize();
+  runtime.running = nullptr;
+  return blame(&runtime.started->world(), std::move(error));
+}
+
+inline Error initialized(int& flag) { return assign(flag, runtime.started != nullptr); }
+inline Error finalized(int& flag) { return assign(flag, runtime.started && !runtime.running); }
+
+inline Error query_thread(int& provided) {
+  return runtime.running ? assign(provided, process().thread_level) : not_running_error();
+}
+
+inline Error is_thread_main(int& flag) {
+  return runtime.running ? assign(flag, process().is_main_thread()) : not_running_error();
+}
+
+inline Error abort(Communicator* /*comm*/, int errorcode) { abort_on_request(runtime.started, errorcode); }
+
+inline Error get_version(int& version, int& subversion) {
+  version = kNative.version;
+  return assign(subversion, kNative.subversion);
+}
+
+inline Error get_library_version(char* version, int& length) {
+  return assign(length, copy_string(text("{}Shoal {}", kAbi.version, SHOAL_VERSION), version,
+                                    kNative.max_library_version_string));
+}
+
+inline Error get_processor_name(char* name, int& length) {
+  utsname system{};
+  uname(&system);
+  return assign(length, copy_string(system.nodename, name, kNative.max_processor_name));
+}
+
+// Shoal names no hardware resources.
+inline Error get_hw_resource_info(Ref<Info>& info) { return assign(info, make_ref<Info>()); }
+
+inline double seconds(int (*read)(clockid_t, timespec*)) {
+  timespec time{};
+  read(CLOCK_MONOTONIC, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+inline double wtime() { return seconds(clock_gettime); }
+inline double wtick() { return seconds(clock_getres); }
+
+// It exists for profilers to replace.
+inline int pcontrol(int /*level*/) { return 0; }
+
+inline std::set<void*>& allocations() {
+  static auto* const instance = new std::set<void*>;
+  return *instance;
+}
+
+inline Error alloc_mem(Bytes size, Info* info, void* place) {
+  SHOAL_TRY(not_negative(ErrorClass::arg, "size", size));
+  std::size_t alignment = 0;
+  if (const std::string* hint = info ? info->find("mpi_minimum_memory_alignment") : nullptr) {
+    std::from_chars(hint->data(), hint->data() + hint->size(), alignment);
+    if (!std::has_single_bit(alignment))
+      return fail(ErrorClass::info_value, "mpi_minimum_memory_alignment = \"{}\" is not a power of two", *hint);
+  }
+  void* memory = nullptr;
+  if (posix_memalign(&memory, std::max<std::size_t>(alignment, kCacheLine), std::max<Bytes>(size, 1)) != 0)
+    return fail(ErrorClass::no_mem, "size = {} is more memory than is available", size);
+  allocations().insert(memory);
+  store(place, 0, memory);
+  return {};
+}
+
+inline Error free_mem(void* base) {
+  if (base && allocations().erase(base) == 0)
+    return fail(ErrorClass::base, "base = {} did not come from MPI_Alloc_mem, or has been freed", base);
+  std::free(base);
+  return {};
+}
+
+// mpi4py takes a positive answer to mean that it may use the standard ABI.
+inline Error abi_get_version(int& major, int& minor) {
+  major = kNative.abi_version == kAbsent ? -1 : kNative.abi_version;
+  return assign(minor, kNative.abi_subversion == kAbsent ? -1 : kNative.abi_subversion);
+}
+
+inline Error abi_get_info(Ref<Info>& info) {
+  if (kNative.abi_version == kAbsent) return {};
+  info = make_ref<Info>();
+  for (const char* key : {"mpi_aint_size", "mpi_count_size", "mpi_offset_size"}) info->set(key, "8");
+  return {};
+}
+
+// The Fortran datatypes are fixed, as gfortran has them by default, so they count as set already.
+inline Error abi_get_fortran_info(Ref<Info>& info) {
+  info = make_ref<Info>();
+  for (const char* type : {"logical", "integer", "real"}) info->set(text("mpi_{}_size", type), "4");
+  info->set("mpi_double_precision_size", "8");
+  for (const char* type : {"logical1", "logical2", "logical4", "logical8", "logical16", "integer1", "integer2",
+                           "integer4", "integer8", "integer16", "real2", "real4", "real8", "real16", "complex4",
+                           "complex8", "complex16", "complex32", "double_complex"})
+    info->set(text("mpi_{}_supported", type), "true");
+  return {};
+}
+
+inline Error abi_get_fortran_booleans(int size, void* logical_true, void* logical_false, int& is_set) {
+  if (size < 1 || size > 16 || !std::has_single_bit(static_cast<unsigned>(size)))
+    return fail(ErrorClass::arg, "logical_size = {} is not the size of a LOGICAL", size);
+  std::memset(logical_false, 0, size);
+  std::memset(logical_true, 0, size);
+  store(logical_true, 0, std::uint8_t{1});
+  return assign(is_set, true);
+}
+
+inline Error abi_set_fortran_info(Info& /*info*/) {
+  return fail(ErrorClass::abi, "the sizes of the Fortran types are fixed; MPI_Abi_get_fortran_info tells them");
+}
+
+inline Error abi_set_fortran_booleans(int /*size*/, void* /*logical_true*/, void* /*logical_false*/) {
+  return fail(ErrorClass::abi, "the Fortran booleans are fixed as 1 and 0");
+}
+
+// Every build takes GPU buffers: the driver is loaded by the program, and the kernels only add speed.
+inline int query_cuda_support() { return 1; }
+inline int query_other_gpu_support() { return 0; }
+
+inline Error gpu_query_support(int gpu_type, int& supported) {
+  return assign(supported, gpu_type == kNative.gpu_support_cuda && query_cuda_support());
+}
+
+}  // namespace shoal::bindings::glue

@@ -1,0 +1,89 @@
+// Error handlers, and error codes with their classes and strings.
+#pragma once
+
+#include "entry.hpp"
+
+namespace shoal::bindings::glue {
+
+inline Error comm_create_errhandler(void* address, Ref<ErrorHandler>& handler) {
+  const auto function = reinterpret_cast<void (*)(Handle*, int*, ...)>(address);
+  const auto call = [function](Object* object, int code) {
+    if (!object) {  // the call that failed was to make the communicator
+      Handle null = range_of(HandleKind::comm).null;
+      return function(&null, &code, nullptr);
+    }
+    Lent<HandleKind::comm> lent(static_cast<Communicator&>(*object));
+    function(&lent.handle, &code, nullptr);
+  };
+  return assign(handler, make_ref<ErrorHandler>(Target::communicator, call));
+}
+
+inline Error comm_set_errhandler(Communicator& comm, ErrorHandler& handler) {
+  return comm.set_error_handler(handler);
+}
+
+inline Error comm_get_errhandler(Communicator& comm, Ref<ErrorHandler>& handler) {
+  return assign(handler, &comm.error_handler());
+}
+
+inline Error comm_call_errhandler(Communicator& comm, int code) {
+  Result<int> error_class = class_of(code);
+  Result<std::string> string = string_of(code);
+  const std::string message = string.ok() && !string->empty() ? *string : text("error code {}", code);
+  const Ref<ErrorHandler> handler = &comm.error_handler();
+  handler->invoke(runtime.started, &comm,
+                  {"MPI_Comm_call_errhandler", message, code, error_class.ok() ? *error_class : kNative.err_unknown});
+  return {};
+}
+
+// The file can only be MPI_FILE_NULL.
+inline Error file_set_errhandler(Object* /*file*/, ErrorHandler& handler) {
+  SHOAL_TRY(handler.check_suits(Target::file));
+  return assign(permanent().file_handler, &handler);
+}
+
+inline Error file_get_errhandler(Object* /*file*/, Ref<ErrorHandler>& handler) {
+  return assign(handler, permanent().file_handler);
+}
+
+inline Error errhandler_free(Held<HandleKind::errhandler> handler) {
+  handler.free();
+  return {};
+}
+
+inline Error error_class(int code, int& error_class) { return assign(error_class, class_of(code)); }
+
+inline Error error_string(int code, char* string, int& length) {
+  SHOAL_LET(message, string_of(code));
+  return assign(length, copy_string(message, string, kNative.max_error_string));
+}
+
+// Keeps MPI_LASTUSEDCODE up to date.
+inline Error after_change(Error error) {
+  if (runtime.started)
+    runtime.started->keyvals.predefined[PredefinedAttributes::kLastUsedCode] = permanent().codes.last_used();
+  return error;
+}
+
+inline Error add_error_class(int& error_class) {
+  return after_change(assign(error_class, permanent().codes.add_class()));
+}
+
+inline Error add_error_code(int error_class, int& code) {
+  if (error_class <= kNative.err_lastcode && !to_standard(Choice::error, error_class))
+    return fail(ErrorClass::arg, "errorclass = {} is not an error class", error_class);
+  return after_change(assign(code, permanent().codes.add_code(error_class)));
+}
+
+inline Error add_error_string(int code, std::string_view string) {
+  if (std::ssize(string) > kNative.max_error_string)
+    return fail(ErrorClass::arg, "string has {} characters, but MPI_MAX_ERROR_STRING is {}", string.size(),
+                kNative.max_error_string);
+  return permanent().codes.add_string(code, string);
+}
+
+inline Error remove_error_class(int error_class) { return after_change(permanent().codes.remove_class(error_class)); }
+inline Error remove_error_code(int code) { return after_change(permanent().codes.remove_code(code)); }
+inline Error remove_error_string(int code) { return permanent().codes.remove_string(code); }
+
+}  // namespace shoal::bindings::glue

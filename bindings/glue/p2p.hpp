@@ -1,0 +1,174 @@
+// Point-to-point calls, probes and the buffers of buffered sends.
+#pragma once
+
+#include "comm/messages.hpp"
+#include "entry.hpp"
+
+namespace shoal::bindings::glue {
+
+using NewRequest = Ref<Request>&;
+
+template <p2p::Mode mode>
+Error send(const Buffer& buffer, int dest, int tag, Communicator& comm) {
+  return shoal::send(comm, {buffer, dest, tag}, mode);
+}
+
+template <p2p::Mode mode>
+Error start_send(const Buffer& buffer, int dest, int tag, Communicator& comm, NewRequest request) {
+  request = isend(comm, {buffer, dest, tag}, mode);
+  return {};
+}
+
+template <p2p::Mode mode>
+Error prepare_send(const Buffer& buffer, int dest, int tag, Communicator& comm, NewRequest request) {
+  request = send_init(comm, {buffer, dest, tag}, mode);
+  return {};
+}
+
+inline Error bsend(const Buffer& buffer, int dest, int tag, Communicator& comm) {
+  return shoal::bsend(comm, {buffer, dest, tag});
+}
+
+inline Error start_bsend(const Buffer& buffer, int dest, int tag, Communicator& comm, NewRequest /*request*/) {
+  return bsend(buffer, dest, tag, comm);
+}
+
+inline Error prepare_bsend(const Buffer& buffer, int dest, int tag, Communicator& comm, NewRequest request) {
+  request = bsend_init(comm, {buffer, dest, tag});
+  return {};
+}
+
+// A truncated receive has a status as well as an error.
+template <class Receive>
+Error reporting(Statuses statuses, const Receive& receive) {
+  Status status;
+  Error error = receive(status);
+  statuses.report(status);
+  return error;
+}
+
+inline Error recv(const Buffer& buffer, int source, int tag, Communicator& comm, Statuses statuses) {
+  return reporting(statuses, [&](Status& status) { return receive(comm, {buffer, source, tag}, status); });
+}
+
+inline Error start_recv(const Buffer& buffer, int source, int tag, Communicator& comm, NewRequest request) {
+  request = irecv(comm, {buffer, source, tag});
+  return {};
+}
+
+inline Error prepare_recv(const Buffer& buffer, int source, int tag, Communicator& comm, NewRequest request) {
+  request = recv_init(comm, {buffer, source, tag});
+  return {};
+}
+
+inline Error sendrecv(const Buffer& out, int dest, int sendtag, const Buffer& in, int source, int recvtag,
+                      Communicator& comm, Statuses statuses) {
+  return reporting(statuses, [&](Status& status) {
+    return shoal::sendrecv(comm, {out, dest, sendtag}, {in, source, recvtag}, status);
+  });
+}
+
+inline Error start_sendrecv(const Buffer& out, int dest, int sendtag, const Buffer& in, int source, int recvtag,
+                            Communicator& comm, NewRequest request) {
+  request = isendrecv(comm, {out, dest, sendtag}, {in, source, recvtag});
+  return {};
+}
+
+inline Error sendrecv_replace(const Buffer& buffer, int dest, int sendtag, int source, int recvtag,
+                              Communicator& comm, Statuses statuses) {
+  return reporting(statuses, [&](Status& status) {
+    return shoal::sendrecv_replace(comm, {buffer, dest, sendtag}, source, recvtag, status);
+  });
+}
+
+inline Error start_sendrecv_replace(const Buffer& buffer, int dest, int sendtag, int source, int recvtag,
+                                    Communicator& comm, NewRequest request) {
+  return assign(request, isendrecv_replace(comm, {buffer, dest, sendtag}, source, recvtag));
+}
+
+inline Error probe(int source, int tag, Communicator& comm, Statuses statuses) {
+  statuses.report(shoal::probe(comm, source, tag));
+  return {};
+}
+
+inline Error iprobe(int source, int tag, Communicator& comm, int& flag, Statuses statuses) {
+  const std::optional<Status> found = shoal::iprobe(comm, source, tag);
+  flag = found.has_value();
+  if (found) statuses.report(*found);
+  return {};
+}
+
+inline void report_claim(const Claimed& claimed, Ref<Object>& message, Statuses statuses) {
+  message = claimed.message ? claimed.message.get() : handles.at(HandleKind::message, kMessageNoProcSlot);
+  statuses.report(claimed.status);
+}
+
+inline Error mprobe(int source, int tag, Communicator& comm, Ref<Object>& message, Statuses statuses) {
+  report_claim(shoal::mprobe(comm, source, tag), message, statuses);
+  return {};
+}
+
+inline Error improbe(int source, int tag, Communicator& comm, int& flag, Ref<Object>& message,
+                     Statuses statuses) {
+  const std::optional<Claimed> claimed = shoal::improbe(comm, source, tag);
+  flag = claimed.has_value();
+  if (claimed) report_claim(*claimed, message, statuses);
+  return {};
+}
+
+// Null for MPI_MESSAGE_NO_PROC.
+inline Ref<p2p::Message> take_message(Held<HandleKind::message> held) {
+  Ref<p2p::Message> message = held.predefined() ? nullptr : static_cast<p2p::Message*>(held.object);
+  held.free();
+  return message;
+}
+
+inline Error mrecv(const Buffer& buffer, Held<HandleKind::message> held, Statuses statuses) {
+  Ref<p2p::Message> message = take_message(held);
+  const Ref<Object> owner = message ? message->owner : nullptr;
+  return reporting(statuses, [&](Status& status) {
+    return blame(owner.get(), shoal::mrecv(std::move(message), buffer, status));
+  });
+}
+
+inline Error start_mrecv(const Buffer& buffer, Held<HandleKind::message> held, NewRequest request) {
+  request = imrecv(take_message(held), buffer);
+  return {};
+}
+
+inline Error attach(SendBuffer& to, void* address, Count size) {
+  return to.attach({address, size, is_sentinel(address, kNative.buffer_automatic)});
+}
+
+inline Error detach(SendBuffer& from, void* address, Count& size) {
+  SHOAL_LET(space, from.detach());
+  store(address, 0, space.automatic ? reinterpret_cast<void*>(kNative.buffer_automatic) : space.address);
+  size = space.automatic ? 0 : space.size;
+  return {};
+}
+
+inline Error buffer_attach(void* address, Count size) { return attach(process().send_buffer, address, size); }
+inline Error buffer_detach(void* address, Count& size) { return detach(process().send_buffer, address, size); }
+inline Error buffer_flush() { return process().send_buffer.flush(); }
+
+inline Error start_buffer_flush(NewRequest request) {
+  request = process().send_buffer.iflush(nullptr);
+  return {};
+}
+
+inline Error comm_attach_buffer(Communicator& comm, void* address, Count size) {
+  return attach(comm.send_buffer, address, size);
+}
+
+inline Error comm_detach_buffer(Communicator& comm, void* address, Count& size) {
+  return detach(comm.send_buffer, address, size);
+}
+
+inline Error comm_flush_buffer(Communicator& comm) { return comm.send_buffer.flush(); }
+
+inline Error start_comm_flush_buffer(Communicator& comm, NewRequest request) {
+  request = comm.send_buffer.iflush(&comm);
+  return {};
+}
+
+}  // namespace shoal::bindings::glue

@@ -1,0 +1,156 @@
+// Between the program's handles and the core's objects. Each kind has a flat table, and a handle is the first
+// of its kind's range plus a slot. Predefined handles have whatever values their ABI gave them, and are found
+// by hashing. No handle is ever dereferenced, so any garbage is safe to look up. The rank's lock guards all this.
+#pragma once
+
+#include <tuple>
+
+#include "abi.hpp"
+#include "base/object.hpp"
+
+namespace shoal {
+
+class Communicator;
+class Datatype;
+class ErrorHandler;
+class Group;
+class Info;
+class Op;
+class Request;
+
+namespace bindings {
+
+// In the order of HandleKind. A message is a p2p::Message unless it is MPI_MESSAGE_NO_PROC. No window, file or
+// session can exist yet.
+template <HandleKind kind>
+using ObjectOf = std::tuple_element_t<
+    static_cast<int>(kind),
+    std::tuple<Communicator, Group, Info, ErrorHandler, Request, Object, Object, Object, Object, Op, Datatype>>;
+
+// Has no constructor or destructor to run, since programs call MPI from both of theirs.
+class HandleTables {
+ public:
+  Object* find(HandleKind kind, Handle handle) const {
+    const Table& table = tables_[static_cast<int>(kind)];
+    const Handle slot = handle - range_of(kind).first;
+    if (slot < table.size) return table.entries[slot].object;
+    const Handle key = key_of(kind, handle);
+    std::size_t bucket = bucket_of(key);
+    while (known_[bucket].key != key && known_[bucket].object) [[unlikely]]
+      bucket = (bucket + 1) % kBuckets;
+    return known_[bucket].object;
+  }
+
+  Object* at(HandleKind kind, int slot) const { return tables_[static_cast<int>(kind)].entries[slot].object; }
+
+  // Makes `object` what the predefined handles with this slot stand for, for good.
+  Handle predefine(HandleKind kind, int slot, Object& object);
+
+  // Takes over a reference to the object. An object has one handle, however often it is handed out, and keeps
+  // it until the program has freed it as often.
+  Handle publish(HandleKind kind, Object& object) {
+    Table& table = tables_[static_cast<int>(kind)];
+    if (object.handle == 0) {
+      if (table.free == 0) [[unlikely]]
+        grow(kind);
+      object.handle = table.free;
+      table.free = table.entries[object.handle].next_free;
+    }
+    Entry& entry = table.entries[object.handle];
+    entry.object = &object;
+    ++entry.uses;
+    return entry.handle;
+  }
+
+  // Undoes one publish().
+  void withdraw(HandleKind kind, Object& object) {
+    Table& table = tables_[static_cast<int>(kind)];
+    Entry& entry = table.entries[object.handle];
+    if (entry.uses == 0) return;  // a predefined handle that was never handed out by a call
+    if (--entry.uses == 0 && object.handle >= table.predefined) {
+      entry.object = nullptr;
+      entry.next_free = std::exchange(table.free, std::exchange(object.handle, 0));
+    }
+    object.release();
+  }
+
+  bool is_predefined(HandleKind kind, const Object& object) const {
+    return object.handle != 0 && object.handle < tables_[static_cast<int>(kind)].predefined;
+  }
+
+ private:
+  struct Entry {
+    Object* object;  // null if the slot is free
+    Handle handle;
+    std::uint64_t uses;
+    std::uint32_t next_free;
+  };
+  struct Table {
+    Entry* entries;
+    std::uint32_t size;
+    std::uint32_t predefined;  // slots below this are never free; slot 0 is never used
+    std::uint32_t free;        // the first free slot, or 0
+  };
+  struct Known {
+    Handle key;
+    Object* object;  // null if the bucket is empty
+  };
+  static constexpr int kBucketBits = 9;
+  static constexpr std::size_t kBuckets = 1 << kBucketBits;
+
+  static Handle key_of(HandleKind kind, Handle handle) { return handle << 4 | static_cast<Handle>(kind); }
+  static std::size_t bucket_of(Handle key) { return key * 0x9e3779b97f4a7c15 >> (64 - kBucketBits); }
+
+  // Throws std::bad_alloc.
+  [[gnu::cold]] void grow(HandleKind kind);
+
+  Table tables_[kHandleKinds];
+  Known known_[kBuckets];
+};
+
+[[gnu::visibility("hidden")]] extern HandleTables handles;
+
+// Null unless the handle is a live one of this kind.
+template <HandleKind kind>
+ObjectOf<kind>* find(Handle handle) {
+  return static_cast<ObjectOf<kind>*>(handles.find(kind, handle));
+}
+
+// A handle for the program to keep: the null handle if there is no object.
+template <HandleKind kind>
+Handle publish(Ref<ObjectOf<kind>> object) {
+  if (!object) return range_of(kind).null;
+  const Handle handle = handles.publish(kind, *object);
+  static_cast<void>(object.detach());
+  return handle;
+}
+
+// A handle that the program passed by address, for a call that may free it.
+template <HandleKind kind>
+struct Held {
+  void* place;
+  ObjectOf<kind>* object = nullptr;
+
+  bool predefined() const { return handles.is_predefined(kind, *object); }
+  void free() const {
+    store_handle(place, 0, range_of(kind).null);
+    handles.withdraw(kind, *object);
+  }
+};
+
+// A handle to pass to a callback. It is valid meanwhile even if the program has freed the object.
+template <HandleKind kind>
+class Lent {
+ public:
+  explicit Lent(ObjectOf<kind>& object) : handle(publish<kind>(&object)), object_(object) {}
+  Lent(const Lent&) = delete;
+  ~Lent() { handles.withdraw(kind, object_); }
+
+  Handle handle;
+
+ private:
+  ObjectOf<kind>& object_;
+};
+
+}  // namespace bindings
+}  // namespace shoal

@@ -1,0 +1,64 @@
+#include "runtime.hpp"
+
+namespace shoal::bindings {
+namespace {
+
+// One object stands for all sends that needed no request. It is never freed or restarted.
+class Sent final : public Request {
+ public:
+  Sent() { complete = active = true; }
+  void start() override {}
+  Error cancel() override { return {}; }
+};
+
+Ref<ErrorHandler> predefine_handler(int slot, ErrorHandler::Action action) {
+  auto handler = make_ref<ErrorHandler>(action);
+  handles.predefine(HandleKind::errhandler, slot, *handler);
+  return handler;
+}
+
+void predefine_handles(Process& process) {
+  handles.predefine(HandleKind::comm, kCommWorldSlot, process.world());
+  handles.predefine(HandleKind::comm, kCommSelfSlot, process.self());
+  handles.predefine(HandleKind::group, kGroupEmptySlot, process.empty_group());
+  handles.predefine(HandleKind::message, kMessageNoProcSlot, *make_ref<Object>());
+  runtime.sent = handles.predefine(HandleKind::request, 1, *make_ref<Sent>());
+  for (int builtin = 0; builtin < kBuiltinCount; ++builtin)
+    handles.predefine(HandleKind::datatype, 1 + builtin, process.builtins[static_cast<Builtin>(builtin)]);
+  for (int kind = 0; kind < static_cast<int>(OpKind::user); ++kind)
+    handles.predefine(HandleKind::op, 1 + kind, process.op(static_cast<OpKind>(kind)));
+
+  const Ref<Info> environment = Info::of_environment();
+  process.describe(*environment);
+  handles.predefine(HandleKind::info, kInfoEnvSlot, *environment);
+}
+
+}  // namespace
+
+constinit Runtime runtime{};
+
+Permanent::Permanent()
+    : fatal(predefine_handler(kErrorsAreFatalSlot, ErrorHandler::Action::are_fatal)),
+      file_handler(predefine_handler(kErrorsReturnSlot, ErrorHandler::Action::return_code)) {
+  predefine_handler(kErrorsAbortSlot, ErrorHandler::Action::abort);
+}
+
+Permanent& permanent() {
+  static auto* const instance = new Permanent;
+  return *instance;
+}
+
+Error initialize(ThreadLevel level) {
+  if (runtime.running) return fail(ErrorClass::other, "MPI is already initialised");
+  if (runtime.started) return fail(ErrorClass::other, "MPI cannot be initialised again after MPI_Finalize");
+  SHOAL_LET(process, Process::start(level, permanent().fatal));
+  predefine_handles(*process);
+  PredefinedAttributes& attributes = process->keyvals.predefined;
+  attributes[PredefinedAttributes::kIo] = kNative.any_source;
+  attributes[PredefinedAttributes::kHost] = kNative.proc_null;
+  attributes[PredefinedAttributes::kLastUsedCode] = permanent().codes.last_used();
+  runtime.running = runtime.started = process.release();
+  return {};
+}
+
+}  // namespace shoal::bindings

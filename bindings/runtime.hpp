@@ -1,0 +1,42 @@
+// The library's only global state beside the handle tables. None of it is ever destroyed, because programs call
+// MPI from their exit handlers.
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "comm/error_codes.hpp"
+#include "comm/process.hpp"
+#include "handles.hpp"
+
+namespace shoal::bindings {
+
+// What every call reads.
+struct Runtime {
+  Process* running;  // between MPI_Init and the end of MPI_Finalize
+  Process* started;  // from MPI_Init on
+  Handle sent;       // the request of every send that was complete when its call returned
+};
+[[gnu::visibility("hidden")]] extern Runtime runtime;
+
+inline Process& process() { return *runtime.running; }
+
+// What also exists before MPI_Init.
+struct Permanent {
+  Permanent();
+
+  std::recursive_mutex mutex;  // taken by `anytime` calls while the rank's lock is not in use
+  ErrorCodes codes{kNative.err_lastcode};
+  std::map<int, std::string> messages;  // by the error code that was returned for them
+  int failures = 0;
+  Ref<ErrorHandler> fatal;
+  Ref<ErrorHandler> file_handler;  // that of MPI_FILE_NULL
+  Ref<Communicator> blamed;        // see blame()
+};
+Permanent& permanent();
+
+// MPI_Init_thread.
+Error initialize(ThreadLevel level);
+
+}  // namespace shoal::bindings
