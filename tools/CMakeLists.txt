@@ -1,0 +1,29 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET GLOBAL hwloc>=2.1)
+
+# shoal_links(DIRECTORY TARGET NAME...): relative symbolic links, in the build tree and in the installed one.
+function(shoal_links directory target)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${directory})
+  foreach(name ${ARGN})
+    file(CREATE_LINK ${target} ${PROJECT_BINARY_DIR}/${directory}/${name} SYMBOLIC)
+    install(FILES ${PROJECT_BINARY_DIR}/${directory}/${name} DESTINATION ${directory})
+  endforeach()
+endfunction()
+
+add_subdirectory(audit)
+
+set(sources binding_flags environment flags hosts input installation launch output placement plan roster spawn
+            substitution supervisor topology words)
+list(TRANSFORM sources REPLACE ".+" "launcher/\\0.cpp")
+shoal_layer(launcher SOURCES ${sources} USES shoal_job PkgConfig::hwloc)
+target_include_directories(shoal_launcher PUBLIC .)
+target_compile_definitions(shoal_launcher PRIVATE SHOAL_AUDITOR="$<TARGET_FILE_NAME:shoal_audit>")
+
+add_executable(shoal shoal.cpp compiler.cpp)
+target_link_libraries(shoal PRIVATE shoal_launcher)
+# Loading libstdc++ would take longer than the rest of a small launch.
+target_link_options(shoal PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed)
+set_target_properties(shoal PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SHOAL_BIN})
+add_dependencies(shoal shoal_audit shoal_placeholder)
+install(TARGETS shoal DESTINATION bin)
+shoal_links(bin shoal mpiexec mpirun mpirun_rsh mpicc mpicxx mpic++)

@@ -1,0 +1,89 @@
+#include "launcher/environment.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <climits>
+#include <cstdlib>
+
+#include "base/settings.hpp"
+#include "job/foreign.hpp"
+#include "job/protocol.hpp"
+#include "launcher/substitution.hpp"
+
+namespace shoal::launcher {
+namespace {
+
+bool is_executable_file(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && access(path.c_str(), X_OK) == 0;
+}
+
+std::string as_seen_from_here(const Command& command, const std::string& path) {
+  return command.directory.empty() || path.starts_with('/') ? path : command.directory + "/" + path;
+}
+
+Result<std::string> find_executable(const Command& command, const std::string& first_places) {
+  const std::string& name = command.words.front();
+  if (name.find('/') != std::string::npos) return name;
+  const auto path = command.environment.find("PATH");
+  const std::string places =
+      text("{}:{}:.", first_places, path == command.environment.end() ? "/usr/bin:/bin" : path->second);
+  for (const std::string_view place : job::split(places, ':')) {
+    std::string candidate = text("{}/{}", place, name);
+    if (!place.empty() && is_executable_file(as_seen_from_here(command, candidate))) return candidate;
+  }
+  return fail(ErrorClass::no_such_file, "there is no program '{}' in PATH or in the working directory", name);
+}
+
+}  // namespace
+
+Environment inherited_environment() {
+  Environment environment;
+  for (char** entry = environ; *entry; ++entry) {
+    const std::string_view whole = *entry;
+    const std::size_t equals = whole.find('=');
+    if (equals != std::string_view::npos)
+      environment.emplace(whole.substr(0, equals), whole.substr(equals + 1));
+  }
+  return environment;
+}
+
+Result<Command> prepare_command(const Plan& plan, const Program& program) {
+  Command command{"", program.words, program.directory.empty() ? plan.directory : program.directory,
+                  inherited_environment()};
+  for (const Environment* added : {&plan.environment, &program.environment})
+    for (const auto& [name, value] : *added) command.environment[name] = value;
+  if (!command.directory.empty()) {
+    char absolute[PATH_MAX];
+    if (!realpath((command.directory + "/").c_str(), absolute))
+      return system_error("cannot use the working directory " + command.directory);
+    command.environment["PWD"] = absolute;
+  }
+  SHOAL_LET(executable, find_executable(command, program.search_path));
+  command.executable = executable;
+  SHOAL_TRY(substitute(command.environment, plan.substitution, as_seen_from_here(command, executable)));
+  return command;
+}
+
+void identify_rank(Environment& environment, const Plan& plan, const std::string& address, int rank,
+                   int size) {
+  const auto set = [&](std::initializer_list<const char*> names, int value) {
+    for (const char* name : names) environment[name] = std::to_string(value);
+  };
+  for (const job::ForeignLauncher& launcher : job::kForeignLaunchers) environment.erase(launcher.marker);
+  environment[settings::kJob.name] = job::Ticket{address, rank}.encode();
+  set({"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK", "PMI_RANK",
+       "MPI_LOCALRANKID", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_LOCAL_RANK"},
+      rank);
+  set({"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "PMI_SIZE", "MPI_LOCALNRANKS",
+       "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE"},
+      size);
+  if (!plan.torch_variables) return;
+  set({"RANK", "LOCAL_RANK"}, rank);
+  set({"WORLD_SIZE", "LOCAL_WORLD_SIZE"}, size);
+  environment.emplace("MASTER_ADDR", "127.0.0.1");
+  environment.emplace("MASTER_PORT", "29500");
+}
+
+}  // namespace shoal::launcher

@@ -1,0 +1,71 @@
+#include "launcher/substitution.hpp"
+
+#include <fcntl.h>
+
+#include "audit/elf_names.hpp"
+#include "job/system.hpp"
+#include "launcher/installation.hpp"
+#include "launcher/words.hpp"
+
+namespace shoal::launcher {
+namespace {
+
+// The loader skips a longer entry of LD_AUDIT without a word.
+constexpr std::size_t kMaxAuditPath = 254;
+
+// With an auditor the loader sizes static TLS before it has seen the program's libraries; jemalloc needs this
+// much.
+constexpr std::string_view kTlsTunable = "glibc.rtld.optional_static_tls=";
+constexpr int kTlsReserve = 8192;
+
+// Drops the entries that end in `unwanted` from a list separated by colons, and puts `first` before the rest.
+void edit_list(Environment& environment, const char* name, std::string_view unwanted,
+               const std::string& first) {
+  Words entries;
+  if (!first.empty()) entries.push_back(first);
+  const std::string old = environment[name];
+  for (const std::string_view entry : job::split(old, ':'))
+    if (!old.empty() && !entry.ends_with(unwanted)) entries.emplace_back(entry);
+  environment[name] = join(entries, ":");
+  if (entries.empty()) environment.erase(name);
+}
+
+// Valgrind reports false errors under an auditor, and ThreadSanitizer's TLS does not fit.
+bool breaks_under_audit(const std::string& executable) {
+  if (executable.ends_with("/valgrind")) return true;
+  const job::Descriptor file(open(executable.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  return audit::any_dynamic_name(
+      [&](void* into, std::size_t length, off_t offset) { return pread(file.get(), into, length, offset); },
+      DT_NEEDED, [](std::string_view name) { return name.starts_with("libtsan.so"); });
+}
+
+}  // namespace
+
+Error substitute(Environment& environment, Substitution how, const std::string& executable) {
+  if (how == Substitution::automatic)
+    how = breaks_under_audit(executable) ? Substitution::links : Substitution::audit;
+  SHOAL_LET(prefix, installation_prefix());
+  const std::string directory = prefix + "/lib/shoal";
+  const std::string auditor = directory + "/" SHOAL_AUDITOR;
+  const bool audit = how == Substitution::audit;
+  const bool preload = how == Substitution::openmpi || how == Substitution::mpich;
+  const bool links = preload || how == Substitution::links;
+  if (how != Substitution::off && directory.find_first_of(preload ? ":; " : ":;") != std::string::npos)
+    return bad_usage("the loader would split the path {}; move Shoal to a plainer one", directory);
+  if (audit && auditor.size() > kMaxAuditPath)
+    return bad_usage("the path {} is too long for the loader; move Shoal or use --substitute links", auditor);
+
+  edit_list(environment, "LD_AUDIT", "/" SHOAL_AUDITOR, audit ? auditor : "");
+  edit_list(environment, "LD_LIBRARY_PATH", directory, links ? directory : "");
+  edit_list(environment, "LD_PRELOAD", "/libshoal_ompi.so",
+            how == Substitution::openmpi ? directory + "/libshoal_ompi.so" : "");
+  edit_list(environment, "LD_PRELOAD", "/libshoal_mpich.so",
+            how == Substitution::mpich ? directory + "/libshoal_mpich.so" : "");
+  if (!audit) return {};
+  std::string& tunables = environment["GLIBC_TUNABLES"];
+  if (tunables.find(kTlsTunable) == std::string::npos)
+    tunables += text("{}{}{}", tunables.empty() ? "" : ":", kTlsTunable, kTlsReserve);
+  return {};
+}
+
+}  // namespace shoal::launcher

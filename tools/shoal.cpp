@@ -1,0 +1,100 @@
+// The shoal command. The name that it is called by may choose a launcher's dialect or a compiler wrapper.
+#include "compiler.hpp"
+#include "launcher/environment.hpp"
+#include "launcher/installation.hpp"
+#include "launcher/launch.hpp"
+#include "launcher/spawn.hpp"
+
+namespace shoal {
+namespace {
+
+using namespace launcher;
+
+constexpr std::string_view kVersion = "Shoal " SHOAL_VERSION "\n";
+// Horovod and others choose their flags by finding one of these names, and Shoal takes the flags of both.
+constexpr std::string_view kLauncherVersion =
+    "mpirun (Open MPI) 5.0.0 and MPICH compatible: Shoal " SHOAL_VERSION "\n";
+
+constexpr std::string_view kUsage = R"(Shoal runs MPI programs, whichever MPI they were built for.
+
+  shoal run -n 4 ./app    launch a job; also installed as mpiexec, mpirun and mpirun_rsh
+  shoal exec ./app        run one process on Shoal's library, with no launcher
+  shoal bench             time MPI calls, beside other MPIs
+  shoal --version
+  mpicc, mpicxx           compile against Shoal
+
+'shoal run --help' and 'shoal bench --help' list their flags.
+
+Environment:
+)";
+
+constexpr std::string_view kRunUsage =
+    R"(Usage: shoal run [FLAGS] [NAME=VALUE...] PROGRAM [ARGUMENTS] [: FLAGS PROGRAM...]
+
+Flags may be written with one dash or two.
+
+)";
+
+constexpr std::string_view kExecUsage =
+    "Usage: shoal exec [--substitute HOW] [NAME=VALUE...] PROGRAM [ARGUMENTS]\n";
+
+int print(std::string_view lines) { return job::write_all(STDOUT_FILENO, lines) ? 0 : 1; }
+
+int print_usage() {
+  std::string usage(kUsage);
+  for (const settings::Setting& setting : settings::kSettings)
+    usage += text("  {:<24}{}\n", setting.name, setting.help);
+  return print(usage);
+}
+
+Result<int> run(std::span<const std::string> words, Dialect dialect) {
+  SHOAL_LET(plan, parse_command_line(words, dialect));
+  if (plan.action == Plan::Action::show_version) return print(kLauncherVersion);
+  if (plan.action == Plan::Action::show_help) return print(std::string(kRunUsage) + describe_flags());
+  return launch(std::move(plan));
+}
+
+Result<int> exec(std::span<const std::string> words) {
+  SHOAL_LET(plan, parse_command_line(words, Dialect::exec));
+  if (plan.action == Plan::Action::show_help) return print(kExecUsage);
+  SHOAL_LET(command, prepare_command(plan, plan.programs.front()));
+  return replace_process(command);
+}
+
+Result<int> bench(std::span<const std::string> words) {
+  SHOAL_LET(prefix, installation_prefix());
+  Words command{prefix + "/libexec/shoal/shoal-bench"};
+  command.insert(command.end(), words.begin(), words.end());
+  return replace_process({command.front(), command, "", inherited_environment()});
+}
+
+Result<int> dispatch(std::string_view name, const Words& words) {
+  // Distributions add a suffix, as in mpicc.shoal.
+  name.remove_prefix(name.rfind('/') + 1);
+  name = name.substr(0, name.find('.'));
+  if (name == "mpiexec" || name == "mpirun") return run(words, Dialect::mpiexec);
+  if (name == "mpirun_rsh") return run(words, Dialect::mpirun_rsh);
+  if (name == "mpicc") return wrap_compiler(settings::kCc, "cc", words);
+  if (name == "mpicxx" || name == "mpic++") return wrap_compiler(settings::kCxx, "c++", words);
+
+  if (words.empty()) return print_usage();
+  const std::string& verb = words.front();
+  const auto rest = std::span(words).subspan(1);
+  if (verb == "run") return run(rest, Dialect::mpiexec);
+  if (verb == "exec") return exec(rest);
+  if (verb == "bench") return bench(rest);
+  if (verb == "--version" || verb == "-V" || verb == "version") return print(kVersion);
+  if (verb == "--help" || verb == "-h" || verb == "help") return print_usage();
+  return bad_usage("'{}' is not a command. The commands are run, exec, bench and help.", verb);
+}
+
+}  // namespace
+}  // namespace shoal
+
+int main(int count, char** words) {
+  auto status = shoal::dispatch(words[0], {words + 1, words + count});
+  if (status.ok()) return *status;
+  const shoal::Error error = status.take_error();
+  shoal::job::write_all(STDERR_FILENO, shoal::text("shoal: {}\n", error.message()));
+  return shoal::launcher::exit_status_for(error);
+}
