@@ -81,7 +81,7 @@ class Communicator final : public Object {
   [[gnu::cold]] static Error unestablished();
 
   // What every message and collective reads comes first.
-  p2p::Context context_ = 0;
+  p2p::Context context_ = p2p::Context{1} << 62;  // matches no communicator until it is established
   const int* peers_;
   int peer_count_;
   int rank_;

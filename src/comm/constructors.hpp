@@ -19,7 +19,7 @@ struct PendingDup {
 };
 Result<PendingDup> comm_idup(Communicator& comm, const Info* info = nullptr);
 
-// `color` is at least 0, or kUndefined.
+// Negative colors other than kUndefined count like any other, as they do under MPICH.
 NewCommunicator comm_split(Communicator& comm, int color, int key);
 NewCommunicator comm_split_type(Communicator& comm, SplitType type, int key, const Info* info);
 NewCommunicator comm_create(Communicator& comm, const Group& group);

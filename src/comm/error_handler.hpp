@@ -4,6 +4,7 @@
 #include <functional>
 #include <string_view>
 
+#include "base/error.hpp"
 #include "base/object.hpp"
 
 namespace shoal {
@@ -32,7 +33,7 @@ class ErrorHandler final : public Object {
 
   const Action action;
 
-  bool suits(Target target) const { return action != Action::call_function || target == target_; }
+  Error check_suits(Target target) const;
 
   // Returns unless the handler ends the job. `process` is null before MPI_Init.
   void invoke(Process* process, Object* object, const Failure& failure) const;

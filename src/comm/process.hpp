@@ -66,5 +66,7 @@ class Process {
 [[noreturn]] void abort_job(Process* process, int status, std::string_view report);
 // MPI_Abort.
 [[noreturn]] void abort_on_request(Process* process, int errorcode);
+// How a report names the caller: "rank 3".
+std::string caller_name(const Process* process);
 
 }  // namespace shoal

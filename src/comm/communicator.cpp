@@ -1,0 +1,113 @@
+#include "comm/communicator.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "comm/process.hpp"
+
+namespace shoal {
+namespace {
+
+// The standard's hints, each "true" or "false". A program can read them back, though none would make a path
+// faster.
+constexpr std::array kAssertions{"mpi_assert_no_any_tag", "mpi_assert_no_any_source",
+                                 "mpi_assert_exact_length", "mpi_assert_allow_overtaking",
+                                 "mpi_assert_strict_persistent_collective_ordering"};
+
+Ref<Group> group_of(const Communicator& comm, const int* first, int size) {
+  if (!comm.inter()) return make_ref<Group>(comm.roster.members, comm.process.rank());
+  return make_ref<Group>(std::vector<int>(first, first + size), comm.process.rank());
+}
+
+Error not_inter() { return fail(ErrorClass::comm, "comm is not an intercommunicator"); }
+
+}  // namespace
+
+Charters Charters::draw_up(p2p::Engine& engine, int members, bool inter) {
+  return {coll::Charter::draw_up(engine, members),
+          inter ? coll::Charter::draw_up(engine, members) : coll::Charter()};
+}
+
+Communicator::Communicator(Process& process, Roster members, Ref<ErrorHandler> error_handler)
+    : engine(process.engine),
+      roster(std::move(members)),
+      process(process),
+      send_buffer(engine),
+      error_handler_(std::move(error_handler)) {
+  const bool in_first = roster.me < roster.first_group;
+  rank_ = in_first ? roster.me : roster.me - roster.first_group;
+  size_ = in_first ? roster.first_group : roster.size() - roster.first_group;
+  peer_count_ = inter() ? roster.size() - size_ : size_;
+  peers_ = roster.members->data() + (in_first ? size_ : 0);
+}
+
+Communicator::~Communicator() = default;
+
+Error Communicator::establish(const Charters& charters) {
+  if (charters.team.boards == 0 || (inter() && charters.everyone.boards == 0))
+    return fail(ErrorClass::no_mem, "no shared memory is left for a new communicator of {} ranks",
+                roster.size());
+  context_ = charters.team.context;
+  team_ = make_ref<coll::Team>(engine, charters.team, roster.members, roster.me, roster.first_group);
+  if (inter()) everyone_ = make_ref<coll::Team>(engine, charters.everyone, roster.members, roster.me);
+  return {};
+}
+
+Error Communicator::unestablished() {
+  return fail(ErrorClass::comm, "comm cannot be used until the MPI_Comm_idup that makes it has completed");
+}
+
+Ref<Group> Communicator::group() const {
+  if (!group_) group_ = group_of(*this, roster.members->data() + roster.me - rank_, size_);
+  return group_;
+}
+
+Result<Ref<Group>> Communicator::remote_group() const {
+  if (!inter()) return not_inter();
+  if (!remote_group_) remote_group_ = group_of(*this, peers_, peer_count_);
+  return remote_group_;
+}
+
+Result<int> Communicator::remote_size() const {
+  if (!inter()) return not_inter();
+  return peer_count_;
+}
+
+Comparison Communicator::compare(const Communicator& other) const {
+  if (this == &other) return Comparison::ident;
+  if (inter() != other.inter()) return Comparison::unequal;
+  const Comparison local = group()->compare(*other.group());
+  const Comparison remote = inter() ? (*remote_group())->compare(**other.remote_group()) : local;
+  return std::max({Comparison::congruent, local, remote});
+}
+
+void Communicator::set_info(const Info* hints) {
+  for (std::size_t i = 0; hints && i < kAssertions.size(); ++i) {
+    const std::string* value = hints->find(kAssertions[i]);
+    if (value && *value == "true") assertions_ |= 1U << i;
+    if (value && *value == "false") assertions_ &= ~(1U << i);
+  }
+}
+
+Ref<Info> Communicator::info() const {
+  auto hints = make_ref<Info>();
+  for (std::size_t i = 0; i < kAssertions.size(); ++i)
+    hints->set(kAssertions[i], assertions_ >> i & 1 ? "true" : "false");
+  return hints;
+}
+
+Error Communicator::set_error_handler(ErrorHandler& handler) {
+  SHOAL_TRY(handler.check_suits(Target::communicator));
+  error_handler_ = &handler;
+  return {};
+}
+
+Error Communicator::free() {
+  if (this == &process.world() || this == &process.self())
+    return fail(ErrorClass::comm, "comm = {} is predefined, and cannot be freed",
+                this == &process.world() ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
+  SHOAL_TRY(delete_attributes(*this));
+  return send_buffer.flush();
+}
+
+}  // namespace shoal

@@ -1,0 +1,152 @@
+#include "comm/founding.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <tuple>
+
+#include "comm/process.hpp"
+#include "comm/requests.hpp"
+
+namespace shoal {
+namespace {
+
+struct Choice {
+  int color;
+  int side;  // 1 in the second group of an intercommunicator that stays one
+  int key;
+  int place;  // in the old roster
+
+  bool operator<(const Choice& other) const {
+    return std::tie(color, side, key, place) < std::tie(other.color, other.side, other.key, other.place);
+  }
+};
+
+// The members of each new communicator, in their order.
+std::vector<std::span<const Choice>> sort_into_parts(std::vector<Choice>& choices, bool inter) {
+  std::sort(choices.begin(), choices.end());
+  std::vector<std::span<const Choice>> parts;
+  for (auto first = choices.begin(); first != choices.end();) {
+    const auto end =
+        std::find_if(first, choices.end(), [&](const Choice& c) { return c.color != first->color; });
+    if (first->color != kUndefined && (!inter || first->side != end[-1].side)) parts.emplace_back(first, end);
+    first = end;
+  }
+  return parts;
+}
+
+Roster roster_of(std::span<const Choice> part, const Roster& old, bool inter) {
+  Roster roster;
+  std::vector<int> members;
+  members.reserve(part.size());
+  for (const Choice& choice : part) {
+    if (choice.place == old.me) roster.me = static_cast<int>(members.size());
+    if (inter && choice.side == 0) ++roster.first_group;
+    members.push_back((*old.members)[choice.place]);
+  }
+  roster.members =
+      members == *old.members ? old.members : std::make_shared<std::vector<int>>(std::move(members));
+  return roster;
+}
+
+}  // namespace
+
+coll::Side bytes_side(const Communicator& comm, const void* data, std::size_t bytes) {
+  return {data, static_cast<Count>(bytes), &comm.process.builtins[Builtin::byte]};
+}
+
+Error broadcast(Communicator& comm, int root, void* data, std::size_t bytes) {
+  return coll::run(comm.everyone(), {coll::Kind::bcast, bytes_side(comm, data, bytes), {}, root});
+}
+
+Error check_intra(const Communicator& comm, std::string_view argument) {
+  if (comm.inter())
+    return fail(ErrorClass::comm, "{} is an intercommunicator, which this call does not take", argument);
+  return comm.check_established();
+}
+
+NewCommunicator found(Process& process, Roster roster, ErrorHandler& handler, const Charters& charters) {
+  auto comm = make_ref<Communicator>(process, std::move(roster), &handler);
+  SHOAL_TRY(comm->establish(charters));
+  return comm;
+}
+
+NewCommunicator found_on_first(Communicator& comm, int size) {
+  SHOAL_TRY(comm.check_established());
+  Roster roster = comm.roster;
+  Charters charters;
+  if (roster.me == 0 && size > 0) charters = Charters::draw_up(comm.engine, size, roster.inter());
+  SHOAL_TRY(broadcast(comm, 0, &charters, sizeof charters));
+  if (roster.me >= size) return Ref<Communicator>();
+  if (size < roster.size())
+    roster.members =
+        std::make_shared<std::vector<int>>(roster.members->begin(), roster.members->begin() + size);
+  return found(comm.process, std::move(roster), comm.error_handler(), charters);
+}
+
+NewCommunicator found_by_color(Communicator& comm, int color, int key, bool inter) {
+  SHOAL_TRY(comm.check_established());
+  const Roster& old = comm.roster;
+  const Choice own{color, inter && old.me >= old.first_group, key, old.me};
+  std::vector<Choice> choices(old.size());
+  SHOAL_TRY(coll::run(comm.everyone(), {coll::Kind::allgather, bytes_side(comm, &own, sizeof own),
+                                        bytes_side(comm, choices.data(), sizeof own)}));
+  const auto parts = sort_into_parts(choices, inter);
+
+  // One member draws up all charters, so that one broadcast delivers them.
+  std::vector<Charters> charters(parts.size());
+  for (std::size_t i = 0; old.me == 0 && i < parts.size(); ++i)
+    charters[i] = Charters::draw_up(comm.engine, static_cast<int>(parts[i].size()), inter);
+  SHOAL_TRY(broadcast(comm, 0, charters.data(), charters.size() * sizeof(Charters)));
+
+  for (std::size_t i = 0; i < parts.size(); ++i)
+    if (parts[i].front().color == color)
+      return found(comm.process, roster_of(parts[i], old, inter), comm.error_handler(), charters[i]);
+  return Ref<Communicator>();
+}
+
+Channel Channel::named(p2p::Engine& engine, std::string_view stringtag, Traffic traffic) {
+  // Charters count up from zero, and never reach the upper half of the contexts.
+  constexpr p2p::Context kUpperHalf = p2p::Context{1} << 63;
+  return {engine, std::hash<std::string_view>()(stringtag) | kUpperHalf, static_cast<int>(traffic)};
+}
+
+Error Channel::send(int to, const void* data, std::size_t bytes) const {
+  return engine.send(Buffer::raw(data, bytes), to, {context, engine.node.rank, tag}, p2p::Mode::standard);
+}
+
+Error Channel::receive(int from, void* data, std::size_t bytes) const {
+  Status status;
+  return engine.receive(Buffer::raw(data, bytes), from, {context, from, tag}, status);
+}
+
+Result<std::vector<int>> Channel::swap(int peer, std::span<const int> own) const {
+  std::vector<int> other(engine.node.size);
+  const Ref<Request> receiving = engine.prepare(Buffer::raw(other.data(), other.size() * sizeof(int)), peer,
+                                                {context, peer, tag}, p2p::Mode::receive);
+  receiving->start();
+  Error sent = send(peer, own.data(), own.size_bytes());
+  Status status;
+  SHOAL_TRY(await(engine, *receiving, status));
+  SHOAL_TRY(std::move(sent));
+  other.resize(status.bytes / sizeof(int));
+  return other;
+}
+
+NewCommunicator found_on_group(Process& process, const Group& group, const Channel& channel,
+                               ErrorHandler& handler) {
+  const int me = group.rank();
+  if (me == kUndefined) return Ref<Communicator>();
+  // A binomial tree, so that no member opens a ring to all the others.
+  const int reach = me == 0 ? static_cast<int>(std::bit_ceil(static_cast<unsigned>(group.size()))) : me & -me;
+  Charters charters;
+  if (me == 0)
+    charters = Charters::draw_up(process.engine, group.size(), false);
+  else
+    SHOAL_TRY(channel.receive(group.job_rank(me - reach), &charters, sizeof charters));
+  for (int step = reach / 2; step > 0; step /= 2)
+    if (me + step < group.size())
+      SHOAL_TRY(channel.send(group.job_rank(me + step), &charters, sizeof charters));
+  return found(process, {group.members(), me}, handler, charters);
+}
+
+}  // namespace shoal

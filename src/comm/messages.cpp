@@ -1,0 +1,171 @@
+#include "comm/messages.hpp"
+
+#include "comm/process.hpp"
+#include "comm/requests.hpp"
+
+namespace shoal {
+namespace {
+
+// Complete as soon as it is started, so there is nothing to cancel.
+class Immediate : public Request {
+ public:
+  void start() override {
+    restart();
+    act();
+    complete = true;
+  }
+  Error cancel() override { return {}; }
+
+ private:
+  virtual void act() { status = kProcNullStatus; }
+};
+
+class BufferedSend final : public Immediate {
+ public:
+  BufferedSend(Communicator& comm, const Half& out) : comm_(comm), out_(out), layout_(out.buffer.layout) {
+    owner = &comm;
+  }
+
+ private:
+  void act() override { error = bsend(comm_, out_); }
+
+  Communicator& comm_;
+  const Half out_;
+  const Ref<const Datatype> layout_;  // the program may free the type meanwhile
+};
+
+Ref<Request> persistent(Ref<Request> request) {
+  request->persistent = true;
+  return request;
+}
+
+// Sends a copy, if the data cannot leave at once, so that the buffer is free to receive.
+Result<PrivateBytes> vacate(Communicator& comm, Half& out) {
+  if (detail::send_now(comm, out)) {
+    out.rank = kProcNull;
+    return PrivateBytes();
+  }
+  PrivateBytes copy = allocate_private(out.buffer.bytes);
+  SHOAL_TRY(pack_whole(comm.engine, out.buffer, copy.get()));
+  out.buffer = Buffer::raw(copy.get(), out.buffer.bytes);
+  return copy;
+}
+
+Ref<Request> start_both(Communicator& comm, const Half& out, const Half& in, PrivateBytes copy) {
+  Ref<Request> receiving = irecv(comm, in);
+  Ref<Request> sending = isend(comm, out);
+  // Even a lone receive is wrapped, so that the call can never be half cancelled.
+  std::vector<Ref<Request>> parts{receiving};
+  if (sending) parts.push_back(std::move(sending));
+  return join(comm.engine, &comm, std::move(parts), receiving.get(), std::move(copy));
+}
+
+// Null if there is none and the call must not block.
+p2p::Message* look_for(Communicator& comm, int source, int tag, bool block) {
+  const p2p::Envelope pattern = comm.envelope(source, tag);
+  p2p::Message* message = nullptr;
+  const auto found = [&] { return (message = comm.engine.probe(pattern)) != nullptr; };
+  if (block)
+    comm.engine.wait_until(found);
+  else
+    comm.engine.test(found);
+  return message;
+}
+
+Claimed claim(Communicator& comm, p2p::Message& message) {
+  message.owner = &comm;
+  return {comm.engine.claim(message), message.status()};
+}
+
+}  // namespace
+
+Ref<Request> detail::proc_null_request(Object* owner) {
+  Ref<Request> request = make_ref<Immediate>();
+  request->owner = owner;
+  return request;
+}
+
+Error detail::sendrecv_with_request(Communicator& comm, const Half& out, const Half& in, Status& status) {
+  const Ref<Request> receiving = irecv(comm, in);
+  Error sent = send(comm, out);
+  SHOAL_TRY(await(comm.engine, *receiving, status));
+  return sent;
+}
+
+Ref<Request> send_init(Communicator& comm, const Half& out, p2p::Mode mode) {
+  return persistent(detail::prepare(comm, out, mode));
+}
+
+Ref<Request> recv_init(Communicator& comm, const Half& in) {
+  return persistent(detail::prepare(comm, in, p2p::Mode::receive));
+}
+
+Error bsend(Communicator& comm, const Half& out) {
+  if (out.rank == kProcNull) return {};
+  SendBuffer& space = comm.send_buffer.attached() ? comm.send_buffer : comm.process.send_buffer;
+  return space.send(out.buffer, comm.job_rank_of(out.rank), comm.envelope(comm.rank(), out.tag));
+}
+
+Ref<Request> bsend_init(Communicator& comm, const Half& out) {
+  return persistent(make_ref<BufferedSend>(comm, out));
+}
+
+Ref<Request> isendrecv(Communicator& comm, const Half& out, const Half& in) {
+  return start_both(comm, out, in, {});
+}
+
+Error sendrecv_replace(Communicator& comm, const Half& out, int source, int recvtag, Status& status) {
+  const Half in{out.buffer, source, recvtag};
+  if (source == kProcNull) return sendrecv(comm, out, in, status);
+  Half rest = out;
+  auto copy = vacate(comm, rest);
+  if (!copy.ok()) return copy.take_error();
+  return sendrecv(comm, rest, in, status);
+}
+
+Result<Ref<Request>> isendrecv_replace(Communicator& comm, const Half& out, int source, int recvtag) {
+  Half rest = out;
+  SHOAL_LET(copy, vacate(comm, rest));
+  return start_both(comm, rest, {out.buffer, source, recvtag}, std::move(copy));
+}
+
+Status probe(Communicator& comm, int source, int tag) {
+  return source == kProcNull ? kProcNullStatus : look_for(comm, source, tag, true)->status();
+}
+
+std::optional<Status> iprobe(Communicator& comm, int source, int tag) {
+  if (source == kProcNull) return kProcNullStatus;
+  if (const p2p::Message* message = look_for(comm, source, tag, false)) return message->status();
+  return std::nullopt;
+}
+
+Claimed mprobe(Communicator& comm, int source, int tag) {
+  if (source == kProcNull) return {{}, kProcNullStatus};
+  return claim(comm, *look_for(comm, source, tag, true));
+}
+
+std::optional<Claimed> improbe(Communicator& comm, int source, int tag) {
+  if (source == kProcNull) return Claimed{{}, kProcNullStatus};
+  if (p2p::Message* message = look_for(comm, source, tag, false)) return claim(comm, *message);
+  return std::nullopt;
+}
+
+Error mrecv(Ref<p2p::Message> message, const Buffer& buffer, Status& status) {
+  if (!message) {
+    status = kProcNullStatus;
+    return {};
+  }
+  p2p::Engine& engine = message->engine;
+  return await(engine, *imrecv(std::move(message), buffer), status);
+}
+
+Ref<Request> imrecv(Ref<p2p::Message> message, const Buffer& buffer) {
+  if (!message) return detail::started(detail::proc_null_request(nullptr));
+  p2p::Engine& engine = message->engine;
+  Ref<Object> owner = message->owner;
+  Ref<Request> request = engine.prepare(buffer, std::move(message));
+  request->owner = std::move(owner);
+  return detail::started(std::move(request));
+}
+
+}  // namespace shoal

@@ -1,0 +1,110 @@
+#include "comm/process.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <numeric>
+
+#include "coll/collectives.hpp"
+
+namespace shoal {
+namespace {
+
+Ref<Communicator> predefined(Process& process, std::string_view name, std::vector<int> members, int me,
+                             const coll::Charter& charter, const Ref<ErrorHandler>& handler) {
+  Roster roster{std::make_shared<const std::vector<int>>(std::move(members)), me};
+  auto comm = make_ref<Communicator>(process, std::move(roster), handler);
+  comm->name = name;
+  if (const Error error = comm->establish({charter})) process.engine.node.host.abort(error);
+  return comm;
+}
+
+std::string_view name_of(ThreadLevel level) {
+  switch (level) {
+    case ThreadLevel::single:
+      return "MPI_THREAD_SINGLE";
+    case ThreadLevel::funneled:
+      return "MPI_THREAD_FUNNELED";
+    case ThreadLevel::serialized:
+      return "MPI_THREAD_SERIALIZED";
+    default:
+      return "MPI_THREAD_MULTIPLE";
+  }
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Process>> Process::start(ThreadLevel level, Ref<ErrorHandler> initial) {
+  SHOAL_LET(job, job::Job::join());
+  SHOAL_LET(host, shm::make_host(*job));
+  auto process = std::make_unique<Process>(*host, shm::Tuning::for_host(*host), level, std::move(initial));
+  process->keyvals.predefined[PredefinedAttributes::kAppnum] = job->appnum;
+  process->job_ = std::move(job);
+  process->host_ = std::move(host);
+  return process;
+}
+
+Process::Process(shm::Host& host, const shm::Tuning& tuning, ThreadLevel level, Ref<ErrorHandler> initial)
+    : engine(host, tuning),
+      thread_level(level),
+      empty_group_(make_ref<Group>(std::vector<int>(), host.rank)) {
+  if (level == ThreadLevel::multiple) engine.lock.enable();
+  for (std::size_t kind = 0; kind < ops_.size(); ++kind) ops_[kind] = make_ref<Op>(static_cast<OpKind>(kind));
+
+  if (!initial) initial = make_ref<ErrorHandler>(ErrorHandler::Action::are_fatal);
+  std::vector<int> all(size());
+  std::iota(all.begin(), all.end(), 0);
+  world_ = predefined(*this, "MPI_COMM_WORLD", std::move(all), rank(), coll::Charter::world(engine), initial);
+  self_ = predefined(*this, "MPI_COMM_SELF", {rank()}, 0, coll::Charter::draw_up(engine, 1), initial);
+
+  PredefinedAttributes& attribute = keyvals.predefined;
+  attribute[PredefinedAttributes::kTagUb] = kMaxTag;
+  attribute[PredefinedAttributes::kIo] = kAnySource;
+  attribute[PredefinedAttributes::kHost] = kProcNull;
+  attribute[PredefinedAttributes::kWtimeIsGlobal] = 1;  // the ranks of a node read one clock
+  attribute[PredefinedAttributes::kLastUsedCode] = static_cast<int>(ErrorClass::abi);
+  attribute[PredefinedAttributes::kUniverseSize] = size();
+}
+
+Process::~Process() = default;
+
+void Process::describe(Info& environment) const {
+  environment.set("maxprocs", text("{}", size()));
+  environment.set("thread_level", name_of(thread_level));
+}
+
+Error Process::finalize() {
+  // A communicator's own send buffer needs no flush: the barrier keeps its messages moving until their
+  // receivers have arrived.
+  std::array steps{delete_attributes(*self_), delete_attributes(*world_), send_buffer.flush(),
+                   coll::run(world_->team(), {coll::Kind::barrier})};
+  if (job_) job_->finalize();
+  for (Error& error : steps) SHOAL_TRY(std::move(error));
+  return {};
+}
+
+void Process::abort(int status, std::string_view report) {
+  if (job_) job_->abort(status, report);
+  engine.node.host.abort(Error(ErrorClass::proc_aborted, std::string(report)));
+  __builtin_unreachable();  // GCC does not trust [[noreturn]] on a virtual function
+}
+
+void abort_job(Process* process, int status, std::string_view report) {
+  if (process) process->abort(status, report);
+  // Joining first lets the launcher show one report for all ranks.
+  if (auto job = job::Job::join(); job.ok()) (*job)->abort(status, report);
+  std::fflush(stdout);
+  std::fprintf(stderr, "%.*s\n", static_cast<int>(report.size()), report.data());
+  _exit(1);
+}
+
+void abort_on_request(Process* process, int errorcode) {
+  abort_job(process, errorcode,
+            text("shoal: {} called MPI_Abort with errorcode = {}", caller_name(process), errorcode));
+}
+
+std::string caller_name(const Process* process) {
+  return process ? text("rank {}", process->rank()) : "a process";
+}
+
+}  // namespace shoal
