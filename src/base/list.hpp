@@ -42,6 +42,13 @@ class List {
     ends_.previous->next = &hook;
     ends_.previous = &hook;
   }
+  // This list must be empty.
+  void take_all(List& other) {
+    if (other.empty()) return;
+    ends_ = other.ends_;
+    ends_.next->previous = ends_.previous->next = &ends_;
+    other.ends_.next = other.ends_.previous = &other.ends_;
+  }
 
   Iterator begin() { return {ends_.next}; }
   Iterator end() { return {&ends_}; }

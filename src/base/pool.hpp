@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <new>
 #include <utility>
 
@@ -51,6 +52,29 @@ class Pool {
   static constexpr std::size_t steps(std::size_t bytes) { return bytes / kStep + 1; }
 
   std::array<Free*, 32> free_{};
+};
+
+// An array that lives for one call. Its elements start out uninitialised if they are trivial.
+template <class T>
+class Scratch {
+ public:
+  Scratch(Pool& pool, std::size_t size)
+      : pool_(pool), size_(size), data_(size > 0 ? static_cast<T*>(pool.take(size * sizeof(T))) : nullptr) {
+    std::uninitialized_default_construct_n(data_, size_);
+  }
+  Scratch(const Scratch&) = delete;
+  ~Scratch() {
+    std::destroy_n(data_, size_);
+    if (data_) pool_.give(data_, size_ * sizeof(T));
+  }
+
+  T* data() const { return data_; }
+  T& operator[](std::size_t i) const { return data_[i]; }
+
+ private:
+  Pool& pool_;
+  std::size_t size_;
+  T* data_;
 };
 
 }  // namespace shoal

@@ -28,7 +28,7 @@ struct alignas(kCacheLine) Post {
   };
 };
 
-class Board {
+class Board final : shm::Chunks::Lender {
  public:
   static constexpr int kSlots = 62;
 
@@ -51,7 +51,9 @@ class Board {
 
   Board(p2p::Engine& engine, shm::Offset pages, std::span<const int> ranks, int me);
   Board(const Board&) = delete;
-  ~Board();
+
+  // Boards are made with `new`. One deletes itself once it is abandoned and its posts have been read.
+  void abandon();
 
   Header& header() const { return *header_; }
   Page& page(int member) const { return pages_[member]; }
@@ -103,6 +105,10 @@ class Board {
     Bytes capacity;
   };
 
+  ~Board() override;
+  void collect() override;
+  void forget() override;
+
   bool find_room(Bytes bytes);
   void look_at_members();
   void reclaim();
@@ -118,6 +124,7 @@ class Board {
   Round all_left_ = 0;  // a lower bound
   int slot_ = 0;
   int slowest_ = 0;
+  bool abandoned_ = false;
   Bytes lent_ = 0;
   Bytes budget_;
   std::vector<Loan> loans_;

@@ -16,6 +16,7 @@ enum class Kind : std::uint8_t {
   barrier, bcast, gather, gatherv, scatter, scatterv, allgather, allgatherv, alltoall, alltoallv, alltoallw,
   reduce, allreduce, reduce_scatter, reduce_scatter_block, scan, exscan,
   neighbor_allgather, neighbor_allgatherv, neighbor_alltoall, neighbor_alltoallv, neighbor_alltoallw,
+  charter,  // Shoal's own; see announcement()
 };
 // clang-format on
 

@@ -23,4 +23,7 @@ Ref<Request> start(Team& team, const Call& call, std::function<Error()> then = {
 // order. Counts as a collective on `team`, but waits for no peer.
 Ref<Request> prepare(Team& team, const Call& call);
 
+// A call that copies member 0's `charter` to all members, in both groups if there are two.
+Call announcement(Charter& charter);
+
 }  // namespace shoal::coll

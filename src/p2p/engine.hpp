@@ -92,6 +92,9 @@ class Engine {
   // Marks any request complete, and wakes the threads that may be waiting for it.
   void complete(Request& request) {
     request.complete = true;
+    wake_threads();
+  }
+  void wake_threads() {
     if (lock.enabled()) [[unlikely]]
       node.wake(node.rank);
   }
@@ -126,6 +129,7 @@ class Engine {
 
   // progress.cpp
   bool poll();
+  bool advance_activities();
   void open_new_rings();
   bool read_ring(Peer& from);
   void handle_reply(Peer& from, Packet kind, const Reply& reply);
@@ -150,7 +154,6 @@ class Engine {
   Bytes pipe_allowance(Peer& to, Bytes bytes, bool matched);
   PipeHandle open_pipe(Peer& to, Transfer& send, Bytes capacity, bool matched);
   void reclaim(Peer& to, bool all);
-  void withdraw_pipe(Peer& to, Transfer& send);
   void attach_pipe(Transfer& receive, const PipeHandle& handle);
   void begin_flow(Transfer& transfer);
   bool flow(Transfer& transfer);
@@ -160,6 +163,7 @@ class Engine {
   // receive.cpp
   void start_receive(Transfer& receive);
   void take(Transfer& receive, Message& message);
+  void pass_on(Transfer& absorber);
   void deliver(Transfer& receive, const Arrival& arrival);
   void store(Transfer& receive, Bytes offset, const std::byte* from, Bytes length);
   void park(Peer& from, const Arrival& arrival);
@@ -180,7 +184,7 @@ class Engine {
   Bytes lent_ = 0;       // in pipes, to all peers
   Bytes held_ = 0;       // in unexpected messages
   bool full_ = false;    // senders have been told to keep their data
-  int vain_tests_ = 0;
+  unsigned vain_tests_ = 0;
 };
 
 inline shm::Slot* Engine::claim_slot(Peer& to, Bytes body) {
@@ -205,7 +209,7 @@ inline bool Engine::write_eager(Peer& to, const Buffer& buffer, const Envelope& 
 inline bool Engine::send_now(const Buffer& buffer, int rank, const Envelope& envelope) {
   if (buffer.bytes > node.tuning.eager_bytes || device.holds(buffer)) return false;
   Peer& to = peer(rank);
-  return !to.hook.linked() && !to.out.receiver_full() && write_eager(to, buffer, envelope);
+  return to.queued.empty() && !to.out.receiver_full() && write_eager(to, buffer, envelope);
 }
 
 inline bool Engine::receive_now(const Buffer& buffer, int rank, const Envelope& pattern, Status& status,

@@ -51,6 +51,7 @@ class Transfer final : public Request {
 
  private:
   friend class Engine;
+  void begin();
   void dispose() override;
 };
 

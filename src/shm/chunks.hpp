@@ -6,6 +6,7 @@
 #include <bit>
 #include <vector>
 
+#include "base/list.hpp"
 #include "shm/node.hpp"
 
 namespace shoal::shm {
@@ -15,7 +16,23 @@ class Chunks {
   // Before every chunk lie this many bytes for its user's counters.
   static constexpr Bytes kPrefix = 4 * kCacheLine;
 
+  // Has chunks out on loan, and may never be called on again to notice their return.
+  class Lender {
+   public:
+    virtual ~Lender() = default;
+    virtual void collect() = 0;  // gives back what it can, and unlinks its hook if that was all
+    virtual void forget() = 0;   // the rank is shutting down
+    Hook<Lender> hook;
+  };
+
   explicit Chunks(Node& node) : node_(node) {}
+  Chunks(const Chunks&) = delete;
+  ~Chunks();
+
+  // Has the lender asked before the stock grows.
+  void watch(Lender& lender) {
+    if (!lender.hook.linked()) lenders_.push_back(lender.hook, lender);
+  }
 
   static Bytes capacity_for(Bytes bytes) {
     return static_cast<Bytes>(std::bit_ceil(static_cast<std::uint64_t>(std::max(bytes, 2 * kCacheLine))));
@@ -24,7 +41,7 @@ class Chunks {
   Offset take(Bytes capacity) {
     auto& stock = stock_[std::countr_zero(static_cast<std::uint64_t>(capacity))];
     if (stock.empty()) [[unlikely]]
-      return node_.reserve(kPrefix + capacity) + kPrefix;
+      return restock(stock, capacity);
     const Offset chunk = stock.back();
     stock.pop_back();
     return chunk;
@@ -39,7 +56,10 @@ class Chunks {
  private:
   static constexpr Bytes kKeptBytes = 4 * kMiB;
 
+  Offset restock(std::vector<Offset>& stock, Bytes capacity);
+
   Node& node_;
+  List<Lender> lenders_;
   std::array<std::vector<Offset>, 64> stock_;
 };
 

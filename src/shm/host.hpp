@@ -23,6 +23,7 @@ class Host {
   int rank = 0;
   int size = 1;
   int cpus = 1;
+  Bytes cache_bytes = 0;  // of the last level; 0 if unknown
 
   virtual Nanoseconds now() = 0;
   virtual void yield() = 0;

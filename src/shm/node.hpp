@@ -32,6 +32,9 @@ class Node {
   Node(Host& host, const Tuning& tuning);
   Node(const Node&) = delete;
 
+  // The shortest mapping that a job of this size can start with.
+  static Bytes least_bytes(int ranks);
+
   Host& host;
   const Tuning tuning;
   const int rank;

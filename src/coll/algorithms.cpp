@@ -1,0 +1,54 @@
+#include "coll/algorithms.hpp"
+
+#include "coll/roles.hpp"
+#include "datatype/reducer.hpp"
+
+namespace shoal::coll {
+namespace {
+
+bool is_half(Element element) {
+  return element == Element::half || element == Element::bfloat16 || element == Element::complex_half;
+}
+
+Task reduction(Team& team, const Call& call) {
+  if (team.size <= 2 && call.kind != Kind::reduce_scatter && call.kind != Kind::reduce_scatter_block)
+    return reduce_directly(team, call);
+  if (team.inter()) return reduce_directly(team, call);
+  const shm::Node& node = team.engine.node;
+  const Bytes total = fold_of(team, call).total;
+  if (total <= node.tuning.direct_bytes / team.size) return reduce_directly(team, call);
+  if (call.kind == Kind::scan || call.kind == Kind::exscan)
+    // A chain would round the partial sums of halves.
+    return is_half(call.receive.type->element()) ? reduce_directly(team, call) : scan_in_chain(team, call);
+  // Slices cost a second copy, which pays only if they spread the folding over more CPUs than the root's.
+  if (call.kind == Kind::reduce && node.host.cpus <= 2) return reduce_directly(team, call);
+  if (Reducer(*call.op, *call.receive.type).unit() > node.tuning.round_bytes / team.size)
+    return reduce_directly(team, call);
+  return reduce_in_slices(team, call);
+}
+
+}  // namespace
+
+Task run_on_host(Team& team, const Call& call) {
+  team.board.page(team.me).on_host.store(team.sequence(), std::memory_order_release);
+  if (is_reduction(call.kind)) return reduction(team, call);
+  switch (call.kind) {
+    case Kind::barrier:
+      return barrier(team, call);
+    case Kind::charter:
+      return announce(team, call);
+    case Kind::bcast:
+      return broadcast(team, call);
+    case Kind::allgather:
+    case Kind::allgatherv:
+      return allgather(team, call);
+    case Kind::alltoall:
+    case Kind::alltoallv:
+    case Kind::alltoallw:
+      return call.send.in_place ? exchange_in_place(team, call) : exchange(team, call);
+    default:
+      return exchange(team, call);
+  }
+}
+
+}  // namespace shoal::coll

@@ -1,0 +1,84 @@
+#include "coll/board.hpp"
+
+#include <algorithm>
+
+namespace shoal::coll {
+
+Board::Board(p2p::Engine& engine, shm::Offset pages, std::span<const int> ranks, int me)
+    : engine_(engine),
+      node_(engine.node),
+      header_(node_.at<Header>(pages)),
+      pages_(node_.at<Page>(pages + shm::kPage)),
+      own_(pages_ + me),
+      ranks_(ranks),
+      budget_(node_.tuning.board_budget) {}
+
+Board::~Board() {
+  if (hook.linked()) hook.unlink();
+  const int members = static_cast<int>(ranks_.size());
+  const shm::Offset pages = node_.offset_of(header_);
+  if (header_->departed.fetch_add(1, std::memory_order_acq_rel) == members - 1 && pages != node_.first_pages())
+    node_.free(pages, bytes_for(members));
+}
+
+void Board::abandon() {
+  abandoned_ = true;
+  collect();
+}
+
+void Board::collect() {
+  if (!loans_.empty()) {
+    look_at_members();
+    reclaim();
+  }
+  if (!loans_.empty()) return;
+  if (hook.linked()) hook.unlink();
+  if (abandoned_) delete this;
+}
+
+void Board::forget() {
+  hook.unlink();
+  if (abandoned_) delete this;
+}
+
+void Board::look_at_members() {
+  all_left_ = round_;
+  for (int member = 0; member < std::ssize(ranks_); ++member) {
+    const Round left = pages_[member].left.load(std::memory_order_acquire);
+    if (left <= all_left_ && (left < all_left_ || pages_ + member != own_)) slowest_ = member;
+    all_left_ = std::min(all_left_, left);
+  }
+}
+
+void Board::reclaim() {
+  auto loan = loans_.begin();
+  for (; loan != loans_.end() && loan->round <= all_left_; ++loan) {
+    engine_.chunks.give(loan->chunk, loan->capacity);
+    lent_ -= loan->capacity;
+  }
+  loans_.erase(loans_.begin(), loan);
+}
+
+// A payload above the budget is allowed when it is the only one.
+bool Board::find_room(Bytes bytes) {
+  const auto fits = [&] {
+    reclaim();
+    return round_ <= all_left_ + kSlots && (bytes <= Post::kInlineBytes || lent_ == 0 || lent_ + bytes <= budget_);
+  };
+  if (fits()) return true;
+  look_at_members();
+  return fits();
+}
+
+std::byte* Board::lend(Bytes bytes) {
+  reclaim();
+  const Bytes capacity = shm::Chunks::capacity_for(bytes);
+  const shm::Offset chunk = engine_.chunks.take(capacity);
+  loans_.push_back({round_, chunk, capacity});
+  lent_ += capacity;
+  engine_.chunks.watch(*this);
+  own_->posts[slot_].chunk = chunk;
+  return node_.at(chunk);
+}
+
+}  // namespace shoal::coll

@@ -1,0 +1,160 @@
+#include "coll/collectives.hpp"
+
+#include <algorithm>
+
+#include "coll/operation.hpp"
+#include "coll/roles.hpp"
+
+namespace shoal::coll {
+namespace {
+
+class Blocking final : public Operation {
+ public:
+  Blocking(p2p::Engine& engine, const Call& call) : Operation(call, true), engine_(engine) {}
+
+  Error wait() {
+    engine_.wait_until([&] { return done_; });
+    return std::move(error_);
+  }
+
+ private:
+  void finish(Error error) override {
+    error_ = std::move(error);
+    done_ = true;
+    engine_.wake_threads();
+  }
+
+  p2p::Engine& engine_;
+  bool done_ = false;
+  Error error_;
+};
+
+// A call that outlives its entry point, with copies of its arrays and references to its objects.
+class KeptCall {
+ public:
+  KeptCall(const Team& team, const Call& given) : call(given) {
+    if (is_reduction(call.kind)) {
+      if (call.kind == Kind::reduce && root_member(team, call) == kNoMember) return;
+      op_ = call.op;
+      keep(call.receive, team.local.size, receive_);
+      return;
+    }
+    const Moves moves = moves_of(team, call);
+    for (const Edges& edges : {moves.in, moves.out}) {
+      Kept& kept = edges.side == &call.send ? send_ : receive_;
+      if (edges.side && !kept.filled) keep(edges.side == &call.send ? call.send : call.receive, edges.count, kept);
+    }
+  }
+
+  Call call;
+
+ private:
+  struct Kept {
+    bool filled = false;
+    Ref<Datatype> type;
+    std::vector<Count> counts;
+    std::vector<Count> displacements;
+    std::vector<Datatype*> types;
+    std::vector<Ref<Datatype>> references;
+  };
+
+  // Nothing but its count is read of an empty block.
+  static void keep(Side& side, int blocks, Kept& kept) {
+    kept.filled = true;
+    if (!side.counts) {
+      if (side.count > 0) kept.type = side.type;
+      return;
+    }
+    kept.counts.resize(blocks);
+    kept.displacements.resize(side.displacements ? blocks : 0);
+    kept.types.resize(side.types ? blocks : 0);
+    for (int i = 0; i < blocks; ++i) {
+      kept.counts[i] = side.counts[i];
+      if (kept.counts[i] == 0) continue;
+      if (side.displacements) kept.displacements[i] = side.displacements[i];
+      if (side.types)
+        kept.references.emplace_back(kept.types[i] = side.types[i]);
+      else if (!kept.type)
+        kept.type = side.type;
+    }
+    side.counts = kept.counts.data();
+    side.displacements = kept.displacements.data();
+    side.types = kept.types.data();
+  }
+
+  Ref<Op> op_;
+  Kept send_;
+  Kept receive_;
+};
+
+class Pending final : public Request, KeptCall, Operation {
+ public:
+  Pending(Team& team, const Call& given, std::function<Error()> then)
+      : KeptCall(team, given), Operation(KeptCall::call, false), team_(&team), then_(std::move(then)) {}
+
+  void start() override {
+    restart();
+    retain();
+    if (!moving_) enqueue();
+  }
+
+  // Holds the request back until it has a team of its own.
+  void move_to_new_team() {
+    moving_ = true;
+    if (team_->me == 0) charter_ = Charter::draw_up(team_->engine, team_->size);
+    (void)coll::start(*team_, announcement(charter_), [self = Ref<Pending>(this)] { return self->settle(); });
+  }
+
+ private:
+  Error settle() {
+    moving_ = false;
+    if (charter_.boards != 0)
+      team_ = make_ref<Team>(team_->engine, charter_, team_->members, team_->me, team_->first_group);
+    if (active) enqueue();
+    return {};
+  }
+
+  void enqueue() {
+    if (persistent && charter_.boards == 0) return finish(fail(ErrorClass::no_mem, "shared memory has run out"));
+    team_->enqueue(*this);
+  }
+
+  void finish(Error result) override {
+    error = std::move(result);
+    if (const auto then = std::exchange(then_, {}); then && !error) error = then();
+    team_->engine.complete(*this);
+    release();
+  }
+
+  void dispose() override { team_->engine.pool.destroy(this); }
+
+  Ref<Team> team_;
+  std::function<Error()> then_;
+  Charter charter_;
+  bool moving_ = false;
+};
+
+}  // namespace
+
+Error run(Team& team, const Call& call) {
+  Blocking operation(team.engine, call);
+  team.enqueue(operation);
+  return operation.wait();
+}
+
+Ref<Request> start(Team& team, const Call& call, std::function<Error()> then) {
+  Ref<Pending> request = team.engine.pool.make<Pending>(team, call, std::move(then));
+  request->start();
+  return request;
+}
+
+Ref<Request> prepare(Team& team, const Call& call) {
+  Ref<Pending> request = team.engine.pool.make<Pending>(team, call, nullptr);
+  request->persistent = true;
+  request->move_to_new_team();
+  return request;
+}
+
+Call announcement(Charter& charter) { return {.kind = Kind::charter, .send = {.base = &charter}}; }
+
+}  // namespace shoal::coll

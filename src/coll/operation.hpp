@@ -1,0 +1,23 @@
+// One run of a collective, from its place in a team's queue to its end.
+#pragma once
+
+#include "coll/call.hpp"
+#include "coll/task.hpp"
+
+namespace shoal::coll {
+
+class Operation {
+ public:
+  Operation(const Call& call, bool blocking) : call(call), blocking(blocking) {}
+  virtual ~Operation() = default;
+
+  // Called once it has left the queue. May destroy the operation.
+  virtual void finish(Error error) = 0;
+
+  const Call& call;
+  const bool blocking;
+  Task task;  // set when its turn comes
+  Hook<Operation> hook;
+};
+
+}  // namespace shoal::coll

@@ -1,0 +1,69 @@
+// What algorithms wait for in a round of the board, and the checks that follow.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "coll/signature.hpp"
+#include "coll/task.hpp"
+
+namespace shoal::coll {
+
+// Until this rank can post `bytes`.
+inline auto room(Team& team, Bytes bytes) {
+  return until(team, shm::kAnybody, [&team, bytes] {
+    if (team.board.has_room(bytes)) return true;
+    team.wait.awaited = team.rank_of(team.board.slowest());
+    return false;
+  });
+}
+
+// Until the other members of the range have posted. A rank that sleeps is woken only by the highest one
+// still missing, since ranks tend to arrive in ascending order.
+inline auto posts(Team& team, Range range) {
+  return until(team, shm::kAnybody, [&team, first = range.first, member = range.end() - 1]() mutable {
+    for (; member >= first; --member) {
+      if (member == team.me || team.board.posted(member)) continue;
+      team.wait.awaited = team.rank_of(member);
+      return false;
+    }
+    return true;
+  });
+}
+
+// For after posts(). With `total` at 0 or above, their sizes must match too.
+inline Error check_posts(Team& team, Range range, Signature signature, Bytes total = -1) {
+  for (int member = range.first; member < range.end(); ++member) {
+    if (member == team.me) continue;
+    const Post& post = team.board.post(member);
+    if (post.signature != signature) [[unlikely]]
+      return mismatch(team, member, post.signature, signature);
+    if (total >= 0 && post.total != total) [[unlikely]]
+      return size_mismatch(team, member, post.total, total);
+  }
+  if (range.size == team.size) team.board.all_posted();
+  return {};
+}
+
+// Leaves the round on every way out of a scope, so that an error does not hold up the other members.
+class InRound {
+ public:
+  explicit InRound(Team& team) : board_(team.board) {}
+  InRound(const InRound&) = delete;
+  ~InRound() { board_.leave(); }
+
+ private:
+  Board& board_;
+};
+
+// The bytes per round where data flows one way: few enough that readers start early.
+inline Bytes pipeline_step(const Team& team, Bytes total) {
+  const Bytes most = team.engine.node.tuning.round_bytes;
+  return std::clamp(static_cast<Bytes>(std::bit_floor(static_cast<std::uint64_t>(total / 4))), most / 16, most);
+}
+
+// On an intercommunicator, the ranks beside the root are told neither who it is nor the size. A round in
+// which it says so lets them keep count of the rounds that follow.
+Task find_root(Team& team, const Call& call, int& root, Bytes& total);
+
+}  // namespace shoal::coll

@@ -1,0 +1,63 @@
+// The lives of the engine and of its transfers.
+#include "p2p/engine.hpp"
+
+namespace shoal::p2p {
+
+Engine::Engine(shm::Host& host, const shm::Tuning& tuning) : node(host, tuning), peers_(host.size) {}
+
+Engine::~Engine() {
+  while (Message* message = unexpected_.find_if([](Message&) { return true; })) (void)claim(*message);
+  while (Transfer* receive = posted_.find_if([](Transfer&) { return true; })) (void)receive->cancel();
+}
+
+Peer& Engine::meet(int rank) { return *(peers_[rank] = std::make_unique<Peer>(rank)); }
+
+Error Engine::run(const Buffer& buffer, int peer, const Envelope& envelope, Mode mode, Status* status) {
+  const Ref<Transfer> transfer = prepare(buffer, peer, envelope, mode);
+  transfer->start();
+  wait_until([&] { return transfer->complete; });
+  if (status) *status = transfer->status;
+  return std::move(transfer->error);
+}
+
+void Engine::finish(Transfer& transfer) {
+  --in_flight_;
+  complete(transfer);
+  if (transfer.finished) ++*transfer.finished;
+  if (transfer.heir) [[unlikely]]
+    pass_on(transfer);
+  transfer.release();
+}
+
+void Transfer::begin() {
+  restart();
+  retain();
+  ++engine.in_flight_;
+  announced = false;
+  moved = 0;
+}
+
+void Transfer::start() {
+  begin();
+  on_device = engine.device.holds(buffer);
+  if (mode == Mode::receive)
+    engine.start_receive(*this);
+  else
+    engine.start_send(*this);
+}
+
+Error Transfer::cancel() {
+  if (!active || complete) return {};
+  if (mode != Mode::receive) {
+    engine.cancel_send(*this);
+  } else if (place.queued()) {
+    engine.posted_.remove(*this);
+    status.cancelled = true;
+    engine.finish(*this);
+  }
+  return {};
+}
+
+void Transfer::dispose() { engine.pool.destroy(this); }
+
+}  // namespace shoal::p2p

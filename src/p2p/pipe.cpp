@@ -1,0 +1,114 @@
+// Messages too long for a packet. The sender lends a pipe and fills it piece by piece while the receiver
+// drains it, so both copy at once and the data between them stays in cache.
+#include <algorithm>
+#include <bit>
+
+#include "p2p/engine.hpp"
+
+namespace shoal::p2p {
+
+// The capacity of a pipe that may be lent now, or 0. A matched send waits only for earlier matched ones to
+// the same peer, which are certain to drain.
+Bytes Engine::pipe_allowance(Peer& to, Bytes bytes, bool matched) {
+  const shm::Tuning& tuning = node.tuning;
+  const Bytes capacity = shm::Chunks::capacity_for(std::min(bytes, tuning.pipe_bytes));
+  const Bytes& account = matched ? to.lent_matched : to.lent_unmatched;
+  if (account + capacity > tuning.peer_budget) reclaim(to, true);
+  if (account > 0 && account + capacity > tuning.peer_budget) return 0;
+  if (lent_ + capacity > tuning.rank_budget)
+    for (const auto& other : peers_)
+      if (other) reclaim(*other, true);
+  if (lent_ + capacity <= tuning.rank_budget) return capacity;
+  return matched && account == 0 ? std::min(capacity, 2 * tuning.piece_bytes) : 0;
+}
+
+// The first piece goes in before the receiver is told, which saves it a look at the counter.
+PipeHandle Engine::open_pipe(Peer& to, Transfer& send, Bytes capacity, bool matched) {
+  const shm::Offset chunk = chunks.take(capacity);
+  send.pipe = node.at<Pipe>(chunk) - 1;
+  send.capacity = send.limit = capacity;
+  send.pipe->drained.store(0, std::memory_order_relaxed);
+  to.loans.push_back({send.pipe, capacity, send.length, matched});
+  (matched ? to.lent_matched : to.lent_unmatched) += capacity;
+  lent_ += capacity;
+  fill_piece(send, std::min(piece_for(send), send.length));
+  return {chunk, static_cast<std::int32_t>(capacity), static_cast<std::int32_t>(send.moved)};
+}
+
+// Takes back drained pipes: all of them, or only the oldest few, never looking at the one just lent.
+void Engine::reclaim(Peer& to, bool all) {
+  const auto returned = [&](const Peer::Loan& loan) {
+    if (loan.pipe->drained.load(std::memory_order_acquire) < loan.length) return false;
+    (loan.matched ? to.lent_matched : to.lent_unmatched) -= loan.capacity;
+    lent_ -= loan.capacity;
+    chunks.give(node.offset_of(loan.pipe->data()), loan.capacity);
+    return true;
+  };
+  if (all)
+    std::erase_if(to.loans, returned);
+  else
+    while (to.loans.size() > 1 && returned(to.loans.front())) to.loans.pop_front();
+}
+
+void Engine::attach_pipe(Transfer& receive, const PipeHandle& handle) {
+  receive.pipe = node.at<Pipe>(handle.chunk) - 1;
+  receive.capacity = handle.capacity;
+  receive.limit = handle.filled;
+  begin_flow(receive);
+}
+
+void Engine::begin_flow(Transfer& transfer) {
+  flowing_.push_back(transfer.hook, transfer);
+  flow(transfer);
+}
+
+// Short messages go in short pieces, so that the receiver starts early. A copy from a GPU has a high fixed cost.
+Bytes Engine::piece_for(const Transfer& transfer) const {
+  if (transfer.on_device) return transfer.capacity;
+  const Bytes most = node.tuning.piece_bytes;
+  return std::min(std::clamp(transfer.capacity / 8, most / 4, most), transfer.capacity);
+}
+
+void Engine::fill_piece(Transfer& send, Bytes length) {
+  std::byte* to = send.pipe->data() + (send.moved & (send.capacity - 1));
+  if (!send.on_device) [[likely]]
+    send.buffer.pack(send.moved, to, length);
+  else if (Error error = device.read(send.buffer, send.moved, to, length))
+    node.host.abort(error);  // the receiver could not tell these bytes from good ones
+  send.moved += length;
+  send.pipe->filled.store(send.moved, std::memory_order_release);
+}
+
+// Moves at most one pipeful, so that a rank's sends and receives take turns. May finish the transfer.
+bool Engine::flow(Transfer& transfer) {
+  Pipe& pipe = *transfer.pipe;
+  const bool sending = transfer.mode != Mode::receive;
+  const Bytes piece = piece_for(transfer);
+  const Bytes start = transfer.moved;
+  while (transfer.moved < transfer.length && transfer.moved < start + transfer.capacity) {
+    const Bytes at = transfer.moved & (transfer.capacity - 1);
+    Bytes length = std::min({piece, transfer.length - transfer.moved, transfer.capacity - at});
+    if (sending) {
+      if (transfer.moved + length > transfer.limit)
+        transfer.limit = pipe.drained.load(std::memory_order_acquire) + transfer.capacity;
+      if (transfer.moved + length > transfer.limit) break;
+      fill_piece(transfer, length);
+    } else {
+      if (transfer.moved == transfer.limit) transfer.limit = pipe.filled.load(std::memory_order_acquire);
+      length = std::min(length, transfer.limit - transfer.moved);
+      if (length == 0) break;
+      store(transfer, transfer.moved, pipe.data() + at, length);
+      transfer.moved += length;
+      // Until the end, the sender cares only if it has to go round the pipe again.
+      if (transfer.length <= transfer.capacity && transfer.moved < transfer.length) continue;
+      pipe.drained.store(transfer.moved, std::memory_order_release);
+    }
+    node.wake(transfer.peer);
+  }
+  if (transfer.moved < transfer.length) return transfer.moved > start;
+  transfer.hook.unlink();
+  finish(transfer);
+  return true;
+}
+
+}  // namespace shoal::p2p

@@ -1,0 +1,112 @@
+// One pass over everything that can advance: incoming packets, pipes, queued sends and activities.
+#include "p2p/engine.hpp"
+
+namespace shoal::p2p {
+namespace {
+
+template <class T>
+T load(const shm::Slot& slot) {
+  T value;
+  std::memcpy(&value, slot.body(), sizeof value);
+  return value;
+}
+
+Arrival arrival_in(const shm::Slot& slot, int peer) {
+  const auto kind = static_cast<Packet>(slot.kind);
+  const std::span<const std::byte> body(slot.body(), slot.bytes);
+  if (kind != Packet::eager) return {kind, peer, load<Announcement>(slot), body.subspan(sizeof(Announcement))};
+  const auto data = body.subspan(sizeof(Envelope));
+  return {kind, peer, {load<Envelope>(slot), std::ssize(data)}, data};
+}
+
+}  // namespace
+
+bool Engine::poll() {
+  bool moved = false;
+  if (node.bell(node.rank).new_rings.load(std::memory_order_relaxed) != 0) [[unlikely]]
+    open_new_rings();
+  for (Peer* from : senders_)
+    if (from->in.peek()) moved |= read_ring(*from);
+  for (Transfer& transfer : flowing_) moved |= flow(transfer);
+  for (Peer& to : busy_) moved |= flush(to);
+  if (!activities_.empty()) moved |= advance_activities();
+  return moved;
+}
+
+// An activity may end others, or start them, so each is moved to a list of its own before its turn.
+bool Engine::advance_activities() {
+  List<Activity> waiting;
+  waiting.take_all(activities_);
+  bool moved = false;
+  while (Activity* activity = waiting.front()) {
+    activity->hook.unlink();
+    activities_.push_back(activity->hook, *activity);
+    moved |= activity->advance();
+  }
+  return moved;
+}
+
+void Engine::activate(Activity& activity) {
+  if (activity.hook.linked()) return;
+  activities_.push_back(activity.hook, activity);
+  wake_threads();
+}
+
+void Engine::open_new_rings() {
+  for (shm::Offset next = node.bell(node.rank).new_rings.exchange(0, std::memory_order_acquire); next != 0;) {
+    shm::Ring& ring = *node.at<shm::Ring>(next);
+    next = ring.next_new;
+    Peer& from = peer(ring.sender);
+    from.in.open(node, ring);
+    if (full_) from.in.set_full(true);
+    senders_.push_back(&from);
+  }
+}
+
+// After a match, a message without a receive stays in the ring for now: its receive is probably about to be
+// posted, and can then copy it straight out. A flood from one peer is cut off after a ringful.
+bool Engine::read_ring(Peer& from) {
+  bool matched = false;
+  for (Bytes left = node.tuning.ring_bytes / kCacheLine; left > 0; --left, from.in.pop()) {
+    const shm::Slot* slot = from.in.peek();
+    if (!slot) break;
+    const auto kind = static_cast<Packet>(slot->kind);
+    if (kind == Packet::device) {
+      device.handle(from.rank, {slot->body(), slot->bytes});
+    } else if (kind > Packet::offer) {
+      handle_reply(from, kind, load<Reply>(*slot));
+    } else if (Transfer* receive = posted_.find(load<Envelope>(*slot))) {
+      posted_.remove(*receive);
+      from.absorbing = false;
+      deliver(*receive, arrival_in(*slot, from.rank));
+      matched = true;
+      if (posted_.empty()) left = 1;  // the next line is the sender's to write; do not pull it over
+    } else if (matched) {
+      break;
+    } else {
+      park(from, arrival_in(*slot, from.rank));
+    }
+  }
+  return true;
+}
+
+void Engine::handle_reply(Peer& from, Packet kind, const Reply& reply) {
+  if (kind == Packet::pipe) return attach_pipe(Transfer::of(reply.receive), reply.pipe);
+  if (kind == Packet::cancel) return withdraw_message(from, reply.send);
+  Transfer& send = Transfer::of(reply.send);
+  if (kind == Packet::clear && send.length > 0) {
+    send.partner = reply.receive;
+    from.cleared.push_back(send.hook, send);
+    return mark_busy(from);
+  }
+  if (kind == Packet::cancelled) {
+    send.status.cancelled = true;
+    if (send.hook.linked()) {
+      send.hook.unlink();
+      send.pipe->drained.store(send.length, std::memory_order_relaxed);  // nobody will; lets reclaim() take it
+    }
+  }
+  finish(send);
+}
+
+}  // namespace shoal::p2p

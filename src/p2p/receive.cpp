@@ -1,0 +1,152 @@
+// Receiving: what happens when a receive and a message meet, and how a message waits until they do.
+#include <algorithm>
+
+#include "p2p/engine.hpp"
+
+namespace shoal::p2p {
+
+void Engine::start_receive(Transfer& receive) {
+  if (receive.message) {
+    const Ref<Message> message = std::move(receive.message);
+    take(receive, *message);
+  } else if (Message* message = unexpected_.find(receive.envelope)) {
+    take(receive, *claim(*message));
+  } else {
+    posted_.push(receive);
+  }
+}
+
+Ref<Message> Engine::claim(Message& message) {
+  Ref<Message> claimed(&message);
+  unexpected_.remove(message);
+  if (message.hook.linked()) message.hook.unlink();
+  message.release();
+  return claimed;
+}
+
+Ref<Transfer> Engine::prepare(const Buffer& buffer, Ref<Message> claimed) {
+  Ref<Transfer> receive = prepare(buffer, claimed->arrival.peer, claimed->envelope, Mode::receive);
+  receive->message = std::move(claimed);
+  return receive;
+}
+
+void Engine::take(Transfer& receive, Message& message) {
+  if (!message.absorber || message.absorber->complete) return deliver(receive, message.arrival);
+  receive.message = &message;
+  message.absorber->heir = &receive;
+}
+
+void Engine::pass_on(Transfer& absorber) {
+  const Ref<Transfer> receive = std::move(absorber.heir);
+  start_receive(*receive);
+}
+
+void Engine::deliver(Transfer& receive, const Arrival& arrival) {
+  const Announcement& about = arrival.about;
+  receive.peer = arrival.peer;
+  receive.partner = about.send;
+  receive.length = about.bytes;
+  receive.status = {about.envelope.source, about.envelope.tag, std::min(about.bytes, receive.buffer.bytes)};
+  if (about.bytes > receive.buffer.bytes) [[unlikely]]
+    receive.error = fail(ErrorClass::truncate,
+                         "the message from rank {} with tag {} has {} bytes, but the receive has room for {}",
+                         about.envelope.source, about.envelope.tag, about.bytes, receive.buffer.bytes);
+  if (arrival.kind == Packet::eager) {
+    store(receive, 0, arrival.data.data(), about.bytes);
+    finish(receive);
+  } else if (arrival.kind == Packet::piped) {
+    attach_pipe(receive, about.pipe);
+  } else if (arrival.data.empty() || !device.accept(receive, arrival.data)) {
+    clear(receive);
+  }
+}
+
+void Engine::clear(Transfer& receive) {
+  post(receive.peer, Packet::clear, Reply{receive.partner, receive.token()});
+  if (receive.length == 0) finish(receive);
+}
+
+// What does not fit the buffer is dropped.
+void Engine::store(Transfer& receive, Bytes offset, const std::byte* from, Bytes length) {
+  length = std::min(length, receive.buffer.bytes - offset);
+  if (length <= 0) return;
+  if (!receive.on_device) [[likely]]
+    receive.buffer.unpack(offset, from, length);
+  else if (Error error = device.write(receive.buffer, offset, from, length))
+    receive.error = std::move(error);
+}
+
+void Engine::park(Peer& from, const Arrival& arrival) {
+  Message& message = *pool.make<Message>(*this, arrival);
+  message.retain();
+  unexpected_.push(message);
+  if (arrival.kind != Packet::offer || arrival.about.synchronous || arrival.about.bytes > node.tuning.absorb_bytes)
+    return;
+  if (from.absorbing && !full_)
+    absorb(message);
+  else
+    absorbable_.push_back(message.hook, message);
+}
+
+// Programs count on small standard sends finishing without a receive, as they do under other MPIs. Those
+// that came as offers are therefore fetched into private memory, once this rank has nothing better to do.
+void Engine::absorb(Message& message) {
+  const Arrival offer{Packet::offer, message.arrival.peer, message.arrival.about};
+  const Buffer copy = Buffer::raw(message.hold(offer.about.bytes), offer.about.bytes);
+  message.arrival.kind = Packet::eager;
+  message.arrival.about.send = 0;
+  message.absorber = prepare(copy, offer.peer, message.envelope, Mode::receive);
+  message.absorber->begin();
+  deliver(*message.absorber, offer);
+}
+
+bool Engine::absorb_all() {
+  bool any = false;
+  for (Message& message : absorbable_) {
+    if (full_) break;
+    message.hook.unlink();
+    peer(message.arrival.peer).absorbing = true;
+    absorb(message);
+    any = true;
+  }
+  return any;
+}
+
+void Engine::withdraw_message(Peer& from, Token send) {
+  Message* message = unexpected_.find_if(
+      [&](const Message& m) { return m.arrival.peer == from.rank && m.arrival.about.send == send; });
+  if (!message) return;
+  (void)claim(*message);
+  post(from.rank, Packet::cancelled, Reply{send});
+}
+
+void Engine::count_held(Bytes change) {
+  held_ += change;
+  if (full_ ? held_ > node.tuning.held_budget / 2 : held_ <= node.tuning.held_budget) [[likely]]
+    return;
+  full_ = !full_;
+  for (Peer* sender : senders_) sender->in.set_full(full_);
+}
+
+Message::Message(Engine& engine, const Arrival& first)
+    : engine(engine), envelope(first.about.envelope), arrival{first.kind, first.peer, first.about} {
+  engine.count_held(sizeof(Message));
+  if (!first.data.empty()) std::memcpy(hold(std::ssize(first.data)), first.data.data(), first.data.size());
+}
+
+Message::~Message() {
+  hold(0);
+  engine.count_held(-Bytes{sizeof(Message)});
+}
+
+std::byte* Message::hold(Bytes bytes) {
+  if (held_) engine.pool.give(held_, arrival.data.size());
+  engine.count_held(bytes - std::ssize(arrival.data));
+  held_ = bytes > 0 ? static_cast<std::byte*>(engine.pool.take(bytes)) : nullptr;
+  arrival.data = {held_, static_cast<std::size_t>(bytes)};
+  return held_;
+}
+
+void Message::dispose() { engine.pool.destroy(this); }
+
+}  // namespace shoal::p2p

@@ -1,0 +1,98 @@
+// Sending: the choice of a message's first packet, and the queue behind a full ring.
+#include <algorithm>
+
+#include "p2p/engine.hpp"
+
+namespace shoal::p2p {
+
+void Engine::start_send(Transfer& send) {
+  send.length = send.buffer.bytes;
+  Peer& to = peer(send.peer);
+  if (to.queued.empty() && announce(to, send)) return;
+  to.queued.push_back({&send});
+  mark_busy(to);
+}
+
+// False if the ring has no room.
+bool Engine::announce(Peer& to, Transfer& send) {
+  const bool unasked = send.mode == Mode::standard && !send.on_device && !to.out.receiver_full();
+  if (unasked && send.length <= node.tuning.eager_bytes) {
+    if (!write_eager(to, send.buffer, send.envelope)) return false;
+    finish(send);
+    return true;
+  }
+
+  std::array<std::byte, kLargestNote> note;
+  const Bytes noted = send.on_device ? device.describe(send, note) : 0;
+  const Bytes body = Bytes{sizeof(Announcement)} + noted;
+  shm::Slot* slot = claim_slot(to, body);
+  if (!slot) return false;
+
+  Announcement about{send.envelope, send.length, send.token(), {}, send.mode == Mode::synchronous};
+  const Bytes capacity = unasked ? pipe_allowance(to, send.length, false) : 0;
+  if (capacity > 0) about.pipe = open_pipe(to, send, capacity, false);
+  if (capacity > 0 && capacity >= send.length) about.send = 0;
+  if (noted > 0) std::memcpy(slot->body() + sizeof about, note.data(), noted);
+  std::memcpy(slot->body(), &about, sizeof about);
+  to.out.publish(slot, static_cast<std::uint16_t>(capacity > 0 ? Packet::piped : Packet::offer), body);
+  node.wake(to.rank);
+  send.announced = true;
+  if (capacity > 0) {
+    begin_flow(send);
+    reclaim(to, false);
+  }
+  return true;
+}
+
+bool Engine::write_packet(Peer& to, Packet kind, std::span<const std::byte> body) {
+  shm::Slot* slot = claim_slot(to, std::ssize(body));
+  if (!slot) return false;
+  std::memcpy(slot->body(), body.data(), body.size());
+  to.out.publish(slot, static_cast<std::uint16_t>(kind), std::ssize(body));
+  node.wake(to.rank);
+  return true;
+}
+
+void Engine::post(int rank, Packet kind, std::span<const std::byte> body) {
+  Peer& to = peer(rank);
+  if (to.queued.empty() && write_packet(to, kind, body)) return;
+  to.queued.push_back({nullptr, kind, {body.begin(), body.end()}});
+  ++in_flight_;
+  mark_busy(to);
+}
+
+void Engine::mark_busy(Peer& to) {
+  if (!to.hook.linked()) busy_.push_back(to.hook, to);
+}
+
+// Sends what has been waiting for room in the ring or for a pipe.
+bool Engine::flush(Peer& to) {
+  bool moved = false;
+  for (; !to.queued.empty(); to.queued.pop_front()) {
+    const Peer::Queued& next = to.queued.front();
+    if (!(next.send ? announce(to, *next.send) : write_packet(to, next.kind, next.body))) break;
+    if (!next.send) --in_flight_;
+    moved = true;
+  }
+  for (Transfer& send : to.cleared) {
+    const Bytes capacity = pipe_allowance(to, send.length, true);
+    if (capacity == 0) break;
+    send.hook.unlink();
+    post(to.rank, Packet::pipe, Reply{send.token(), send.partner, open_pipe(to, send, capacity, true)});
+    begin_flow(send);
+    reclaim(to, false);
+    moved = true;
+  }
+  if (to.queued.empty() && to.cleared.empty()) to.hook.unlink();
+  return moved;
+}
+
+void Engine::cancel_send(Transfer& send) {
+  if (send.announced) return post(send.peer, Packet::cancel, Reply{send.token()});
+  auto& queued = peer(send.peer).queued;
+  queued.erase(std::find_if(queued.begin(), queued.end(), [&](const auto& next) { return next.send == &send; }));
+  send.status.cancelled = true;
+  finish(send);
+}
+
+}  // namespace shoal::p2p

@@ -1,0 +1,70 @@
+// What a waiting rank does when a pass has moved nothing: it spins, then yields, then sleeps on its bell.
+#include <algorithm>
+
+#include "p2p/engine.hpp"
+
+namespace shoal::p2p {
+namespace {
+
+// A peer rings without a fence, so it can miss a rank that is just falling asleep. Its store lands within
+// microseconds, and the look after the first nap finds it.
+constexpr shm::Nanoseconds kFirstNap = 1'000'000;
+constexpr shm::Nanoseconds kLongestNap = 500'000'000;
+constexpr shm::Nanoseconds kClockNap = 1'000'000;  // the longest, when no bell will ring
+
+constexpr int kYieldsPerLook = 8;  // at the clock, and at messages to absorb
+constexpr int kVainTests = 64;     // before a program's own polling counts as waiting
+
+}  // namespace
+
+void Engine::idle(Rest& rest) {
+  if (rest.nap > 0) return sleep(rest);
+  const int yields = ++rest.polls - node.tuning.spins;
+  if (yields > 0 && yields % kYieldsPerLook == 0) {
+    const shm::Nanoseconds now = node.host.now();
+    if (rest.since == 0) rest.since = now;
+    if (now - rest.since >= node.tuning.patience / 8 && absorb_all()) return;
+    if (now - rest.since >= node.tuning.patience) rest.nap = kFirstNap;
+  }
+  const Lock::Opening opening(lock);
+  if (yields > 0)
+    node.host.yield();
+  else
+    relax();
+}
+
+// Alternates between saying that it will sleep and sleeping, with the caller's look at everything between.
+void Engine::sleep(Rest& rest) {
+  int awaited = shm::kNobody;
+  bool clock = false;
+  for (const Activity& activity : activities_) {
+    const int rank = activity.awaited();
+    clock |= rank == kClock;
+    if (rank != shm::kNobody && rank != awaited) awaited = awaited == shm::kNobody && rank >= 0 ? rank : shm::kAnybody;
+  }
+  if (lock.enabled()) awaited = shm::kAnybody;  // another thread may start a collective meanwhile
+
+  shm::Bell& bell = node.bell(node.rank);
+  if (rest.armed == 0 || bell.awaited.load(std::memory_order_relaxed) != awaited) {
+    bell.awaited.store(awaited, std::memory_order_relaxed);
+    rest.armed = bell.word.fetch_or(1) | 1;
+    rest.nap = kFirstNap;
+    return;
+  }
+  {
+    const Lock::Opening opening(lock);
+    node.host.sleep(bell.word, rest.armed, clock ? std::min(rest.nap, kClockNap) : rest.nap);
+  }
+  rest.nap = std::min(8 * rest.nap, kLongestNap);
+  if (bell.word.load(std::memory_order_relaxed) != rest.armed) rest.armed = 0;
+}
+
+void Engine::polled_in_vain() {
+  const bool often = ++vain_tests_ % kVainTests == 0;
+  if (often) absorb_all();
+  if (!often && !node.tuning.crowded) return;
+  const Lock::Opening opening(lock);
+  node.host.yield();
+}
+
+}  // namespace shoal::p2p

@@ -1,0 +1,85 @@
+#include "shm/host.hpp"
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <ctime>
+
+#include "shm/node.hpp"
+
+namespace shoal::shm {
+namespace {
+
+constexpr Nanoseconds kSecond = 1'000'000'000;
+
+class Linux final : public Host {
+ public:
+  Linux(job::Job& job, void* mapping, Bytes bytes) : job_(job) {
+    memory = static_cast<std::byte*>(mapping);
+    memory_bytes = bytes;
+    rank = job.rank;
+    size = job.size;
+    cpus = job.cpus;
+    cache_bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
+  }
+  ~Linux() override { munmap(memory, memory_bytes); }
+
+  Nanoseconds now() override {
+    timespec time{};
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * kSecond + time.tv_nsec;
+  }
+
+  void yield() override { sched_yield(); }
+
+  void sleep(std::atomic<std::uint32_t>& word, std::uint32_t seen, Nanoseconds limit) override {
+    const timespec timeout{limit / kSecond, limit % kSecond};
+    syscall(SYS_futex, &word, FUTEX_WAIT, seen, &timeout);
+  }
+
+  void wake(std::atomic<std::uint32_t>& word) override { syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX); }
+
+  void discard(std::byte* pages, Bytes bytes) override {
+    if (madvise(pages, bytes, MADV_REMOVE) != 0) std::fill_n(pages, bytes, std::byte{});
+  }
+
+  void abort(const Error& cause) override {
+    job_.abort(static_cast<int>(cause.kind()), text("shoal: rank {}: {}", rank, cause.message()));
+    __builtin_unreachable();
+  }
+
+ private:
+  job::Job& job_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Host>> make_host(job::Job& job) {
+  struct stat file {};
+  if (fstat(job.memory, &file) != 0) return system_error("cannot inspect the job's shared memory");
+  // Only address space is taken, but `ulimit -v` and Valgrind ration that too.
+  rlimit space{};
+  getrlimit(RLIMIT_AS, &space);
+  auto bytes = static_cast<Bytes>(std::min<rlim_t>(file.st_size, space.rlim_cur / 8));
+  const Bytes least = Node::least_bytes(job.size);
+  if (bytes < least)
+    return fail(ErrorClass::no_mem,
+                "{} ranks need {} bytes of shared memory, but `ulimit -v` or `ulimit -f` allows only {}", job.size,
+                least, bytes);
+  for (; bytes >= least; bytes /= 2) {
+    void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, job.memory, 0);
+    if (mapping == MAP_FAILED) continue;
+    madvise(mapping, bytes, MADV_DONTDUMP);
+    return std::unique_ptr<Host>(new Linux(job, mapping, bytes));
+  }
+  return system_error("cannot map the job's shared memory");
+}
+
+}  // namespace shoal::shm

@@ -1,0 +1,263 @@
+#include <deque>
+
+#include "sim/rank.hpp"
+
+namespace shoal::sim {
+namespace {
+
+using p2p::Envelope;
+using p2p::Mode;
+
+constexpr p2p::Context kContext = 1;
+constexpr auto kUntouched = std::uint8_t{0xee};
+
+std::uint8_t byte_of(std::uint64_t message, Bytes at) { return static_cast<std::uint8_t>(mix(message, at / 8) >> at % 8 * 8); }
+
+// A program's buffer, with every byte used or every second one.
+struct Data {
+  Data(Rank& rank, Bytes bytes, bool with_gaps)
+      : stride(with_gaps ? 2 : 1),
+        type(with_gaps ? rank.gapped(rank.types[Builtin::byte]) : Ref<Datatype>(&rank.types[Builtin::byte])),
+        memory(bytes * stride + 1, kUntouched),
+        buffer(Buffer::of(memory.data(), bytes, type.get())) {}
+
+  void fill(std::uint64_t message) {
+    for (Bytes at = 0; at < buffer.bytes; ++at) memory[at * stride] = byte_of(message, at);
+  }
+  bool holds(std::uint64_t message, Bytes bytes) const {
+    for (Bytes at = 0; at < std::ssize(memory); ++at)
+      if (memory[at] != (at % stride == 0 && at / stride < bytes ? byte_of(message, at / stride) : kUntouched))
+        return false;
+    return true;
+  }
+
+  Bytes stride;
+  Ref<Datatype> type;
+  std::vector<std::uint8_t> memory;
+  Buffer buffer;
+};
+
+Ref<p2p::Transfer> start(Rank& rank, const Buffer& buffer, int peer, int tag, Mode mode) {
+  auto transfer = rank.engine.prepare(buffer, peer, {kContext, mode == Mode::receive ? peer : rank.rank, tag}, mode);
+  transfer->start();
+  return transfer;
+}
+
+struct Planned {
+  int from;
+  int to;
+  int tag;
+  Bytes bytes;
+};
+
+// All sends are started at once, so any order of receives is legal. The reference says which message each
+// receive must get: the earliest from its source that has not been taken and has the tag.
+void exchange_at_random(int ranks, std::uint64_t seed, int messages, Bytes most) {
+  std::mt19937_64 planner(seed);
+  std::vector<Planned> plan;
+  const auto someone = [&] { return static_cast<int>(planner() % (planner() % 2 == 0 ? ranks : std::min(ranks, 2))); };
+  for (int i = 0; i < messages; ++i)
+    plan.push_back({someone(), someone(), static_cast<int>(planner() % 4), draw_size(planner(), most)});
+
+  run_ranks(ranks, seed, [&](Rank& rank) {
+    std::mt19937_64 random(mix(seed, rank.rank));
+    p2p::Engine& engine = rank.engine;
+    std::deque<Data> data;
+    std::vector<Ref<p2p::Transfer>> sends;
+    std::vector<int> due;
+    for (int i = 0; i < messages; ++i) {
+      if (plan[i].to == rank.rank) due.push_back(i);
+      if (plan[i].from != rank.rank) continue;
+      Data& out = data.emplace_back(rank, plan[i].bytes, random() % 3 == 0);
+      out.fill(i);
+      if (random() % 2 == 0 && engine.send_now(out.buffer, plan[i].to, {kContext, rank.rank, plan[i].tag})) continue;
+      sends.push_back(start(rank, out.buffer, plan[i].to, plan[i].tag, random() % 5 == 0 ? Mode::synchronous : Mode::standard));
+      if (random() % 4 == 0) engine.test([] { return false; });
+    }
+
+    std::vector<std::tuple<Ref<p2p::Transfer>, Data*, int>> receives;
+    while (!due.empty()) {
+      const Planned& some = plan[due[random() % due.size()]];
+      Envelope pattern{kContext, some.from, random() % 4 == 0 ? kAnyTag : some.tag};
+      Ref<p2p::Message> claimed;
+      if (random() % 4 == 0) {
+        for (auto& [receive, in, i] : receives) rank.wait(*receive);
+        pattern.source = kAnySource;
+        engine.wait_until([&] { return engine.probe(pattern) != nullptr; });
+        claimed = engine.claim(*engine.probe(pattern));
+        pattern.source = claimed->status().source;
+      }
+      const auto expected = std::find_if(due.begin(), due.end(), [&](int i) {
+        return plan[i].from == pattern.source && (pattern.tag == kAnyTag || pattern.tag == plan[i].tag);
+      });
+      ASSERT_NE(expected, due.end());
+      const int i = *expected;
+      due.erase(expected);
+      Data& in = data.emplace_back(rank, plan[i].bytes + static_cast<Bytes>(random() % 2 * 9), random() % 3 == 0);
+      if (!claimed && random() % 2 == 0) {
+        Status status;
+        EXPECT_FALSE(engine.receive(in.buffer, pattern.source, pattern, status));
+        EXPECT_EQ(std::tuple(status.source, status.tag, status.bytes), std::tuple(plan[i].from, plan[i].tag, plan[i].bytes));
+        EXPECT_TRUE(in.holds(i, plan[i].bytes)) << "message " << i;
+        continue;
+      }
+      auto receive = claimed ? engine.prepare(in.buffer, claimed) : engine.prepare(in.buffer, pattern.source, pattern, Mode::receive);
+      receive->start();
+      receives.emplace_back(receive, &in, i);
+    }
+    for (auto& [receive, in, i] : receives) {
+      rank.wait(*receive);
+      EXPECT_FALSE(receive->error);
+      EXPECT_EQ(std::tuple(receive->status.tag, receive->status.bytes), std::tuple(plan[i].tag, plan[i].bytes));
+      EXPECT_TRUE(in->holds(i, plan[i].bytes)) << "message " << i;
+    }
+    for (auto& send : sends) rank.wait(*send);
+  });
+}
+
+TEST(Messages, ArriveWholeAndInOrder) {
+  for (std::uint64_t seed = 0; seed < 150; ++seed) exchange_at_random(1 + static_cast<int>(seed % 5), seed, 200, 10'000);
+}
+
+TEST(Messages, ArriveWhenLongerThanAnyPipe) {
+  for (std::uint64_t seed = 0; seed < 16; ++seed) exchange_at_random(3, seed, 30, 1'200'000);
+}
+
+TEST(Messages, ArriveAmongManyRanks) {
+  for (const int ranks : {17, 64, 200}) exchange_at_random(ranks, ranks, 3000, 3000);
+}
+
+TEST(Messages, ATruncatedReceiveKeepsWhatFitsAndSparesTheNextMessage) {
+  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+    const Bytes bytes = 2 + draw_size(mix(seed, 0), 100'000);
+    run_ranks(2, seed, [&](Rank& rank) {
+      for (const Bytes room : {bytes / 2, Bytes{0}, bytes}) {
+        Data data(rank, rank.rank == 0 ? bytes : room, seed % 2 == 0);
+        Status status;
+        if (rank.rank == 0) {
+          data.fill(seed);
+          EXPECT_FALSE(rank.engine.send(data.buffer, 1, {kContext, 0, 0}, Mode::standard));
+        } else {
+          EXPECT_EQ(rank.engine.receive(data.buffer, 0, {kContext, 0, 0}, status).kind(),
+                    room < bytes ? ErrorClass::truncate : ErrorClass::success);
+          EXPECT_TRUE(data.holds(seed, room));
+        }
+      }
+    });
+  }
+}
+
+TEST(Messages, ASynchronousSendWaitsForItsReceive) {
+  for (std::uint64_t seed = 0; seed < 30; ++seed) {
+    run_ranks(2, seed, [&](Rank& rank) {
+      Data data(rank, draw_size(mix(seed, 0), 5000), false);
+      Ref<p2p::Transfer> transfer;
+      if (rank.rank == 0) transfer = start(rank, data.buffer, 1, 0, Mode::synchronous);
+      for (int i = 0; i < 5; ++i) rank.barrier();
+      EXPECT_FALSE(transfer && transfer->complete);
+      rank.barrier();
+      if (rank.rank == 1) transfer = start(rank, data.buffer, 0, 0, Mode::receive);
+      rank.wait(*transfer);
+    });
+  }
+}
+
+TEST(Messages, ACancelledSendIsNeverReceivedAndAnyOtherIs) {
+  constexpr int kSends = 120;
+  for (std::uint64_t seed = 0; seed < 40; ++seed) {
+    std::vector<bool> cancelled(kSends);
+    run_ranks(2, seed, [&](Rank& rank) {
+      const auto size = [&](int i) { return draw_size(mix(seed, i), 20'000); };
+      std::deque<Data> data;
+      std::vector<Ref<p2p::Transfer>> sends;
+      for (int i = 0; i < kSends && rank.rank == 0; ++i) {
+        data.emplace_back(rank, size(i), false).fill(i);
+        sends.push_back(start(rank, data.back().buffer, 1, i, i % 4 == 0 ? Mode::synchronous : Mode::standard));
+      }
+      for (int i = 0; i < std::ssize(sends); i += 2) {
+        EXPECT_FALSE(sends[i]->cancel());
+        rank.wait(*sends[i]);
+        cancelled[i] = sends[i]->status.cancelled;
+        EXPECT_TRUE(cancelled[i] || i % 4 != 0);
+      }
+      rank.barrier();
+      for (auto& send : sends) rank.wait(*send);
+      for (int i = 0; i < kSends && rank.rank == 1; ++i) {
+        if (cancelled[i]) continue;
+        Data in(rank, size(i), false);
+        rank.wait(*start(rank, in.buffer, 0, kAnyTag, Mode::receive));
+        EXPECT_TRUE(in.holds(i, size(i))) << "message " << i;
+      }
+      rank.barrier();
+      EXPECT_EQ(rank.engine.probe({kContext, kAnySource, kAnyTag}), nullptr);
+    });
+  }
+}
+
+TEST(Messages, SmallSendsFinishBeforeAnyReceiveIsPosted) {
+  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+    run(2, seed, [&](shm::Host& host, shm::Tuning tuning) {
+      tuning.held_budget = 32 * kMiB;
+      Rank rank(host, tuning);
+      for (const Mode mode : {Mode::standard, Mode::receive}) {
+        for (int i = 0; i < 100; ++i) {
+          Data data(rank, 16'000, false);
+          if (mode == Mode::standard) data.fill(i);
+          rank.wait(*start(rank, data.buffer, 1 - rank.rank, i, mode));
+          EXPECT_TRUE(data.holds(i, 16'000));
+        }
+      }
+      rank.barrier();
+    });
+  }
+}
+
+TEST(Messages, ASenderFarAheadIsHeldBack) {
+  constexpr int kMessages = 20'000;
+  for (const Bytes bytes : {0, 100, 3000}) {
+    int sent = 0;
+    run(2, bytes, [&](shm::Host& host, shm::Tuning tuning) {
+      tuning.held_budget = 64 * kKiB;
+      Rank rank(host, tuning);
+      Data data(rank, bytes, false);
+      for (int i = 0; i < 50'000 && rank.rank == 1; ++i) rank.engine.test([] { return false; });
+      EXPECT_LT(sent, kMessages / 4);
+      for (int i = 0; i < kMessages; ++i) {
+        rank.wait(*start(rank, data.buffer, 1 - rank.rank, i, rank.rank == 0 ? Mode::standard : Mode::receive));
+        sent += rank.rank == 0 ? 1 : 0;
+      }
+      rank.barrier();
+    });
+  }
+}
+
+// Every line of a payload is made to look like the packet that will start there on the next lap.
+TEST(Ring, AnOldPayloadIsNeverTakenForAPacket) {
+  run_ranks(1, 1, [](Rank& rank) {
+    shm::Node& node = rank.engine.node;
+    shm::RingWriter writer;
+    shm::RingReader reader;
+    writer.open(node, 0);
+    reader.open(node, *node.at<shm::Ring>(node.bell(0).new_rings.exchange(0)));
+    const auto* first = reinterpret_cast<std::byte*>(writer.claim(0));
+    for (Bytes lap = 0, lines = 4; lap < 4; ++lap, lines = 5 - lines) {
+      for (Bytes at = 0; at < node.tuning.ring_bytes; at += lines * kCacheLine) {
+        const Bytes body = lines * kCacheLine - Bytes{sizeof(shm::Slot)};
+        shm::Slot* slot = writer.claim(body);
+        ASSERT_EQ(reinterpret_cast<std::byte*>(slot), first + at);
+        for (Bytes line = 1; line < lines; ++line) {
+          shm::Slot& fake = slot[line * kCacheLine / Bytes{sizeof(shm::Slot)}];
+          fake.stamp = shm::Slot::stamp_at((lap + 1) * node.tuning.ring_bytes + at + line * kCacheLine);
+          fake.kind = 1;
+        }
+        writer.publish(slot, 1, body);
+        ASSERT_EQ(reader.peek(), slot);
+        reader.pop();
+        ASSERT_EQ(reader.peek(), nullptr);
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace shoal::sim
