@@ -1,5 +1,7 @@
 #include "runtime.hpp"
 
+#include <unwind.h>
+
 namespace shoal::bindings {
 namespace {
 
@@ -15,6 +17,12 @@ Ref<ErrorHandler> predefine_handler(int slot, ErrorHandler::Action action) {
   auto handler = make_ref<ErrorHandler>(action);
   handles.predefine(HandleKind::errhandler, slot, *handler);
   return handler;
+}
+
+// C++ programs throw from their error handlers. Their own unwinder then runs our cleanups, which use the copy
+// of libgcc linked in here; and that aborts unless it has itself begun to unwind at some time before.
+void prime_unwinder() {
+  _Unwind_Backtrace([](_Unwind_Context* /*frame*/, void* /*state*/) { return _URC_END_OF_STACK; }, nullptr);
 }
 
 void predefine_handles(Process& process) {
@@ -41,6 +49,7 @@ Permanent::Permanent()
     : fatal(predefine_handler(kErrorsAreFatalSlot, ErrorHandler::Action::are_fatal)),
       file_handler(predefine_handler(kErrorsReturnSlot, ErrorHandler::Action::return_code)) {
   predefine_handler(kErrorsAbortSlot, ErrorHandler::Action::abort);
+  prime_unwinder();
 }
 
 Permanent& permanent() {

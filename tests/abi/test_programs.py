@@ -1,0 +1,47 @@
+"""Programs built for each ABI, run on Shoal. Each case of boundary.c checks itself."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+CASES = re.findall(r"CASE\((\w+)\),", (Path(__file__).parent / "boundary.c").read_text())
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_at_the_boundary(abi, case, program, run):
+    result = run("-n", 2, program(abi, "boundary.c"), case)
+    assert (result.returncode, result.stdout) == (0, "passed on Shoal\n" * 2), result.stderr
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ("early", "MPI_Barrier: called before MPI_Init"),
+        ("late", "MPI_Barrier: called after MPI_Finalize"),
+        ("twice", "MPI_Init: MPI is already initialised"),
+        ("rank", "MPI_Send: dest = 7 is not a rank of the communicator, whose size is 1"),
+        ("window", "MPI_Win_create: this version of Shoal does not implement MPI_Win_create"),
+    ],
+)
+def test_a_fatal_mistake_names_the_call_and_the_cause(abi, mistake, message, program, run):
+    result = run("-n", 1, program(abi, "mistakes.c"), mistake)
+    assert result.returncode != 0
+    assert message in result.stderr
+    assert "survived" not in result.stdout
+
+
+def test_a_file_error_that_the_program_ignores_is_shown_once(abi, program, run):
+    result = run("-n", 1, program(abi, "mistakes.c"), "file")
+    assert (result.returncode, result.stdout) == (0, "survived\n")
+    assert result.stderr == "shoal: MPI_File_open failed, because this version of Shoal has no MPI file I/O\n"
+
+
+def test_a_profiling_wrapper_sees_exactly_the_programs_calls(abi, program, run):
+    result = run("-n", 2, program(abi, "profiled.c"))
+    assert (result.returncode, result.stdout) == (0, "sum 2, 1 allreduce, 0 barriers\n" * 2), result.stderr
+
+
+def test_a_cxx_program_runs_and_catches_what_its_error_handler_throws(abi, program, run):
+    result = run("-n", 2, program(abi, "caller.cpp"))
+    assert (result.returncode, result.stdout) == (0, "caught MPI_ERR_RANK, sum 2\n" * 2), result.stderr
