@@ -16,7 +16,7 @@ struct Tuning {
   Bytes peer_budget;   // pipes lent to one peer
   Bytes rank_budget;   // pipes lent to all peers
   Bytes held_budget;   // messages kept in private memory until their receive is posted
-  Bytes absorb_bytes;  // the largest standard send that is relieved without a receive
+  Bytes absorb_bytes;  // the largest standard send that is relieved without a receive; at most pipe_bytes
 
   // Collectives. These must be equal on all ranks.
   Bytes round_bytes;   // the most that a rank posts in one round

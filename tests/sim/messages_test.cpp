@@ -198,6 +198,7 @@ TEST(Messages, SmallSendsFinishBeforeAnyReceiveIsPosted) {
   for (std::uint64_t seed = 0; seed < 10; ++seed) {
     run(2, seed, [&](shm::Host& host, shm::Tuning tuning) {
       tuning.held_budget = 32 * kMiB;
+      tuning.pipe_bytes = tuning.absorb_bytes = 16 * kKiB;
       Rank rank(host, tuning);
       for (const Mode mode : {Mode::standard, Mode::receive}) {
         for (int i = 0; i < 100; ++i) {

@@ -28,7 +28,7 @@ struct Rank {
 
   // `type`, with a gap of its own size after each element.
   Ref<Datatype> gapped(Datatype& type) {
-    Ref<Datatype> result = *resized(type, 0, 2 * type.extent(), Form::plain);
+    Ref<Datatype> result = *type_resized(Form::plain, type, 0, 2 * type.extent());
     result->commit();
     return result;
   }

@@ -114,6 +114,7 @@ shm::Tuning draw_tuning(const shm::Host& host, std::mt19937_64& random) {
   tuning.eager_bytes = power(32, 3);
   tuning.piece_bytes = power(128, 2);
   tuning.pipe_bytes = power(2 * tuning.piece_bytes, 2);
+  tuning.absorb_bytes = tuning.pipe_bytes;
   tuning.peer_budget = power(tuning.pipe_bytes, 2);
   tuning.rank_budget = power(tuning.peer_budget, 2);
   tuning.held_budget = power(4 * kKiB, 8);
