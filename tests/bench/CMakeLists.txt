@@ -4,5 +4,5 @@ foreach(name statistics runs)
   add_test(NAME bench_${name}
     COMMAND Python3::Interpreter -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   set_tests_properties(bench_${name} PROPERTIES
-    ENVIRONMENT "SHOAL_PREFIX=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tools/bench")
+    ENVIRONMENT "TEST_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tools/bench")
 endforeach()

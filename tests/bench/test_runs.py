@@ -1,35 +1,31 @@
 """Short real runs of `shoal bench`, with Shoal, good or made faulty, standing in for the peer."""
 
 import json
-import os
 import shlex
-import subprocess
 from pathlib import Path
 
 import pytest
 
 HERE = Path(__file__).parent
-PREFIX = Path(os.environ["SHOAL_PREFIX"])
-SHOAL = str(PREFIX / "bin" / "shoal")
-MPICC = str(PREFIX / "bin" / "mpicc")
-LIBEXEC = PREFIX / "libexec" / "shoal"
-LAUNCH = shlex.join([SHOAL, "run", "-n"]) + " {n}"
 TIMED_FAMILIES = "point-to-point,collectives,steps,datatypes"
 
 
-def run(*command, **environment):
-    return subprocess.run(
-        command, capture_output=True, text=True, timeout=300, env=os.environ | environment, check=False
-    )
+@pytest.fixture
+def launch(shoal):
+    return shlex.quote(str(shoal)) + " run -n {n}"
 
 
 @pytest.fixture
-def bench(tmp_path):
-    def run_bench(*arguments, **environment):
+def program(build):
+    return build / "libexec/shoal/shoal-bench-program"
+
+
+@pytest.fixture
+def bench(command, shoal, tmp_path):
+    def run_bench(*arguments, **options):
         file = tmp_path / "results.json"
-        done = run(
-            SHOAL, "bench", "--rounds=1", "--budget-ms=0.2", f"--json={file}", *arguments, **environment
-        )
+        quick = ["--rounds=1", "--budget-ms=0.2", "--limit=30"]
+        done = command(shoal, "bench", *quick, f"--json={file}", *arguments, **options)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout, json.loads(file.read_text())
 
@@ -37,17 +33,18 @@ def bench(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def faulty_program(tmp_path_factory):
+def faulty_program(command, build, tmp_path_factory):
     program = tmp_path_factory.mktemp("faulty") / "program"
-    sources = (LIBEXEC / "bench" / "program").glob("*.c")
-    subprocess.run([MPICC, "-o", program, *sources, HERE / "faults.c", "-ldl"], check=True)
+    sources = (build / "libexec/shoal/bench/program").glob("*.c")
+    done = command(build / "bin/mpicc", "-o", program, *sources, HERE / "faults.c", "-ldl")
+    assert done.returncode == 0, done.stderr
     return program
 
 
 @pytest.fixture
-def against(bench, faulty_program):
+def against(bench, launch, faulty_program):
     def run_against(fault, *arguments):
-        peer = [f"--peer=bad=env BENCH_FAULT={fault} {LAUNCH}", f"--binary=bad={faulty_program}"]
+        peer = [f"--peer=bad=env BENCH_FAULT={fault} {launch}", f"--binary=bad={faulty_program}"]
         return bench(*peer, "--ranks=2", "--bytes=1000", *arguments)
 
     return run_against
@@ -61,8 +58,8 @@ def outcomes(document):
     return [outcome for case in document["cases"] for outcome in case["results"].values()]
 
 
-def test_every_default_case_runs_beside_a_peer_that_the_driver_compiles(bench):
-    peer = [f"--peer=twin={LAUNCH}", f"--compiler=twin={shlex.quote(MPICC)}"]
+def test_every_default_case_runs_beside_a_peer_that_the_driver_compiles(bench, build, launch):
+    peer = [f"--peer=twin={launch}", f"--compiler=twin={shlex.quote(str(build / 'bin/mpicc'))}"]
     text, document = bench(*peer, "--ranks=2,3", "--bytes=8,1000,60000", "--rounds=2")
     assert {case["family"] for case in document["cases"]} == {*TIMED_FAMILIES.split(","), "launch"}
     for case in document["cases"]:
@@ -73,9 +70,9 @@ def test_every_default_case_runs_beside_a_peer_that_the_driver_compiles(bench):
     assert "Shoal's speed-up with host buffers" in text
 
 
-def test_matching_and_idle_cases_run_on_request_and_enter_no_mean(bench):
-    peer = [f"--peer=twin={LAUNCH}", f"--binary=twin={LIBEXEC / 'shoal-bench-program'}"]
-    _, document = bench(*peer, "--case=match-reverse,idle", "--ranks=2", "--limit=30")
+def test_matching_and_idle_cases_run_on_request_and_enter_no_mean(bench, launch, program):
+    peer = [f"--peer=twin={launch}", f"--binary=twin={program}"]
+    _, document = bench(*peer, "--case=match-reverse,idle", "--ranks=2")
     assert [case["unit"] for case in document["cases"]] == ["us", "us", "MB", "%"]
     assert {outcome["status"] for outcome in outcomes(document)} == {"ok"}
     assert document["speedups"] == []
@@ -86,10 +83,10 @@ def test_every_case_can_run_as_a_step(bench):
     assert {outcome["status"] for outcome in outcomes(document)} == {"ok"}
 
 
-def test_gpu_cases_are_right_with_host_memory_standing_in_for_a_card(bench, tmp_path):
+def test_gpu_cases_are_right_with_host_memory_standing_in_for_a_card(bench, command, tmp_path):
     library = tmp_path / "libcuda.so.1"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, HERE / "host_as_gpu.c"], check=True)
-    _, document = bench("--memory=gpu", "--ranks=2", "--bytes=8,60000", LD_LIBRARY_PATH=str(tmp_path))
+    assert command("cc", "-shared", "-fPIC", "-o", library, HERE / "host_as_gpu.c").returncode == 0
+    _, document = bench("--memory=gpu", "--ranks=2", "--bytes=8,60000", env={"LD_LIBRARY_PATH": tmp_path})
     assert {case["family"] for case in document["cases"]} == set(TIMED_FAMILIES.split(","))
     assert {outcome["status"] for outcome in outcomes(document)} == {"ok"}
 
@@ -122,14 +119,14 @@ def test_after_a_crash_the_other_cases_still_run(against):
 
 
 def test_a_hang_is_a_bound_and_is_not_repeated(against):
-    _, document = against("hang", "--case=allreduce,alltoall", "--rounds=2")
+    _, document = against("hang", "--case=allreduce,alltoall", "--rounds=2", "--limit=2")
     hung, later = (case["results"]["bad"] for case in document["cases"])
     assert hung["rounds"] == [{"status": "bound", "value": 2e6}]
     assert [sample["status"] for sample in later["rounds"]] == ["ok", "ok"]
 
 
-def test_a_launcher_that_starts_the_wrong_number_of_ranks_is_not_timed(bench):
-    peer = ["--peer=solo=env UNUSED={n}", f"--binary=solo={LIBEXEC / 'shoal-bench-program'}"]
+def test_a_launcher_that_starts_the_wrong_number_of_ranks_is_not_timed(bench, program):
+    peer = ["--peer=solo=env UNUSED={n}", f"--binary=solo={program}"]
     text, document = bench(*peer, "--case=allreduce,launch", "--ranks=2", "--bytes=8")
     assert statuses(document, "solo") == {"allreduce": "crash", "launch": "crash"}
     assert "the job had 1 ranks, not 2" in text
@@ -148,14 +145,14 @@ def test_a_launcher_that_starts_the_wrong_number_of_ranks_is_not_timed(bench):
         (["--peer=a=mpirun -n {n}", "--compiler=a=false"], "could not build the program for a"),
     ],
 )
-def test_bad_arguments_are_explained(arguments, message):
-    done = run(SHOAL, "bench", *arguments)
+def test_bad_arguments_are_explained(command, shoal, arguments, message):
+    done = command(shoal, "bench", *arguments)
     assert done.returncode == 2
     assert message in done.stderr
 
 
-def test_the_program_can_be_run_directly():
-    done = run(SHOAL, "run", "-n", "2", LIBEXEC / "shoal-bench-program", "--case=allreduce", "--bytes=8,1000")
+def test_the_program_can_be_run_directly(run, program):
+    done = run("-n", 2, program, "--case=allreduce", "--bytes=8,1000")
     rows = [line.split() for line in done.stdout.splitlines() if not line.startswith("#")]
     assert [(row[0], row[3], row[-1]) for row in rows] == [
         ("allreduce", "8", "ok"),
