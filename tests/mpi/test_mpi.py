@@ -1,0 +1,69 @@
+"""Runs the cases of the C files beside this one through `shoal run`, as built for each ABI."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ABIS = ["standard", "mpich", "ompi"]
+PACKAGES = {"mpich": "libmpich-dev", "ompi": "libopenmpi-dev"}
+USUAL_RANKS = [1, 2, 3, 6]
+NO_SUCH_CASE = 77
+
+# The macros of check.h.
+DECLARATION = re.compile(r"^(CASE|CASE_ON|THREADED_CASE|COSTLY_CASE)\(\s*(\w+)([\d,\s]*)\)", re.MULTILINE)
+
+
+def declared_cases():
+    for source in sorted(Path(__file__).parent.glob("*.c")):
+        for macro, name, ranks in DECLARATION.findall(source.read_text()):
+            for abi in ["standard"] if macro == "COSTLY_CASE" else ABIS:
+                for count in re.findall(r"\d+", ranks) or USUAL_RANKS:
+                    yield pytest.param(abi, name, count, id=f"{source.stem}-{name}-{abi}-{count}")
+
+
+@pytest.fixture
+def run_case(build, run, abi):
+    """run_case(name, ranks) -> the finished job, which is known to have run on Shoal's library."""
+    program = build / "tests" / "mpi" / f"cases_{abi}"
+    if abi in PACKAGES and not program.exists():
+        pytest.skip(f"{PACKAGES[abi]} was not installed when the build was configured")
+
+    def run_on_shoal(name, ranks):
+        job = run("-n", ranks, program, name)
+        if job.returncode == NO_SUCH_CASE and abi in PACKAGES:
+            pytest.skip("this MPI's header lacks the calls")
+        assert "Shoal" in job.stdout, job.stdout + job.stderr
+        return job
+
+    return run_on_shoal
+
+
+@pytest.mark.parametrize(("abi", "name", "ranks"), list(declared_cases()))
+def test_case(run_case, name, ranks):
+    job = run_case(name, ranks)
+    assert job.returncode == 0, job.stderr
+    assert job.stderr == ""
+
+
+@pytest.mark.parametrize("abi", ABIS)
+def test_a_sum_has_the_same_bits_in_every_run(run_case):
+    jobs = [run_case("a_sum_has_the_same_bits_on_every_rank_and_at_every_count", 5) for _ in range(3)]
+    assert [job.returncode for job in jobs] == [0, 0, 0], jobs
+    sums = {tuple(re.findall(r"^-?0x\S+$", job.stdout, re.MULTILINE)) for job in jobs}
+    assert [len(columns) for columns in sums] == [7]
+
+
+@pytest.mark.parametrize("abi", ABIS)
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("one_rank_sends_to_a_rank_that_does_not_exist", ["rank 1", "MPI_Send", "dest = 41"]),
+        ("a_displacement_wraps_under_the_default_handler", ["displs[2] = -2094967296", "MPI_Allgatherv_c"]),
+        ("a_call_follows_finalize", ["MPI_Barrier", "MPI_Finalize"]),
+    ],
+)
+def test_an_error_ends_the_job_and_says_why(run_case, name, words):
+    job = run_case(name, 3)
+    assert job.returncode != 0
+    assert [word for word in words if word not in job.stderr] == [], job.stderr

@@ -1,0 +1,126 @@
+// Several threads of each rank inside MPI at once.
+#include <pthread.h>
+
+#include "check.h"
+
+enum { kThreads = 4 };
+
+// Each thread has a communicator of its own.
+static MPI_Comm comms[kThreads];
+static void (*thread_body)(int thread);
+
+static void* enter(void* thread) {
+  int is_main;
+  MPI_Is_thread_main(&is_main);
+  CHECK(!is_main);
+  thread_body((int)(intptr_t)thread);
+  return NULL;
+}
+
+static void on_threads(void (*body)(int thread)) {
+  pthread_t threads[kThreads];
+  thread_body = body;
+  for (int i = 0; i < kThreads; ++i) MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+  for (intptr_t i = 0; i < kThreads; ++i) CHECK_EQ(pthread_create(&threads[i], NULL, enter, (void*)i), 0);
+  for (int i = 0; i < kThreads; ++i) pthread_join(threads[i], NULL);
+  for (int i = 0; i < kThreads; ++i) MPI_Comm_free(&comms[i]);
+}
+
+static int count_in(int round) { return round % 50 == 7 ? 150001 : round % 5 == 0 ? 3001 : round % 9; }
+
+static void pass_round_the_ring(int thread) {
+  for (int round = 0; round < 400; ++round) {
+    const int count = count_in(round + thread);
+    int *out = seeded_ints(rank + thread + round, count), *in = blank_ints(count), done = 0;
+    MPI_Request request;
+    (round % 3 ? MPI_Isend : MPI_Issend)(out, count, MPI_INT, next, thread, MPI_COMM_WORLD, &request);
+    MPI_Recv(in, count, MPI_INT, previous, thread, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    while (round % 4 == 0 && !done) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(holds(in, previous + thread + round, count));
+    free(out), free(in);
+  }
+}
+THREADED_CASE(threads_exchange_messages_on_one_communicator, 1, 2, 3) { on_threads(pass_round_the_ring); }
+
+// A token visits every thread of every rank, so each blocked thread must be woken in its turn.
+static void relay(int thread) {
+  const bool last = thread == kThreads - 1, first = thread == 0 && rank == 0;
+  for (int lap = 0, token = 0; lap < 300; ++lap) {
+    if (!first) MPI_Recv(&token, 1, MPI_INT, MPI_ANY_SOURCE, thread, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    CHECK_EQ(token++, (lap * size + rank) * kThreads + thread);
+    MPI_Ssend(&token, 1, MPI_INT, last ? next : rank, (thread + 1) % kThreads, MPI_COMM_WORLD);
+    if (first) MPI_Recv(&token, 1, MPI_INT, MPI_ANY_SOURCE, thread, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+}
+THREADED_CASE(a_blocked_thread_does_not_block_the_others, 1, 2, 3) { on_threads(relay); }
+
+enum { kJobs = 900 };
+static _Atomic int taken[kJobs];
+
+static void share_out_jobs(int thread) {
+  if (thread == 0) {
+    for (int job = 0; job < kJobs + kThreads - 1; ++job) {
+      int* out = seeded_ints(job, count_in(job));
+      MPI_Send(out, count_in(job), MPI_INT, next, job, MPI_COMM_WORLD);
+      free(out);
+    }
+    return;
+  }
+  for (int job = 0; job < kJobs;) {
+    MPI_Message message;
+    MPI_Status status;
+    MPI_Mprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &message, &status);
+    job = status.MPI_TAG;
+    int* in = blank_ints(count_of(&status, MPI_INT));
+    MPI_Mrecv(in, count_of(&status, MPI_INT), MPI_INT, &message, MPI_STATUS_IGNORE);
+    CHECK(holds(in, job, count_in(job)));
+    if (job < kJobs) ++taken[job];
+    free(in);
+  }
+}
+
+THREADED_CASE(matched_probes_give_each_message_to_one_thread, 1, 2) {
+  on_threads(share_out_jobs);
+  for (int job = 0; job < kJobs; ++job) CHECK_EQ(taken[job], 1);
+}
+
+static void reduce_and_broadcast(int thread) {
+  for (int round = 0; round < 200; ++round) {
+    const int count = count_in(round + thread), root = round % size;
+    int* data = rank == root ? seeded_ints(round + thread, count) : blank_ints(count);
+    MPI_Request request;
+    if (round % 2) {
+      MPI_Allreduce(MPI_IN_PLACE, data, count, MPI_INT, MPI_MAX, comms[thread]);
+    } else {
+      MPI_Ibcast(data, count, MPI_INT, root, comms[thread], &request);
+      MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    CHECK(holds(data, round + thread, count));
+    free(data);
+  }
+}
+THREADED_CASE(threads_run_collectives_on_their_own_communicators, 2, 3) { on_threads(reduce_and_broadcast); }
+
+static void create_objects(int thread) {
+  MPI_Group world;
+  MPI_Comm_group(MPI_COMM_WORLD, &world);
+  for (int round = 0; round < 150; ++round) {
+    MPI_Comm comm;
+    MPI_Datatype type;
+    int keyval, values[] = {thread, -1, round};
+    if (round % 3 == 0) MPI_Comm_dup(comms[thread], &comm);
+    if (round % 3 == 1) MPI_Comm_split(comms[thread], 0, -rank, &comm);
+    if (round % 3 == 2) MPI_Comm_create_group(MPI_COMM_WORLD, world, thread, &comm);
+    MPI_Comm_create_keyval(MPI_COMM_DUP_FN, MPI_COMM_NULL_DELETE_FN, &keyval, NULL);
+    MPI_Comm_set_attr(comm, keyval, values);
+    MPI_Type_vector(2, 1, 2, MPI_INT, &type);
+    MPI_Type_commit(&type);
+    if (rank_in(comm) != 0) values[0] = values[2] = -1;
+    MPI_Bcast(values, 1, type, 0, comm);
+    CHECK_INTS(values, thread, -1, round);
+    MPI_Type_free(&type), MPI_Comm_free_keyval(&keyval), MPI_Comm_free(&comm);
+  }
+  MPI_Group_free(&world);
+}
+THREADED_CASE(threads_create_and_free_objects_at_once, 1, 2, 3) { on_threads(create_objects); }
