@@ -1,5 +1,6 @@
 #include "coll/algorithms.hpp"
 
+#include "coll/device.hpp"
 #include "coll/roles.hpp"
 #include "datatype/reducer.hpp"
 
@@ -30,7 +31,7 @@ Task reduction(Team& team, const Call& call) {
 }  // namespace
 
 Task run_on_host(Team& team, const Call& call) {
-  team.board.page(team.me).on_host.store(team.sequence(), std::memory_order_release);
+  stay_on_host(team);
   if (is_reduction(call.kind)) return reduction(team, call);
   switch (call.kind) {
     case Kind::barrier:

@@ -1,5 +1,10 @@
 // Collectives in which this rank has GPU buffers. Memory kind is a local fact: members with host buffers run
 // the host algorithm without asking, and say so in `Board::Page::on_host`.
+//
+// A member with GPU buffers describes them in a manifest and says that it has arrived. If all do, one of them
+// moves everybody's data and says that it is done. If instead any member's `on_host` reaches this collective,
+// all stage their buffers and run the host algorithm. The two cannot both happen: a member that has arrived
+// turns to the host only when another has, or when it has claimed the work and finds that it cannot do it.
 #pragma once
 
 #include "coll/call.hpp"
@@ -7,9 +12,37 @@
 
 namespace shoal::coll {
 
-// On the path of every collective.
-inline bool uses_device(Team& /*team*/, const Call& /*call*/) { return false; }
+// The words of `Board::Header::device`. All but the first hold the sequence number of the last such
+// collective.
+enum DeviceWord {
+  kAwaited,  // not 0 once any member has waited for the others in this way
+  kClaimed,  // a member has taken on the work
+  kDone,     // the data is in place; publishes kSpoilt
+  kSpoilt,   // a member's GPU has failed, so what others got from it may be wrong
+};
+
+bool may_use_device(Team& team, const Call& call);
+
+// On the path of every collective. Also true for a member that has CUDA but no data in this call, since it
+// cannot tell where the others have theirs.
+inline bool uses_device(Team& team, const Call& call) {
+  return !team.engine.device.locator.without_driver() && may_use_device(team, call);
+}
 
 Task run_on_device(Team& team, const Call& call);
+
+// Tells members with GPU buffers that this one will not join them in the running collective.
+inline void stay_on_host(Team& team) {
+  team.board.page(team.me).on_host.store(team.sequence(), std::memory_order_release);
+  if (team.board.header().device[kAwaited].load(std::memory_order_relaxed) != 0) [[unlikely]]
+    team.board.wake_members();
+}
+
+// For the end of every collective. A rank that lags may learn of the failure a few calls early.
+inline Error check_not_spoilt(const Team& team) {
+  if (team.board.header().device[kSpoilt].load(std::memory_order_relaxed) < team.sequence()) [[likely]]
+    return {};
+  return fail(ErrorClass::other, "CUDA failed on another rank, which reports the cause");
+}
 
 }  // namespace shoal::coll

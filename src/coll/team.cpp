@@ -61,6 +61,7 @@ bool Team::advance() {
     }
     if (!operation->task.done()) break;
     Error error = std::exchange(operation->task, {}).await_resume();
+    if (!error) error = check_not_spoilt(*this);
     operation->hook.unlink();
     operation->finish(std::move(error));
   }

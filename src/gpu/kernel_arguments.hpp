@@ -38,6 +38,12 @@ static_assert(sizeof(CopyArguments<kManyCopies>) <= 4096);
 
 inline constexpr int kMostInputs = 64;
 
+// Whether the kernels have a reduction that the host accepts. GPUs have no arithmetic beyond 64 bits.
+constexpr bool can_fold(OpKind op, Element element) {
+  const bool paired = element_parts(element) == 2 || op == OpKind::minloc || op == OpKind::maxloc;
+  return op <= OpKind::maxloc && element_size(element) <= (paired ? 16 : 8);
+}
+
 // Where the left fold of the inputs goes. An output may be the same memory as an input only if a byte has
 // the same offset in both, and for prefixes only if the input is not a later one than the output's index.
 enum class Spread : std::uint8_t {

@@ -1,2 +1,2 @@
-shoal_layer(p2p SOURCES engine.cpp pipe.cpp progress.cpp receive.cpp send.cpp wait.cpp
-            USES shoal_shm shoal_datatype)
+shoal_layer(p2p SOURCES device.cpp device_copier.cpp engine.cpp pipe.cpp progress.cpp receive.cpp send.cpp wait.cpp
+            USES shoal_shm shoal_datatype shoal_gpu)

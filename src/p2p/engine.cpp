@@ -22,6 +22,8 @@ Error Engine::run(const Buffer& buffer, int peer, const Envelope& envelope, Mode
 
 void Engine::finish(Transfer& transfer) {
   --in_flight_;
+  if (transfer.on_device) [[unlikely]]
+    device.end(transfer);
   complete(transfer);
   if (transfer.finished) ++*transfer.finished;
   if (transfer.heir) [[unlikely]]
@@ -40,6 +42,8 @@ void Transfer::begin() {
 void Transfer::start() {
   begin();
   on_device = engine.device.holds(buffer);
+  if (on_device) [[unlikely]]
+    engine.device.begin(*this);
   if (mode == Mode::receive)
     engine.start_receive(*this);
   else

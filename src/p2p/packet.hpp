@@ -31,6 +31,7 @@ using Token = std::uint64_t;
 // One message's bytes, passing through a circular chunk. The counters lie in the chunk's prefix.
 struct Pipe {
   alignas(2 * kCacheLine) std::atomic<Bytes> filled;   // by the sender; publishes the data
+  std::atomic<bool> spoilt;  // by the sender, if its GPU failed to give some of the data
   alignas(2 * kCacheLine) std::atomic<Bytes> drained;  // by the receiver; returns the space
 
   std::byte* data() { return reinterpret_cast<std::byte*>(this + 1); }

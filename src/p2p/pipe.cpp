@@ -28,6 +28,7 @@ PipeHandle Engine::open_pipe(Peer& to, Transfer& send, Bytes capacity, bool matc
   send.pipe = node.at<Pipe>(chunk) - 1;
   send.capacity = send.limit = capacity;
   send.pipe->drained.store(0, std::memory_order_relaxed);
+  send.pipe->spoilt.store(false, std::memory_order_relaxed);
   to.loans.push_back({send.pipe, capacity, send.length, matched});
   (matched ? to.lent_matched : to.lent_unmatched) += capacity;
   lent_ += capacity;
@@ -71,10 +72,12 @@ Bytes Engine::piece_for(const Transfer& transfer) const {
 
 void Engine::fill_piece(Transfer& send, Bytes length) {
   std::byte* to = send.pipe->data() + (send.moved & (send.capacity - 1));
-  if (!send.on_device) [[likely]]
+  if (!send.on_device) [[likely]] {
     send.buffer.pack(send.moved, to, length);
-  else if (Error error = device.read(send.buffer, send.moved, to, length))
-    node.host.abort(error);  // the receiver could not tell these bytes from good ones
+  } else if (Error error = device.read(send.buffer, send.moved, to, length)) {
+    send.error = std::move(error);
+    send.pipe->spoilt.store(true, std::memory_order_relaxed);
+  }
   send.moved += length;
   send.pipe->filled.store(send.moved, std::memory_order_release);
 }
@@ -99,6 +102,9 @@ bool Engine::flow(Transfer& transfer) {
       if (length == 0) break;
       store(transfer, transfer.moved, pipe.data() + at, length);
       transfer.moved += length;
+      // A send from a GPU always has a token. Other short messages are spared a look at the sender's line.
+      if (transfer.moved == transfer.length && transfer.partner != 0 && pipe.spoilt.load(std::memory_order_relaxed))
+        transfer.error = fail(ErrorClass::other, "CUDA failed on the sending rank, which reports the cause");
       // Until the end, the sender cares only if it has to go round the pipe again.
       if (transfer.length <= transfer.capacity && transfer.moved < transfer.length) continue;
       pipe.drained.store(transfer.moved, std::memory_order_release);

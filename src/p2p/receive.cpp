@@ -31,6 +31,7 @@ Ref<Transfer> Engine::prepare(const Buffer& buffer, Ref<Message> claimed) {
 }
 
 void Engine::take(Transfer& receive, Message& message) {
+  if (message.absorber && message.absorber->complete) receive.error = message.absorber->error.copy();
   if (!message.absorber || message.absorber->complete) return deliver(receive, message.arrival);
   receive.message = &message;
   message.absorber->heir = &receive;

@@ -12,6 +12,7 @@ namespace shoal::p2p {
 
 class Engine;
 class Message;
+struct Passage;
 
 // A ready send is a standard one.
 enum class Mode : std::uint8_t { standard, synchronous, receive };
@@ -34,6 +35,7 @@ class Transfer final : public Request {
   int peer;                          // in the job; for a receive, known once it is matched
   const Mode mode;
   bool on_device = false;
+  Passage* passage = nullptr;  // the device layer's
   bool announced = false;  // a send whose first packet has left
   Queue<Transfer, Holds::patterns>::Place place;
   Ref<Message> message;       // a receive that is for one claimed message

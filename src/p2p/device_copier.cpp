@@ -1,0 +1,248 @@
+#include "p2p/device_copier.hpp"
+
+#include <algorithm>
+
+#include "p2p/engine.hpp"
+
+namespace shoal::p2p {
+namespace {
+
+struct Note {
+  std::uint64_t gpu;
+  gpu::Shared source;
+  Claim claim;
+};
+
+// A packet's head. After a `done` that failed comes the text of the error.
+struct Notice {
+  enum class Kind : int { push, done };
+
+  Kind kind;
+  ErrorClass error;
+  Token addressee;
+};
+
+struct Push {
+  Notice notice;
+  Token receive;
+  gpu::Shared target;
+  Bytes bytes;
+};
+
+template <class T>
+T load(std::span<const std::byte> bytes) {
+  T value;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  return value;
+}
+
+bool is_receive(const Passage& passage) { return passage.transfer.mode == Mode::receive; }
+
+}  // namespace
+
+// A failure here is met again, and reported, when the data is staged.
+void DeviceCopier::begin(Transfer& transfer) {
+  if (transfer.buffer.layout) return;
+  auto region = gpus_.locate(transfer.buffer);
+  if (!region.ok() || !region->inside_allocation()) return;
+  auto fence = gpus_.arrive(*region->site);
+  if (!fence.ok()) return;
+
+  const gpu::Shared own = gpus_.share(*region);
+  const bool sends = transfer.mode != Mode::receive;
+  const Claim claim = sends && own ? make_claim() : Claim{};
+  if (sends && claim.word == 0) return;
+
+  transfer.passage =
+      engine_.pool.make<Passage>(Passage{transfer, std::move(*region), std::move(*fence), claim, own});
+  if (!sends) return;
+  if (transfer.passage->fence.empty())
+    word(claim).store(claim.serial, std::memory_order_relaxed);
+  else
+    watch(*transfer.passage);
+}
+
+void DeviceCopier::end(Transfer& transfer) {
+  gpus_.leave();
+  Passage* passage = std::exchange(transfer.passage, nullptr);
+  if (!passage) return;
+  if (passage->hook.linked()) passage->hook.unlink();
+  if (!is_receive(*passage)) spare_words_.push_back(passage->claim.word);
+  engine_.pool.destroy(passage);
+}
+
+Bytes DeviceCopier::describe(const Passage& send, std::span<std::byte, kLargestNote> note) const {
+  const Note fields{send.region.site->context->gpu(), send.own, send.claim};
+  std::memcpy(note.data(), &fields, sizeof fields);
+  return sizeof fields;
+}
+
+bool DeviceCopier::accept(Passage& receive, std::span<const std::byte> note) {
+  const auto fields = load<Note>(note);
+  if (fields.gpu != receive.region.site->context->gpu()) return false;
+  receive.remote = fields.source;
+  receive.claim = fields.claim;
+  receive.partner = receive.transfer.partner;
+  receive.bytes = std::min(receive.transfer.length, receive.transfer.buffer.bytes);
+  watch(receive);
+  return true;
+}
+
+void DeviceCopier::handle(std::span<const std::byte> packet) {
+  const auto notice = load<Notice>(packet);
+  Transfer& transfer = Transfer::of(notice.addressee);
+  if (notice.kind == Notice::Kind::push) {
+    const auto push = load<Push>(packet);
+    Passage& send = *transfer.passage;
+    send.asked = true;
+    send.partner = push.receive;
+    send.remote = push.target;
+    send.bytes = push.bytes;
+    return watch(send);
+  }
+  if (notice.error != ErrorClass::success && !transfer.error) {
+    const std::string_view cause(reinterpret_cast<const char*>(packet.data()), packet.size());
+    transfer.error = Error(notice.error, std::string(cause.substr(sizeof notice)));
+  }
+  engine_.finish(transfer);
+}
+
+std::atomic<std::uint64_t>& DeviceCopier::word(const Claim& claim) const {
+  return *engine_.node.at<std::atomic<std::uint64_t>>(claim.word);
+}
+
+Claim DeviceCopier::make_claim() {
+  if (spare_words_.empty()) {
+    const shm::Offset page = engine_.node.allocate(shm::kPage);
+    if (page == 0) return {};
+    for (Bytes offset = 0; offset < shm::kPage; offset += sizeof(std::uint64_t))
+      spare_words_.push_back(page + offset);
+  }
+  const Claim claim{spare_words_.back(), serial_ += 2};
+  spare_words_.pop_back();
+  return claim;
+}
+
+bool DeviceCopier::take(const Claim& claim) const {
+  std::uint64_t expected = claim.serial;
+  return word(claim).compare_exchange_strong(expected, 0, std::memory_order_relaxed);
+}
+
+void DeviceCopier::watch(Passage& passage) {
+  if (!passage.hook.linked()) waiting_.push_back(passage.hook, passage);
+  if (!hook.linked()) engine_.activate(*this);
+}
+
+bool DeviceCopier::advance() {
+  bool moved = land_copies();
+  for (Passage& passage : waiting_)
+    moved |= is_receive(passage) ? advance_receive(passage) : advance_send(passage);
+  launch_batch();
+  if (waiting_.empty() && flying_.empty()) hook.unlink();
+  return moved;
+}
+
+bool DeviceCopier::advance_send(Passage& send) {
+  gpu::Site& site = *send.region.site;
+  if (!send.fence.empty()) {
+    send.transfer.error = site.poll(send.fence);
+    if (!send.fence.empty()) return false;
+    word(send.claim).store(send.claim.serial + (send.transfer.error ? 1 : 0), std::memory_order_relaxed);
+    engine_.node.wake(send.transfer.peer);
+  }
+  send.hook.unlink();
+  // If the target cannot be opened, the receiver will find the right to copy untaken.
+  const gpu::Address target = send.asked ? site.imports.open(send.remote) : 0;
+  if (target != 0 && take(send.claim)) add_to_batch(send, target, send.own.address);
+  return true;
+}
+
+bool DeviceCopier::advance_receive(Passage& receive) {
+  Transfer& transfer = receive.transfer;
+  gpu::Site& site = *receive.region.site;
+  if (Error error = site.poll(receive.fence)) {
+    conclude(receive, std::move(error));
+    return true;
+  }
+  if (!receive.fence.empty()) return false;
+  const std::uint64_t state = word(receive.claim).load(std::memory_order_relaxed);
+  if (state == receive.claim.serial + 1) {
+    conclude(receive, fail(ErrorClass::other, "the sender's earlier work on its default stream failed"));
+    return true;
+  }
+  if (state != receive.claim.serial) return false;
+
+  if (receive.own && site.last_user() == transfer.peer && transfer.peer != engine_.node.rank) {
+    const gpu::Clock::time_point now = gpu::Clock::now();
+    if (!std::exchange(receive.asked, true)) {
+      const Push push{
+          {Notice::Kind::push, {}, receive.partner}, transfer.token(), receive.own, receive.bytes};
+      engine_.post(transfer.peer, Packet::device, std::as_bytes(std::span(&push, 1)));
+      receive.deadline = now + gpu::kPatience;
+      return true;
+    }
+    if (now < receive.deadline) return false;
+  }
+
+  const gpu::Address source = site.imports.open(receive.remote);
+  if (!take(receive.claim)) return false;
+  receive.hook.unlink();
+  if (source != 0)
+    add_to_batch(receive, receive.region.hull.begin, source);
+  else
+    engine_.clear(transfer);
+  return true;
+}
+
+void DeviceCopier::add_to_batch(Passage& passage, gpu::Address to, gpu::Address from) {
+  if (!batch_.empty() && batch_.front()->region.site.get() != passage.region.site.get()) launch_batch();
+  batch_.push_back(passage.hook, passage);
+  copies_.push_back({to, from, passage.bytes});
+}
+
+void DeviceCopier::launch_batch() {
+  if (batch_.empty()) return;
+  gpu::Site& site = *batch_.front()->region.site;
+  site.note_use();
+  auto ticket = site.context->copy(copies_);
+  copies_.clear();
+  const Error error = ticket.take_error();
+  for (Passage& passage : batch_) {
+    if (error) {
+      conclude(passage, error.copy());
+      continue;
+    }
+    passage.ticket = *ticket;
+    passage.hook.unlink();
+    flying_.push_back(passage.hook, passage);
+  }
+}
+
+bool DeviceCopier::land_copies() {
+  bool landed = false;
+  while (Passage* passage = flying_.front()) {
+    gpu::Site& site = *passage->region.site;
+    auto finished = site.context->finished(passage->ticket);
+    if (finished.ok() && !*finished) break;
+    site.imports.trim();
+    conclude(*passage, finished.take_error());
+    landed = true;
+  }
+  return landed;
+}
+
+// Finishes the transfer on both sides.
+void DeviceCopier::conclude(Passage& passage, Error error) {
+  Transfer& transfer = passage.transfer;
+  const Notice notice{Notice::Kind::done, error.kind(), passage.partner};
+  std::array<char, kLargestNote> packet;
+  std::memcpy(packet.data(), &notice, sizeof notice);
+  const std::size_t length =
+      error.message().copy(packet.data() + sizeof notice, packet.size() - sizeof notice);
+  engine_.post(transfer.peer, Packet::device,
+               std::as_bytes(std::span(packet.data(), sizeof notice + length)));
+  if (!transfer.error) transfer.error = std::move(error);
+  engine_.finish(transfer);
+}
+
+}  // namespace shoal::p2p

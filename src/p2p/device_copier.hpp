@@ -1,0 +1,78 @@
+// Messages from GPU memory to memory on the same GPU, each moved by one side in one copy.
+//
+// The receiver decides. It pulls the data, unless the sender used the GPU last; then it asks the sender to
+// push, and pulls after all if the sender does not come back to MPI in time. A word of shared memory settles
+// who copies, and whoever does tells the other when it is done. Copies that are ready together share a
+// launch.
+#pragma once
+
+#include <vector>
+
+#include "gpu/gpus.hpp"
+#include "p2p/activity.hpp"
+#include "p2p/transfer.hpp"
+
+namespace shoal::p2p {
+
+// The right to copy one message. The sender stores `serial` once its data is ready, or `serial` + 1 if it
+// never will be, and whoever takes the right changes it to 0. Serials are even and never repeat, so the word
+// can serve the next message while the receiver still looks at it. It publishes nothing in host memory.
+struct Claim {
+  shm::Offset word = 0;
+  std::uint64_t serial = 0;
+};
+
+// What the copier knows of a started send or receive.
+struct Passage {
+  Transfer& transfer;
+  gpu::Region region;
+  gpu::Fence fence;
+  Claim claim;
+  gpu::Shared own;
+  gpu::Shared remote;
+  Token partner = 0;
+  Bytes bytes = 0;
+  bool asked = false;  // the receiver has asked for a push
+  gpu::Clock::time_point deadline;
+  gpu::Ticket ticket = 0;
+  Hook<Passage> hook;
+};
+
+class DeviceCopier final : public Activity {
+ public:
+  DeviceCopier(Engine& engine, gpu::Gpus& gpus) : engine_(engine), gpus_(gpus) {}
+
+  // As in Device. A transfer that can only be staged gets no passage.
+  void begin(Transfer& transfer);
+  void end(Transfer& transfer);
+  Bytes describe(const Passage& send, std::span<std::byte, kLargestNote> note) const;
+  bool accept(Passage& receive, std::span<const std::byte> note);
+  void handle(std::span<const std::byte> packet);
+
+ private:
+  bool advance() override;
+  int awaited() const override { return kClock; }
+
+  std::atomic<std::uint64_t>& word(const Claim& claim) const;
+  Claim make_claim();
+  bool take(const Claim& claim) const;
+
+  void watch(Passage& passage);
+  bool advance_send(Passage& send);
+  bool advance_receive(Passage& receive);
+  void add_to_batch(Passage& passage, gpu::Address to, gpu::Address from);
+  void launch_batch();
+  bool land_copies();
+  void conclude(Passage& passage, Error error);
+
+  Engine& engine_;
+  gpu::Gpus& gpus_;
+  List<Passage> waiting_;
+  List<Passage> batch_;  // all at one site
+  std::vector<gpu::Copy> copies_;
+  List<Passage> flying_;
+  std::vector<shm::Offset> spare_words_;
+  std::uint64_t serial_ = 0;
+};
+
+}  // namespace shoal::p2p
