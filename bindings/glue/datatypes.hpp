@@ -6,6 +6,7 @@
 #include "datatype/constructors.hpp"
 #include "datatype/packing.hpp"
 #include "entry.hpp"
+#include "glue/host_memory.hpp"
 
 namespace shoal::bindings::glue {
 
@@ -178,13 +179,15 @@ inline Error type_get_name(Datatype& type, char* name, int& length) {
 inline Error pack(const void* inbuf, Count incount, Datatype& type, void* outbuf, Bytes outsize, Bytes& position,
                   Communicator& /*comm*/) {
   SHOAL_TRY(check_data("inbuf incount datatype", inbuf, incount, type));
-  return shoal::pack(inbuf, incount, type, outbuf, outsize, position);
+  return on_host(elements(inbuf, incount, type), packed(outbuf, outsize, position, shoal::pack_size(incount, type)),
+                 [&](const void* in, void* out) { return shoal::pack(in, incount, type, out, outsize, position); });
 }
 
 inline Error unpack(const void* inbuf, Bytes insize, Bytes& position, void* outbuf, Count outcount,
                     Datatype& type, Communicator& /*comm*/) {
   SHOAL_TRY(check_data("outbuf outcount datatype", outbuf, outcount, type));
-  return shoal::unpack(inbuf, insize, position, outbuf, outcount, type);
+  return on_host(packed(inbuf, insize, position, shoal::pack_size(outcount, type)), elements(outbuf, outcount, type),
+                 [&](const void* in, void* out) { return shoal::unpack(in, insize, position, out, outcount, type); });
 }
 
 inline Error pack_size(Count incount, Datatype& type, Communicator& /*comm*/, Count& size) {
@@ -194,13 +197,20 @@ inline Error pack_size(Count incount, Datatype& type, Communicator& /*comm*/, Co
 inline Error pack_external(const char* datarep, const void* inbuf, Count incount, Datatype& type, void* outbuf,
                            Bytes outsize, Bytes& position) {
   SHOAL_TRY(check_data("inbuf incount datatype", inbuf, incount, type));
-  return shoal::pack_external(datarep, inbuf, incount, type, outbuf, outsize, position);
+  return on_host(elements(inbuf, incount, type),
+                 packed(outbuf, outsize, position, shoal::pack_external_size(datarep, incount, type)),
+                 [&](const void* in, void* out) {
+                   return shoal::pack_external(datarep, in, incount, type, out, outsize, position);
+                 });
 }
 
 inline Error unpack_external(const char* datarep, const void* inbuf, Bytes insize, Bytes& position, void* outbuf,
                              Count outcount, Datatype& type) {
   SHOAL_TRY(check_data("outbuf outcount datatype", outbuf, outcount, type));
-  return shoal::unpack_external(datarep, inbuf, insize, position, outbuf, outcount, type);
+  return on_host(packed(inbuf, insize, position, shoal::pack_external_size(datarep, outcount, type)),
+                 elements(outbuf, outcount, type), [&](const void* in, void* out) {
+                   return shoal::unpack_external(datarep, in, insize, position, out, outcount, type);
+                 });
 }
 
 inline Error pack_external_size(const char* datarep, Count incount, Datatype& type, Bytes& size) {

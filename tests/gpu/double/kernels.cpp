@@ -1,0 +1,93 @@
+// Runs Shoal's kernels from their own source, one thread after another and from the last to the first, after
+// checking that every range they are given is memory that the GPU could reach.
+#include <atomic>
+
+#include "gpu/kernel_threads.hpp"
+#include "machine.hpp"
+
+namespace cuda_double {
+namespace {
+
+using namespace shoal::gpu;
+
+struct Grid {
+  int parts;
+  std::int64_t threads;  // of each part
+};
+
+using Work = std::function<void()>;
+using Kernel = Work(const void* arguments, Grid grid);
+
+void translate(Address& address, std::int64_t bytes) {
+  std::byte* storage = Access()->reach(address, bytes);
+  if (!storage) misuse("a kernel was given an illegal address");
+  address = reinterpret_cast<Address>(storage);
+}
+
+template <class Arguments>
+Work run(Arguments arguments, Grid grid, void (*body)(const Arguments&, kernel::Thread)) {
+  translate(arguments.signal.word, sizeof(std::uint64_t));
+  return [=] {
+    for (int part = grid.parts - 1; part >= 0; --part)
+      for (std::int64_t index = grid.threads - 1; index >= 0; --index)
+        body(arguments, {part, index, grid.threads});
+    std::atomic_ref(kernel::at<std::uint64_t>(arguments.signal.word)).store(arguments.signal.ticket);
+  };
+}
+
+template <int kCapacity>
+Work copy(const void* given, Grid grid) {
+  auto arguments = *static_cast<const CopyArguments<kCapacity>*>(given);
+  if (grid.parts > kCapacity) misuse("more copies than the kernel has room for");
+  for (int i = 0; i < grid.parts; ++i) {
+    translate(arguments.copies[i].to, arguments.copies[i].bytes);
+    translate(arguments.copies[i].from, arguments.copies[i].bytes);
+  }
+  return run(arguments, grid, kernel::copy<kCapacity>);
+}
+
+Work fold(const void* given, Grid grid) {
+  auto arguments = *static_cast<const FoldArguments*>(given);
+  for (int i = 0; i < arguments.input_count; ++i) translate(arguments.inputs[i], arguments.bytes);
+  for (int i = 0; i < arguments.output_count; ++i) {
+    const std::int64_t segment = arguments.ends[i] - (i == 0 ? 0 : arguments.ends[i - 1]);
+    if (arguments.outputs[i] != 0)
+      translate(arguments.outputs[i], arguments.spread == Spread::segments ? segment : arguments.bytes);
+  }
+  return run(arguments, grid, kernel::fold);
+}
+
+}  // namespace
+
+DRIVER cuModuleLoadData(void** module, const void* image) {
+  if (!current_context()) return kInvalidContext;
+  if (*static_cast<const std::uint32_t*>(image) != 0xba55ed50) misuse("the image is no fat binary");
+  if (refuses("kernels")) return kNoBinary;
+  *module = current_context();
+  return kSuccess;
+}
+
+DRIVER cuModuleUnload(void* /*module*/) { return kSuccess; }
+
+DRIVER cuModuleGetFunction(Kernel** function, void* /*module*/, const char* name) {
+  const std::map<std::string_view, Kernel*> kernels{
+      {"shoal_copy_few", copy<kFewCopies>}, {"shoal_copy_many", copy<kManyCopies>}, {"shoal_fold", fold}};
+  if (!kernels.contains(name)) return kInvalidValue;
+  *function = kernels.at(name);
+  return kSuccess;
+}
+
+DRIVER cuLaunchKernel(Kernel* function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                      unsigned block_y, unsigned block_z, unsigned /*shared*/, Stream* stream,
+                      void** arguments, void** /*extra*/) {
+  if (!(stream = resolve(stream))) return kInvalidContext;
+  if (grid_x == 0 || grid_y == 0 || grid_y > 65535 || grid_z * block_y * block_z != 1 ||
+      block_x != kBlockThreads)
+    return kInvalidValue;
+  if (Access()->fails("cuLaunchKernel")) return kOutOfMemory;
+  ++Access()->counts["launches"];
+  stream->enqueue(function(arguments[0], {static_cast<int>(grid_x), std::int64_t{grid_y} * block_x}));
+  return kSuccess;
+}
+
+}  // namespace cuda_double

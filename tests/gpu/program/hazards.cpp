@@ -1,0 +1,265 @@
+// What makes GPU-aware MPIs return stale data, run out of memory, crash or hang.
+#include <unistd.h>
+
+#include <csignal>
+#include <functional>
+#include <thread>
+
+#include "check.hpp"
+
+namespace {
+
+const MPI_Comm kWorld = MPI_COMM_WORLD;
+constexpr int kBytes = 100'000;
+
+// Two ways to get the previous rank's `bytes`, in `in`.
+using Shift = std::function<int(const void* out, void* in, int bytes, MPI_Comm comm, MPI_Request* request)>;
+
+int shift_by_message(const void* out, void* in, int bytes, MPI_Comm comm, MPI_Request* request) {
+  return MPI_Isendrecv(out, bytes, MPI_BYTE, job.next, 0, in, bytes, MPI_BYTE, job.previous, 0, comm,
+                       request);
+}
+
+int shift_by_collective(const void* out, void* in, int bytes, MPI_Comm comm, MPI_Request* request) {
+  static std::vector<int> sent;
+  static std::vector<int> received;
+  static const std::vector<int> places(job.size);
+  sent = received = places;
+  sent[job.next] = received[job.previous] = bytes;
+  return MPI_Ialltoallv(out, sent.data(), places.data(), MPI_BYTE, in, received.data(), places.data(),
+                        MPI_BYTE, comm, request);
+}
+
+const Shift kShifts[] = {shift_by_message, shift_by_collective};
+
+int run(const Shift& shift, const void* out, void* in, int bytes, MPI_Comm comm = kWorld) {
+  MPI_Request request;
+  shift(out, in, bytes, comm, &request);
+  return MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+void check_shift(const Shift& shift, int seed, int bytes = kBytes, int offset = 0) {
+  const Array out(noise(bytes + offset, job.rank, seed));
+  const Array in(bytes);
+  run(shift, out.at(offset), in.at(), bytes);
+  expect_equal(in.get(), overlay(Data(bytes), 0, noise(bytes + offset, job.previous, seed), offset, bytes));
+}
+
+// Makes every rank look for freed memory, and then lets its peers see what it found.
+void settle(const Array& array) {
+  for (int round = 0; round < 2; ++round) {
+    usleep(20'000);
+    MPI_Allreduce(MPI_IN_PLACE, array.at(), 1, MPI_BYTE, MPI_BOR, kWorld);
+  }
+}
+
+}  // namespace
+
+CHECK(memory_that_is_freed_and_comes_back_is_fresh) {
+  const StaysOnGpu stays;
+  for (const Shift& shift : kShifts)
+    for (int round = 0; round < 12; ++round)
+      check_shift(shift, round, round % 4 == 3 ? 2'200'000 : kBytes, 24);
+}
+
+CHECK(memory_is_opened_once) {
+  if (!cuda::is_double()) return skip("counts the double's handles");
+  const Array array(2 * kBytes);
+  const long before = cuda::count("handles opened");
+  for (int round = 0; round < 20; ++round) run(kShifts[round % 2], array.at(), array.at(kBytes), kBytes);
+  EXPECT(cuda::count("handles opened") - before < job.size);
+}
+
+CHECK(memory_that_is_freed_is_let_go_by_peers) {
+  constexpr std::size_t kLarge = 40 << 20;
+  const auto held = [] {
+    return cuda::is_double() ? cuda::count("bytes mapped") : -long(cuda::free_bytes());
+  };
+  const Array small(kBytes);
+  settle(small);
+  MPI_Barrier(kWorld);
+  const long before = held();
+  MPI_Barrier(kWorld);
+  for (int round = 0; round < 10; ++round) {
+    const Array large(kLarge + round * 4096);
+    run(kShifts[round % 2], large.at(), large.at(kBytes), kBytes);
+  }
+  settle(small);
+  MPI_Barrier(kWorld);
+  EXPECT(held() - before < long{kLarge});
+}
+
+CHECK(memory_of_peers_is_mapped_only_up_to_a_cap) {
+  if (!cuda::is_double()) return skip("counts the double's mappings");
+  constexpr long kCap = 64 << 20;
+  const Array arrays[] = {Array(kCap / 3), Array(kCap / 2), Array(kCap / 2), Array(kCap * 2)};
+  for (const Shift& shift : kShifts) {
+    for (const Array& array : arrays) {
+      array.set(noise(kBytes, job.rank));
+      run(shift, array.at(), array.at(kBytes), kBytes);
+      EXPECT(cuda::count("bytes mapped") <= kCap);
+    }
+  }
+}
+
+// The call starts while the stream is still held, so it cannot be waiting for it.
+CHECK(calls_follow_the_default_stream_without_blocking) {
+  const Array out(kBytes);
+  const Array in(kBytes);
+  const Array late(noise(kBytes, job.rank, 7));
+  for (const Shift& shift : kShifts) {
+    for (const bool receiving : {false, true}) {
+      describe(receiving ? "a late write to the receive buffer" : "a late write to the send buffer");
+      out.set(noise(kBytes, job.rank));
+      run(shift, out.at(), in.at(), kBytes);
+      SlowCopy slow(receiving ? in : out, late, kBytes);
+      MPI_Request request;
+      shift(out.at(), in.at(), kBytes, kWorld, &request);
+      slow.release();
+      MPI_Wait(&request, MPI_STATUS_IGNORE);
+      expect_equal(in.get(), noise(kBytes, job.previous, receiving ? 0 : 7));
+    }
+  }
+}
+
+CHECK(calls_with_a_host_peer_follow_the_default_stream) {
+  const Array gpu(kBytes);
+  const Array late(noise(kBytes, job.rank, 7));
+  for (const Shift& shift : kShifts) {
+    for (const bool receiving : {false, true}) {
+      Data host = noise(kBytes, job.rank);
+      gpu.set(Data(kBytes));
+      SlowCopy slow(gpu, late, kBytes);
+      slow.release();
+      run(shift, receiving ? host.data() : gpu.at(), receiving ? gpu.at() : host.data(), kBytes);
+      expect_equal(receiving ? gpu.get() : host, noise(kBytes, job.previous, receiving ? 0 : 7));
+    }
+  }
+}
+
+// Rank 0 has used the GPU last, and stays outside MPI until rank 1 signals that its call is complete.
+CHECK(calls_complete_while_the_last_user_of_the_gpu_is_away) {
+  if (job.size < 2 || !job.direct) return skip("needs two ranks that share a GPU");
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGURG);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  int first[] = {getpid(), gettid()};
+  MPI_Bcast(first, 2, MPI_INT, 0, kWorld);
+  const Array array(kBytes);
+  for (const bool collective : {false, true}) {
+    array.set(noise(kBytes, job.rank, collective));
+    array.get();
+    int go = 0;
+    MPI_Request request = MPI_REQUEST_NULL;
+    const auto start = [&] {
+      if (collective) MPI_Ibcast(array.at(), kBytes, MPI_BYTE, 0, kWorld, &request);
+      if (!collective && job.rank == 0) MPI_Isend(array.at(), kBytes, MPI_BYTE, 1, 0, kWorld, &request);
+      if (!collective && job.rank == 1) MPI_Irecv(array.at(), kBytes, MPI_BYTE, 0, 0, kWorld, &request);
+    };
+    if (job.rank != 0) start();
+    if (job.rank == 0) {
+      usleep(20'000);
+      start();
+      sigwait(&signals, &go);
+    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    if (job.rank != 1) continue;
+    tgkill(first[0], first[1], SIGURG);
+    expect_equal(array.get(), noise(kBytes, 0, collective));
+  }
+}
+
+CHECK(calls_come_from_a_thread_that_never_used_cuda) {
+  for (const Memory memory : {Memory::device, Memory::pool}) {
+    for (const Shift& shift : kShifts) {
+      const Array out(noise(kBytes, job.rank), memory);
+      const Array in(kBytes, memory);
+      std::thread([&] {
+        run(shift, out.at(), in.at(), kBytes);
+        EXPECT(cuda::current_context() == nullptr);
+      }).join();
+      expect_equal(in.get(), noise(kBytes, job.previous));
+    }
+  }
+}
+
+CHECK(the_device_is_reset_between_calls) {
+  const StaysOnGpu stays;
+  for (int round = 0; round < 2; ++round) {
+    for (const Shift& shift : kShifts) check_shift(shift, round);
+    if (round == 0) cuda::reset(true);
+  }
+}
+
+CHECK(errors_of_a_send_beyond_its_allocation_reach_both_sides) {
+  constexpr int kTooMany = 8 << 20;
+  const Array small(kBytes);
+  const Array large(kTooMany);
+  for (const Shift& shift : kShifts) {
+    const Lenient lenient;
+    EXPECT(run(shift, small.at(), large.at(), kTooMany, lenient.comm) != MPI_SUCCESS);
+    check_shift(shift, 1);
+  }
+}
+
+CHECK(errors_of_sizes_in_collectives_are_reported) {
+  if (job.size < 2) return skip("needs two ranks");
+  const Array array(noise(1000, job.rank));
+  const Lenient lenient;
+  const int cut = MPI_Bcast(array.at(), job.rank == 0 ? 1000 : 500, MPI_BYTE, 0, lenient.comm);
+  EXPECT(class_of(cut) == (job.rank == 0 ? MPI_SUCCESS : MPI_ERR_TRUNCATE));
+  const Data kept = overlay(noise(1000, job.rank), 0, noise(1000, 0), 0, 500);
+  expect_equal(array.get(), kept);
+
+  const int count = job.rank == 0 ? 10 : 11;
+  EXPECT(class_of(MPI_Allreduce(MPI_IN_PLACE, array.at(), count, MPI_INT, MPI_SUM, lenient.comm)) ==
+         MPI_ERR_COUNT);
+  const MPI_Op op = job.rank == 0 ? MPI_SUM : MPI_MAX;
+  EXPECT(class_of(MPI_Allreduce(MPI_IN_PLACE, array.at(), 10, MPI_INT, op, lenient.comm)) == MPI_ERR_OP);
+  expect_equal(array.get(), kept);
+}
+
+CHECK(errors_of_a_launch_reach_every_rank_involved) {
+  if (!cuda::is_double() || !job.kernels || job.size < 2) return skip("makes the double fail a kernel");
+  const Array array(kBytes);
+  const Lenient lenient;
+  cuda::fail_next("cuLaunchKernel");
+  EXPECT(MPI_Bcast(array.at(), kBytes, MPI_BYTE, 0, lenient.comm) != MPI_SUCCESS);
+
+  cuda::fail_next("cuLaunchKernel");
+  if (job.rank < 2) {
+    const int code = job.rank == 0
+                         ? MPI_Send(array.at(), kBytes, MPI_BYTE, 1, 0, lenient.comm)
+                         : MPI_Recv(array.at(), kBytes, MPI_BYTE, 0, 0, lenient.comm, MPI_STATUS_IGNORE);
+    char message[MPI_MAX_ERROR_STRING];
+    int length = 0;
+    MPI_Error_string(code, message, &length);
+    EXPECT(class_of(code) == MPI_ERR_NO_MEM);
+    EXPECT(std::string(message).find("cuLaunchKernel failed with CUDA_ERROR_OUT_OF_MEMORY") !=
+           std::string::npos);
+  }
+  cuda::fail_next("");
+  for (const Shift& shift : kShifts) check_shift(shift, 1);
+}
+
+CHECK(errors_of_staging_on_one_rank_reach_those_who_get_its_data) {
+  if (!cuda::is_double() || job.size < 2) return skip("makes the double fail a copy");
+  const Array array(kBytes, job.rank == 0 ? Memory::pool : Memory::host);
+  const Lenient lenient;
+  if (job.rank == 0) cuda::fail_next("cuMemcpyAsync");
+  EXPECT(MPI_Bcast(array.at(), kBytes, MPI_BYTE, 0, lenient.comm) != MPI_SUCCESS);
+
+  // The small message is probably fetched before its receive is posted.
+  for (const int bytes : {kBytes, 100}) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (job.rank == 0) {
+      cuda::fail_next("cuMemcpyAsync");
+      MPI_Isend(array.at(), bytes, MPI_BYTE, 1, 0, lenient.comm, &request);
+      usleep(10'000);
+    }
+    MPI_Barrier(kWorld);
+    if (job.rank == 1) MPI_Irecv(array.at(), bytes, MPI_BYTE, 0, 0, lenient.comm, &request);
+    if (job.rank < 2) EXPECT(MPI_Wait(&request, MPI_STATUS_IGNORE) != MPI_SUCCESS);
+  }
+}

@@ -1,0 +1,49 @@
+"""Runs the checks of program/ on the test double of the CUDA driver, and on a real GPU where there is one."""
+
+import pytest
+
+NO_GPU = 77
+
+
+@pytest.fixture(scope="module")
+def checks(build, run):
+    """checks(ranks, *options, on_double=True, refuse="") runs the whole program."""
+    directory = build / "tests" / "gpu"
+    of_build = (directory / "options").read_text().split()
+
+    def run_checks(ranks, *options, on_double=True, refuse=""):
+        env = {"LD_LIBRARY_PATH": directory / "double", "DOUBLE_REFUSE": refuse} if on_double else {}
+        return run("-n", ranks, directory / "gpu_checks", *of_build, *options, env=env)
+
+    return run_checks
+
+
+def assert_passed(result):
+    assert (result.returncode, result.stderr) == (0, ""), result.stdout
+    assert "passed the_device_is_reset_between_calls" in result.stdout  # the last check
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 5])
+def test_ranks_share_a_gpu(checks, ranks):
+    assert_passed(checks(ranks))
+
+
+def test_ranks_have_different_gpus(checks):
+    assert_passed(checks(3, "--spread"))
+
+
+@pytest.mark.parametrize("refused", ["export", "open"])
+def test_memory_cannot_be_shared(checks, refused):
+    assert_passed(checks(2, "--staged", refuse=refused))
+
+
+def test_kernels_cannot_be_loaded(checks):
+    assert_passed(checks(2, "--no-kernels", refuse="kernels"))
+
+
+@pytest.mark.parametrize("ranks", [2, 5])
+def test_ranks_share_a_real_gpu(checks, ranks):
+    result = checks(ranks, on_double=False)
+    if result.returncode == NO_GPU:
+        pytest.skip("this machine has no GPU")
+    assert_passed(result)
