@@ -49,7 +49,7 @@ def read_rows(job: Job, items: Sequence[Item]) -> list[Sample]:
 
 
 def is_settled(samples: Sequence[Sample]) -> bool:
-    """Whether more rounds would add nothing. A bound after a finished round may be chance, so it is retried."""
+    """Whether more rounds would add nothing. A bound after a finished round may be mere chance."""
     statuses = {sample.status for sample in samples}
     return bool(statuses & {Status.WRONG, Status.CRASH}) or statuses == {Status.BOUND}
 
