@@ -67,7 +67,8 @@ Result<int> wrap_compiler(const settings::Setting& choice, std::string_view usua
     if (flag == "-showme:incdirs") return show({include});
     if (flag == "-showme:libdirs") return show({lib});
     if (flag == "-showme:libs") return show({"mpi_abi"});
-    if (flag == "-showme:version") return show({"Shoal", SHOAL_VERSION});
+    // Meson takes the first number, and of several wrappers the one with the highest.
+    if (flag == "-showme:version") return show({"MPI", "5.0.0:", "Shoal", SHOAL_VERSION});
     const bool compile_info = is_one_of(flag, {"-compile-info", "-compile_info"});
     if (compile_info || is_one_of(word, {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"})) links = false;
     if (compile_info || is_one_of(flag, {"-show", "-showme", "-link-info", "-link_info"})) {

@@ -1,5 +1,6 @@
 """An installed tree that has been moved, and the compiler wrappers in it."""
 
+import os
 import shlex
 import shutil
 
@@ -79,8 +80,7 @@ def test_meson_finds_shoal(command, prefix, project):
         "project('hello', 'c')\nmpi = dependency('mpi', language: 'c', method: 'config-tool')\n"
         "executable('hello', 'hello.c', dependencies: mpi)\n"
     )
-    (project / "shoal").symlink_to(prefix / "bin")
-    lines(command("meson", "setup", "b", cwd=project, env={"MPICC": project / "shoal" / "mpicc"}))
+    lines(command("meson", "setup", "b", cwd=project, env={"PATH": f"{prefix}/bin:{os.environ['PATH']}"}))
     lines(command("ninja", "-C", "b", cwd=project))
     assert str(prefix) in command("ldd", project / "b" / "hello").stdout
     assert lines(command(project / "b" / "hello")) == greetings(1)

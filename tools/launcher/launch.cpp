@@ -61,9 +61,9 @@ class Launch {
  public:
   Launch(const Plan& plan, int size, std::vector<CpuSet> bindings)
       : plan_(plan),
+        size_(size),
         bindings_(std::move(bindings)),
-        roster_(size, usable_cpus(bindings_)),
-        supervisor_(roster_, plan.timeout_seconds),
+        supervisor_(Roster(size, usable_cpus(bindings_)), plan.timeout_seconds),
         input_(plan.input_rank),
         output_(plan.output) {
     bindings_.resize(size);
@@ -95,20 +95,19 @@ class Launch {
   }
 
   Error start_rank(Command& command, int appnum, int rank) {
-    identify_rank(command.environment, plan_, supervisor_.address(), rank, roster_.size());
+    identify_rank(command.environment, plan_, supervisor_.address(), rank, size_);
     SHOAL_LET(in, input_.open_for(rank));
     SHOAL_LET(out, output_.open_for(rank));
     SHOAL_LET(child, spawn(command, {in.get(), out[0].get(), out[1].get()}, bindings_[rank], inheritance_));
-    roster_[rank].appnum = appnum;
-    roster_[rank].started = child.pid;
+    supervisor_.adopt(rank, child.pid, appnum);
     lifelines_.push_back(std::move(child.lifeline));
     return {};
   }
 
   const Plan& plan_;
+  const int size_;
   const Inheritance inheritance_ = raise_limits();
   std::vector<CpuSet> bindings_;
-  Roster roster_;
   Supervisor supervisor_;
   Input input_;
   Output output_;

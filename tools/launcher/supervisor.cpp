@@ -38,8 +38,8 @@ Verdict not_finalized(int rank) {
 
 }  // namespace
 
-Supervisor::Supervisor(Roster& roster, int timeout_seconds)
-    : roster_(roster), timeout_seconds_(timeout_seconds) {
+Supervisor::Supervisor(Roster roster, int timeout_seconds)
+    : roster_(std::move(roster)), timeout_seconds_(timeout_seconds) {
   if (timeout_seconds > 0) timeout_ = Clock::now() + std::chrono::seconds(timeout_seconds);
 }
 
@@ -75,18 +75,26 @@ Error Supervisor::watch(int descriptor, Source source, int index) {
   return {};
 }
 
+void Supervisor::adopt(int rank, pid_t started, int appnum) {
+  roster_[rank].started = started;
+  roster_[rank].appnum = appnum;
+  running_[started] = rank;
+}
+
 Verdict Supervisor::supervise() {
-  for (int rank = 0; rank < roster_.size(); ++rank)
-    if (roster_[rank].started != 0) running_[roster_[rank].started] = rank;
   std::vector<epoll_event> ready(2 * roster_.size() + 2);
-  while (!running_.empty()) {
-    const int timeout = milliseconds_until(std::min({timeout_, suspect_deadline_, stage_deadline_}));
+  while (!running_.empty() || !reaped_.empty()) {
+    // The lines report ends in order and waitpid() does not, so a status is judged only after one more look
+    // at them.
+    const auto ended = std::exchange(reaped_, {});
+    const int timeout =
+        ended.empty() ? milliseconds_until(std::min({timeout_, suspect_deadline_, stage_deadline_})) : 0;
     const int count = epoll_wait(events_.get(), ready.data(), static_cast<int>(ready.size()), timeout);
     for (int i = 0; i < count; ++i) {
       const std::uint64_t tag = ready[i].data.u64;
       dispatch(static_cast<Source>(tag >> 32), static_cast<int>(tag));
     }
-    reap(-1);
+    for (const auto& [rank, wait_status] : ended) rank_ended(rank, wait_status);
     if (const auto absent = roster_.find_absentee(); absent && stage_ == Stage::running)
       blame(*absent, {1, text("shoal: rank {} ended without calling MPI_Init{}, which other ranks did\n",
                               *absent, roster_[*absent].rounds > 0 ? " in its script's next program" : "")});
@@ -179,7 +187,8 @@ void Supervisor::read_signals() {
   if (read(signals_.get(), &received, sizeof received) != sizeof received) return;
   switch (const int signal = static_cast<int>(received.ssi_signo)) {
     case SIGCHLD:  // it names the first child to have ended since the last one was read
-      return reap(static_cast<pid_t>(received.ssi_pid));
+      reap(static_cast<pid_t>(received.ssi_pid));
+      return reap(-1);
     case SIGUSR1:
     case SIGUSR2:
       return signal_ranks(signal);
@@ -193,7 +202,7 @@ void Supervisor::read_signals() {
 void Supervisor::reap(pid_t which) {
   int wait_status = 0;
   for (pid_t pid; (pid = waitpid(which, &wait_status, WNOHANG)) > 0;)
-    if (const auto entry = running_.extract(pid)) rank_ended(entry.mapped(), wait_status);
+    if (const auto entry = running_.extract(pid)) reaped_.emplace_back(entry.mapped(), wait_status);
 }
 
 void Supervisor::rank_ended(int number, int wait_status) {
@@ -276,8 +285,7 @@ void Supervisor::enter(Stage stage, int signal, Clock::duration limit) {
 
 // Only a group whose leader has not been reaped is sure to be ours still. The lifelines end the others.
 void Supervisor::signal_ranks(int signal) {
-  for (int rank = 0; rank < roster_.size(); ++rank)
-    if (roster_[rank].started != 0 && !roster_[rank].ended) killpg(roster_[rank].started, signal);
+  for (const auto& [leader, rank] : running_) killpg(leader, signal);
 }
 
 }  // namespace shoal::launcher

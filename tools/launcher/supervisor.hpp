@@ -16,11 +16,13 @@ struct Verdict {
 
 class Supervisor {
  public:
-  Supervisor(Roster& roster, int timeout_seconds);
+  Supervisor(Roster roster, int timeout_seconds);
 
   // Before any rank starts: begins to listen, and blocks the signals that it will read.
   Error prepare();
   const std::string& address() const { return address_; }
+
+  void adopt(int rank, pid_t started, int appnum);
 
   // Ends the job for a cause that lies with the launcher.
   void give_up(Verdict verdict);
@@ -47,15 +49,16 @@ class Supervisor {
   void enter(Stage stage, int signal, Clock::duration limit);
   void signal_ranks(int signal);
 
-  Roster& roster_;
+  Roster roster_;
   int timeout_seconds_;
   std::string address_;
   sigset_t handled_{};
   job::Descriptor events_;
   job::Descriptor signals_;
   job::Descriptor listener_;
-  std::map<int, job::Descriptor> claims_;  // connections that have yet to say which rank they are
-  std::map<pid_t, int> running_;
+  std::map<int, job::Descriptor> claims_;    // connections that have yet to say which rank they are
+  std::map<pid_t, int> running_;             // to its rank
+  std::vector<std::pair<int, int>> reaped_;  // ranks with their wait status, not yet judged
 
   std::optional<Verdict> verdict_;
   // A rank whose program has gone without finalizing. It failed first, but its status is still to come.
