@@ -66,7 +66,9 @@ class Meeting {
     }
     // Read last, because a member that saw this collective done may be on the host for the next.
     if (shared_[kDone].load(std::memory_order_acquire) == sequence_) return Outcome::done;
-    if (any_on_host || (all_arrived && !any_data)) return Outcome::staged;
+    if (any_on_host) return Outcome::staged;
+    // With nothing to move, the host algorithm still checks that the members made the same call.
+    if (all_arrived && !any_data) return team_.size == 1 ? Outcome::done : Outcome::staged;
 
     team_.wait.awaited = shm::kAnybody;
     std::uint64_t claimed = shared_[kClaimed].load(std::memory_order_relaxed);

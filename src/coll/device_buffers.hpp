@@ -18,9 +18,13 @@ bool any_buffer(const Team& team, const Call& call, Visit&& visit) {
            offer(call.receive, fold.output, true);
   }
   const auto offer_all = [&](const Edges& edges, bool written) {
-    if (edges.block != Edges::kEach) return edges.count > 0 && offer(*edges.side, edges.buffer(0), written);
-    for (int i = 0; i < edges.count; ++i)
-      if (edges.member(i) >= 0 && offer(*edges.side, edges.buffer(i), written)) return true;
+    // The host algorithms read a block that is for all even if this rank is alone.
+    const bool one = edges.block != Edges::kEach;
+    for (int i = 0; i < edges.count; ++i) {
+      if (edges.member(i) < 0 && (!one || edges.members)) continue;
+      const bool stop = offer(*edges.side, edges.buffer(i), written);
+      if (stop || one) return stop;
+    }
     return false;
   };
   const Moves moves = moves_of(team, call);

@@ -123,6 +123,7 @@ Claim DeviceCopier::make_claim() {
   return claim;
 }
 
+// Comes before any look at the other side's memory, which may be freed once somebody else has copied.
 bool DeviceCopier::take(const Claim& claim) const {
   std::uint64_t expected = claim.serial;
   return word(claim).compare_exchange_strong(expected, 0, std::memory_order_relaxed);
@@ -151,9 +152,11 @@ bool DeviceCopier::advance_send(Passage& send) {
     engine_.node.wake(send.transfer.peer);
   }
   send.hook.unlink();
-  // If the target cannot be opened, the receiver will find the right to copy untaken.
-  const gpu::Address target = send.asked ? site.imports.open(send.remote) : 0;
-  if (target != 0 && take(send.claim)) add_to_batch(send, target, send.own.address);
+  if (!send.asked || !take(send.claim)) return true;
+  if (const gpu::Address target = site.imports.open(send.remote))
+    add_to_batch(send, target, send.own.address);
+  else
+    word(send.claim).store(send.claim.serial, std::memory_order_relaxed);  // leaves it to the receiver
   return true;
 }
 
@@ -184,10 +187,9 @@ bool DeviceCopier::advance_receive(Passage& receive) {
     if (now < receive.deadline) return false;
   }
 
-  const gpu::Address source = site.imports.open(receive.remote);
   if (!take(receive.claim)) return false;
   receive.hook.unlink();
-  if (source != 0)
+  if (const gpu::Address source = site.imports.open(receive.remote))
     add_to_batch(receive, receive.region.hull.begin, source);
   else
     engine_.clear(transfer);

@@ -137,35 +137,37 @@ CHECK(calls_with_a_host_peer_follow_the_default_stream) {
   }
 }
 
-// Rank 0 has used the GPU last, and stays outside MPI until rank 1 signals that its call is complete.
-CHECK(calls_complete_while_the_last_user_of_the_gpu_is_away) {
+// Rank 0 starts its part, and then stays outside MPI until rank 1 signals that the call is complete.
+CHECK(calls_complete_while_the_sender_is_outside_mpi) {
   if (job.size < 2 || !job.direct) return skip("needs two ranks that share a GPU");
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGURG);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  int first[] = {getpid(), gettid()};
-  MPI_Bcast(first, 2, MPI_INT, 0, kWorld);
+  int sender[] = {getpid(), gettid()};
+  MPI_Bcast(sender, 2, MPI_INT, 0, kWorld);
   const Array array(kBytes);
   for (const bool collective : {false, true}) {
     array.set(noise(kBytes, job.rank, collective));
-    array.get();
-    int go = 0;
+    array.get();  // leaves the default stream idle
     MPI_Request request = MPI_REQUEST_NULL;
-    const auto start = [&] {
-      if (collective) MPI_Ibcast(array.at(), kBytes, MPI_BYTE, 0, kWorld, &request);
-      if (!collective && job.rank == 0) MPI_Isend(array.at(), kBytes, MPI_BYTE, 1, 0, kWorld, &request);
-      if (!collective && job.rank == 1) MPI_Irecv(array.at(), kBytes, MPI_BYTE, 0, 0, kWorld, &request);
-    };
-    if (job.rank != 0) start();
     if (job.rank == 0) {
+      // A sender that comes last is asked to push, and a member that comes first leaves the work to others.
       usleep(20'000);
-      start();
-      sigwait(&signals, &go);
+      if (collective) MPI_Ibcast(array.at(), kBytes, MPI_BYTE, 0, kWorld, &request);
+      if (!collective) MPI_Isend(array.at(), kBytes, MPI_BYTE, 1, 0, kWorld, &request);
+      if (collective) MPI_Send(nullptr, 0, MPI_BYTE, 1, 1, kWorld);
+      int signal = 0;
+      sigwait(&signals, &signal);
+    } else if (collective) {
+      if (job.rank == 1) MPI_Recv(nullptr, 0, MPI_BYTE, 0, 1, kWorld, MPI_STATUS_IGNORE);
+      MPI_Ibcast(array.at(), kBytes, MPI_BYTE, 0, kWorld, &request);
+    } else if (job.rank == 1) {
+      MPI_Irecv(array.at(), kBytes, MPI_BYTE, 0, 0, kWorld, &request);
     }
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     if (job.rank != 1) continue;
-    tgkill(first[0], first[1], SIGURG);
+    tgkill(sender[0], sender[1], SIGURG);
     expect_equal(array.get(), noise(kBytes, 0, collective));
   }
 }

@@ -51,7 +51,7 @@ Exchange posted_with(int (*send)(const void*, int, MPI_Datatype, int, int, MPI_C
 // The same call on host memory is the reference.
 void check_types(MPI_Datatype out_type, int out_count, MPI_Datatype in_type, int in_count,
                  std::size_t origin) {
-  constexpr std::size_t kSize = 1'500'000;
+  constexpr std::size_t kSize = 2'200'000;
   Data results[2];
   for (const Memory memory : {Memory::host, Memory::device}) {
     const Array out(noise(kSize, job.rank, 1), memory);
