@@ -3,10 +3,9 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 set(abis standard mpich ompi)
 set(generator ${CMAKE_CURRENT_SOURCE_DIR}/generator)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-set(hot_entries ${generated}/hot.cpp)
-set(cold_entries ${generated}/collectives.cpp ${generated}/messages.cpp ${generated}/objects.cpp
-                 ${generated}/unbuilt.cpp)
-set(products ${SHOAL_INCLUDE}/mpi.h ${generated}/constants.hpp ${hot_entries} ${cold_entries})
+set(entries hot.cpp collectives.cpp messages.cpp objects.cpp unbuilt.cpp)
+list(TRANSFORM entries PREPEND ${generated}/)
+set(products ${SHOAL_INCLUDE}/mpi.h ${generated}/constants.hpp ${entries})
 foreach(abi IN LISTS abis)
   list(APPEND products ${generated}/${abi}_tables.cpp ${generated}/${abi}.map)
 endforeach()
@@ -24,12 +23,12 @@ add_custom_target(shoal_generated DEPENDS generated.stamp)
 
 # All entry points and their glue, compiled once for the three libraries.
 add_library(shoal_bindings OBJECT abi.cpp arguments.cpp completion.cpp entry.cpp failure.cpp handles.cpp
-                                  runtime.cpp ${hot_entries} ${cold_entries})
+                                  runtime.cpp ${entries})
 add_dependencies(shoal_bindings shoal_generated)
 target_include_directories(shoal_bindings PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${generated})
 target_link_libraries(shoal_bindings PUBLIC shoal_comm)
 set_target_properties(shoal_bindings PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-set_source_files_properties(${cold_entries} PROPERTIES COMPILE_OPTIONS "-Os;-Wno-unused-parameter")
+set_source_files_properties(${generated}/unbuilt.cpp PROPERTIES COMPILE_OPTIONS -Wno-unused-parameter)
 
 # shoal_abi(TARGET ABI DIRECTORY): the library of one ABI, in that directory of the build and the installation.
 function(shoal_abi target abi directory)

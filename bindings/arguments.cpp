@@ -22,7 +22,8 @@ KindWords words_for(HandleKind kind) {
       return {"info object", "INFO", ErrorClass::info};
     case HandleKind::errhandler:
       // MPI_ERR_ERRHANDLER is newer than the headers of most programs built for the native ABIs.
-      return {"error handler", "ERRHANDLER", kNative.abi_version > 0 ? ErrorClass::errhandler : ErrorClass::arg};
+      return {"error handler", "ERRHANDLER",
+              kNative.abi_version > 0 ? ErrorClass::errhandler : ErrorClass::arg};
     case HandleKind::request:
       return {"request", "REQUEST", ErrorClass::request};
     case HandleKind::message:
@@ -90,13 +91,15 @@ Error check_data(const char* names, const void* address, Count count, const Data
 }
 
 Error require_status(const char* name, void* status) {
-  if (Statuses(status).ignored()) return fail(ErrorClass::arg, "{} is MPI_STATUS_IGNORE or a null pointer", name);
+  if (Statuses(status).ignored())
+    return fail(ErrorClass::arg, "{} is MPI_STATUS_IGNORE or a null pointer", name);
   return {};
 }
 
 Error to_choice(Choice choice, const char* name, int& value) {
   const std::optional<int> standard = to_standard(choice, value);
-  if (!standard) return fail(ErrorClass::arg, "{} = {} is not one of the values that MPI defines", name, value);
+  if (!standard)
+    return fail(ErrorClass::arg, "{} = {} is not one of the values that MPI defines", name, value);
   value = *standard;
   return {};
 }

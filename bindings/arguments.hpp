@@ -21,9 +21,15 @@ namespace shoal::bindings {
 [[gnu::cold]] Error bad_buffer(const char* names, const void* address, Count count, const Datatype* type,
                                Handle handle);
 
+// Tells the compiler that `error` is a failure, so that the path which made it never rejoins the fast one.
+inline Error surely(Error error) {
+  if (!error) __builtin_unreachable();
+  return error;
+}
+
 inline Error require(const char* name, const void* pointer, bool needed = true) {
   if (!pointer && needed) [[unlikely]]
-    return bad_pointer(name);
+    return surely(bad_pointer(name));
   return {};
 }
 
@@ -31,7 +37,7 @@ Error require_status(const char* name, void* status);
 
 inline Error not_negative(ErrorClass kind, const char* name, Count value) {
   if (value < 0) [[unlikely]]
-    return bad_negative(kind, name, value);
+    return surely(bad_negative(kind, name, value));
   return {};
 }
 
@@ -39,7 +45,7 @@ template <HandleKind kind>
 Error to_object(ObjectOf<kind>*& object, const char* name, Handle handle) {
   object = find<kind>(handle);
   if (!object) [[unlikely]]
-    return bad_handle(kind, name, handle);
+    return surely(bad_handle(kind, name, handle));
   return {};
 }
 
@@ -55,7 +61,7 @@ inline bool is_peer(int rank, const Communicator& comm) {
 inline Error to_dest(const char* name, int& rank, const Communicator& comm) {
   if (is_peer(rank, comm)) [[likely]]
     return {};
-  if (rank != kNative.proc_null) return bad_rank(ErrorClass::rank, name, rank, comm);
+  if (rank != kNative.proc_null) return surely(bad_rank(ErrorClass::rank, name, rank, comm));
   rank = kProcNull;
   return {};
 }
@@ -71,7 +77,7 @@ inline Error to_root(const char* name, int& rank, const Communicator& comm) {
   if (is_peer(rank, comm)) [[likely]]
     return {};
   if (!comm.inter() || (rank != kNative.root && rank != kNative.proc_null))
-    return bad_rank(ErrorClass::root, name, rank, comm);
+    return surely(bad_rank(ErrorClass::root, name, rank, comm));
   rank = rank == kNative.root ? kRoot : kProcNull;
   return {};
 }
@@ -86,8 +92,9 @@ inline Error to_match(const char* name, int& tag) {
 
 Error to_choice(Choice choice, const char* name, int& value);
 
-// Whether `count` elements of `type` at `address`, a count above 0, can be data. No page is mapped near address
-// 0, which is where null pointers and every ABI's MPI_IN_PLACE lie; with MPI_BOTTOM the type supplies the address.
+// Whether `count` elements of `type` at `address`, a count above 0, can be data. No page is mapped near
+// address 0, which is where null pointers and every ABI's MPI_IN_PLACE lie; with MPI_BOTTOM the type supplies
+// the address.
 inline bool is_data(const void* address, Count count, const Datatype* type, bool used = true) {
   constexpr std::uintptr_t kSentinels = 4;
   Bytes bytes = 0;
@@ -97,12 +104,12 @@ inline bool is_data(const void* address, Count count, const Datatype* type, bool
 }
 
 // `used` is false if the data would go to, or come from, MPI_PROC_NULL.
-[[gnu::always_inline]] inline Error to_buffer(Buffer& buffer, const char* names, const void* address, Count count,
-                                              Handle handle, bool used) {
+[[gnu::always_inline]] inline Error to_buffer(Buffer& buffer, const char* names, const void* address,
+                                              Count count, Handle handle, bool used) {
   if (count == 0) return {};
   const Datatype* type = find<HandleKind::datatype>(handle);
   if (!is_data(address, count, type, used)) [[unlikely]]
-    return bad_buffer(names, address, count, type, handle);
+    return surely(bad_buffer(names, address, count, type, handle));
   buffer = Buffer::of(address, count, type);
   return {};
 }

@@ -75,8 +75,8 @@ class Search {
   int first_;
 };
 
-// Where the last search of a long array ended. A loop of MPI_Waitany over requests that complete in order, or in
-// reverse order, then takes linear time in all.
+// Where the last search of a long array ended. A loop of MPI_Waitany over requests that complete in order, or
+// in reverse order, then takes linear time in all.
 struct {
   const void* array;
   int index;
@@ -84,7 +84,8 @@ struct {
 constexpr int kLongArray = 16;
 
 int where_to_start(Requests requests) {
-  if (requests.size() < kLongArray || requests.data() != last_found.array || last_found.index >= requests.size())
+  if (requests.size() < kLongArray || requests.data() != last_found.array ||
+      last_found.index >= requests.size())
     return 0;
   const int before = last_found.index - 1;
   if (const Request* request = before >= 0 ? requests[before] : nullptr)
@@ -101,9 +102,15 @@ void poll_once() {
 
 std::string Requests::name(int i) const { return single_ ? "request" : text("requests[{}]", i); }
 
-Error Requests::invalid(int i) const { return bad_handle(HandleKind::request, name(i), load_handle(array_, i)); }
+Error Requests::invalid(int i) const {
+  return bad_handle(HandleKind::request, name(i), load_handle(array_, i));
+}
 
-Error complete_all(Completion how, Requests requests, int& flag, Statuses statuses) {
+bool await_one(Completion how, const Request& request) {
+  return await(how, [&] { return request.complete; });
+}
+
+[[gnu::flatten]] Error complete_all(Completion how, Requests requests, int& flag, Statuses statuses) {
   // A bad handle is reported before anything is waited for.
   int next = requests.size();
   for (int i = next; i-- > 0;) {
@@ -114,7 +121,8 @@ Error complete_all(Completion how, Requests requests, int& flag, Statuses status
   }
   flag = await(how, [&] {
     for (; next < requests.size(); ++next)
-      if (const Request* request = requests[next]; request && request->active && !request->complete) return false;
+      if (const Request* request = requests[next]; request && request->active && !request->complete)
+        return false;
     return true;
   });
   if (!flag) return {};

@@ -49,6 +49,9 @@ bool await(Completion how, const Done& done) {
   return true;
 }
 
+// Out of line, so that a call which finds its request complete saves no registers.
+bool await_one(Completion how, const Request& request);
+
 // Ends the operation of a complete request.
 inline void retire(Completion how, Requests requests, int i, Request& request) {
   if (how == Completion::look) return;
@@ -68,7 +71,8 @@ inline Error conclude(Completion how, Requests requests, int i, Request& request
   return error;
 }
 
-[[gnu::always_inline]] inline Error complete_one(Completion how, Requests requests, int& flag, Statuses status) {
+[[gnu::always_inline]] inline Error complete_one(Completion how, Requests requests, int& flag,
+                                                 Statuses status) {
   Request* request = requests[0];
   if (!request || !request->active) [[unlikely]] {
     if (!request && !requests.is_null(0)) return requests.invalid(0);
@@ -76,7 +80,7 @@ inline Error conclude(Completion how, Requests requests, int i, Request& request
     status.report_empty();
     return {};
   }
-  flag = request->complete || await(how, [request] { return request->complete; });
+  flag = request->complete || await_one(how, *request);
   return flag ? conclude(how, requests, 0, *request, status) : Error();
 }
 

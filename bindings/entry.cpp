@@ -25,7 +25,8 @@ int not_running(const char* call) {
 
 int unbuilt(const char* call, Scope scope) {
   return enter_anytime(call, scope, [&] {
-    // File errors are returned by default, and many programs never look: they must not lose output in silence.
+    // File errors are returned by default, and many programs never look: they must not lose output in
+    // silence.
     static bool told = false;
     const bool returned = permanent().file_handler->action == ErrorHandler::Action::return_code;
     if (scope.kind == HandleKind::file && returned && !std::exchange(told, true))

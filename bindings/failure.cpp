@@ -85,11 +85,13 @@ Result<std::string> string_of(int code) {
   const Permanent& state = permanent();
   if (const auto added = state.codes.string_of(code)) return std::string(*added);
   SHOAL_LET(error_class, class_of(code));
-  const int standard = to_standard(Choice::error, error_class).value_or(static_cast<int>(ErrorClass::unknown));
+  const int standard =
+      to_standard(Choice::error, error_class).value_or(static_cast<int>(ErrorClass::unknown));
   if (standard > static_cast<int>(ErrorClass::abi)) return text("error {} of the tool interface", code);
   const auto kind = static_cast<ErrorClass>(standard);
   const auto message = state.messages.find(code);
-  return text("{}: {}", class_name(kind), message != state.messages.end() ? message->second : class_string(kind));
+  return text("{}: {}", class_name(kind),
+              message != state.messages.end() ? message->second : class_string(kind));
 }
 
 }  // namespace shoal::bindings

@@ -16,10 +16,14 @@ struct Scope {
   Word handle{};
 };
 
+// For a communicator that is passed by address.
+inline Scope scope_at(const void* comm) { return {HandleKind::comm, Word{comm ? load_handle(comm) : 0}}; }
+
 // Calls the handler, and returns the code if that returns.
 [[gnu::cold]] int raise(const char* call, Scope scope, Error error);
 
-// Has the error that the current call is about to return go to the handler of `owner`, a communicator or null.
+// Has the error that the current call is about to return go to the handler of `owner`, a communicator or
+// null.
 [[gnu::cold]] Error blame(Object* owner, Error error);
 
 // The code for a failure that is reported in a status.

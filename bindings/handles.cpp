@@ -30,12 +30,16 @@ Handle HandleTables::predefine(HandleKind kind, int slot, Object& object) {
     const PredefinedHandle& predefined = kTables.predefined[i];
     if (predefined.kind != kind || predefined.slot != slot) continue;
     entry.handle = predefined.value;
-    const Handle key = key_of(kind, predefined.value);
-    std::size_t bucket = bucket_of(key);
-    while (known_[bucket].object) bucket = (bucket + 1) % kBuckets;
-    known_[bucket] = {key, &object};
+    known_[probe(kind, predefined.value)] = {predefined.value, &object};
   }
   return entry.handle;
+}
+
+std::size_t HandleTables::probe(HandleKind kind, Handle handle) const {
+  for (std::size_t i = hash(kind, handle);; ++i) {
+    const std::size_t bucket = first_bucket(kind) + i % (std::size_t{1} << bits(kind));
+    if (known_[bucket].handle == handle || !known_[bucket].object) return bucket;
+  }
 }
 
 void HandleTables::grow(HandleKind kind) {

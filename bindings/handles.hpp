@@ -1,6 +1,7 @@
 // Between the program's handles and the core's objects. Each kind has a flat table, and a handle is the first
 // of its kind's range plus a slot. Predefined handles have whatever values their ABI gave them, and are found
-// by hashing. No handle is ever dereferenced, so any garbage is safe to look up. The rank's lock guards all this.
+// by hashing. No handle is ever dereferenced, so any garbage is safe to look up. The rank's lock guards all
+// this.
 #pragma once
 
 #include <tuple>
@@ -20,12 +21,12 @@ class Request;
 
 namespace bindings {
 
-// In the order of HandleKind. A message is a p2p::Message unless it is MPI_MESSAGE_NO_PROC. No window, file or
-// session can exist yet.
+// In the order of HandleKind. A message is a p2p::Message unless it is MPI_MESSAGE_NO_PROC. No window, file
+// or session can exist yet.
 template <HandleKind kind>
-using ObjectOf = std::tuple_element_t<
-    static_cast<int>(kind),
-    std::tuple<Communicator, Group, Info, ErrorHandler, Request, Object, Object, Object, Object, Op, Datatype>>;
+using ObjectOf =
+    std::tuple_element_t<static_cast<int>(kind), std::tuple<Communicator, Group, Info, ErrorHandler, Request,
+                                                            Object, Object, Object, Object, Op, Datatype>>;
 
 // Has no constructor or destructor to run, since programs call MPI from both of theirs.
 class HandleTables {
@@ -34,11 +35,10 @@ class HandleTables {
     const Table& table = tables_[static_cast<int>(kind)];
     const Handle slot = handle - range_of(kind).first;
     if (slot < table.size) return table.entries[slot].object;
-    const Handle key = key_of(kind, handle);
-    std::size_t bucket = bucket_of(key);
-    while (known_[bucket].key != key && known_[bucket].object) [[unlikely]]
-      bucket = (bucket + 1) % kBuckets;
-    return known_[bucket].object;
+    const Known& known = known_[first_bucket(kind) + hash(kind, handle)];
+    if (known.handle == handle) [[likely]]
+      return known.object;
+    return known_[probe(kind, handle)].object;
   }
 
   Object* at(HandleKind kind, int slot) const { return tables_[static_cast<int>(kind)].entries[slot].object; }
@@ -92,20 +92,29 @@ class HandleTables {
     std::uint32_t free;        // the first free slot, or 0
   };
   struct Known {
-    Handle key;
+    Handle handle;
     Object* object;  // null if the bucket is empty
   };
-  static constexpr int kBucketBits = 9;
-  static constexpr std::size_t kBuckets = 1 << kBucketBits;
 
-  static Handle key_of(HandleKind kind, Handle handle) { return handle << 4 | static_cast<Handle>(kind); }
-  static std::size_t bucket_of(Handle key) { return key * 0x9e3779b97f4a7c15 >> (64 - kBucketBits); }
+  // Each kind has its own run of buckets. That of datatypes is the last, and longer.
+  static constexpr int kBits = 5;
+  static constexpr int kDatatypeBits = 9;
+  static_assert(static_cast<int>(HandleKind::datatype) == kHandleKinds - 1);
+  static constexpr int bits(HandleKind kind) { return kind == HandleKind::datatype ? kDatatypeBits : kBits; }
+  static constexpr std::size_t first_bucket(HandleKind kind) {
+    return static_cast<std::size_t>(kind) << kBits;
+  }
+  static std::size_t hash(HandleKind kind, Handle handle) {
+    return static_cast<std::uint32_t>(handle) * 0x9e3779b1U >> (32 - bits(kind));
+  }
+  // The bucket that holds the handle, or else the empty one in which it belongs.
+  [[gnu::pure]] std::size_t probe(HandleKind kind, Handle handle) const;
 
   // Throws std::bad_alloc.
   [[gnu::cold]] void grow(HandleKind kind);
 
   Table tables_[kHandleKinds];
-  Known known_[kBuckets];
+  Known known_[((kHandleKinds - 1) << kBits) + (1 << kDatatypeBits)];
 };
 
 [[gnu::visibility("hidden")]] extern HandleTables handles;

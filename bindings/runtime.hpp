@@ -1,5 +1,5 @@
-// The library's only global state beside the handle tables. None of it is ever destroyed, because programs call
-// MPI from their exit handlers.
+// The library's only global state beside the handle tables. None of it is ever destroyed, because programs
+// call MPI from their exit handlers.
 #pragma once
 
 #include <map>

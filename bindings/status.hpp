@@ -31,7 +31,9 @@ class StatusView {
   void* data() const { return status_; }
 
  private:
-  static std::ptrdiff_t offset_of(Field field) { return kAbi.status_fields + field * std::ptrdiff_t{sizeof(int)}; }
+  static std::ptrdiff_t offset_of(Field field) {
+    return kAbi.status_fields + field * std::ptrdiff_t{sizeof(int)};
+  }
   std::uint64_t word() const { return load<std::uint64_t>(status_, kAbi.status_private); }
 
   void* status_;

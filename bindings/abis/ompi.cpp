@@ -1,5 +1,7 @@
 #include "abis/ompi.hpp"
 
+#include "entry.hpp"
+
 namespace shoal::bindings {
 
 const Abi kAbi = {
@@ -12,19 +14,22 @@ const Abi kAbi = {
     .version = "Open MPI v5.0.0 and v4.1.0 ABI, served by ",
 };
 
-int OMPI_C_MPI_DUP_FN(void* /*object*/, int /*keyval*/, void* /*state*/, void* value, void** copy, int* flag) {
+int OMPI_C_MPI_DUP_FN(void* /*object*/, int /*keyval*/, void* /*state*/, void* value, void** copy,
+                      int* flag) {
   *copy = value;
   *flag = 1;
   return 0;
 }
 
-int OMPI_C_MPI_NULL_COPY_FN(void* /*object*/, int /*keyval*/, void* /*state*/, void* /*value*/, void** /*copy*/,
-                            int* flag) {
+int OMPI_C_MPI_NULL_COPY_FN(void* /*object*/, int /*keyval*/, void* /*state*/, void* /*value*/,
+                            void** /*copy*/, int* flag) {
   *flag = 0;
   return 0;
 }
 
-int OMPI_C_MPI_NULL_DELETE_FN(void* /*object*/, int /*keyval*/, void* /*value*/, void* /*state*/) { return 0; }
+int OMPI_C_MPI_NULL_DELETE_FN(void* /*object*/, int /*keyval*/, void* /*value*/, void* /*state*/) {
+  return 0;
+}
 
 [[gnu::alias("OMPI_C_MPI_DUP_FN")]] CopyFunction OMPI_C_MPI_COMM_DUP_FN, OMPI_C_MPI_TYPE_DUP_FN,
     OMPI_C_MPI_WIN_DUP_FN;
@@ -32,6 +37,10 @@ int OMPI_C_MPI_NULL_DELETE_FN(void* /*object*/, int /*keyval*/, void* /*value*/,
     OMPI_C_MPI_TYPE_NULL_COPY_FN, OMPI_C_MPI_WIN_NULL_COPY_FN;
 [[gnu::alias("OMPI_C_MPI_NULL_DELETE_FN")]] DeleteFunction OMPI_C_MPI_COMM_NULL_DELETE_FN,
     OMPI_C_MPI_TYPE_NULL_DELETE_FN, OMPI_C_MPI_WIN_NULL_DELETE_FN;
+
+SHOAL_EXPORT int OMPI_Affinity_str(int /*format*/, char* /*bound*/, char* /*current*/, char* /*exists*/) {
+  return unbuilt("OMPI_Affinity_str", {});
+}
 
 #pragma GCC visibility push(default)
 extern "C" {

@@ -28,7 +28,8 @@ void free_win(Wrapper* win) { MPI_Win_free(&win->handle); }
 
 // MPI::Op::Init makes an operation of the first, and at once calls the second.
 void ompi_mpi_cxx_op_intercept() {
-  std::fputs("shoal: MPI::Op::Init belongs to the C++ bindings, which Shoal lacks; call MPI_Op_create\n", stderr);
+  std::fputs("shoal: MPI::Op::Init belongs to the C++ bindings, which Shoal lacks; call MPI_Op_create\n",
+             stderr);
   MPI_Abort(ompi_mpi_comm_world, 1);
 }
 void ompi_op_set_cxx_callback() { ompi_mpi_cxx_op_intercept(); }

@@ -22,6 +22,10 @@ def _short_name(constant: Constant) -> str:
     return constant.name.strip("()").partition("_")[2].lower()
 
 
+def _k_name(constant: Constant) -> str:
+    return "k" + _short_name(constant).title().replace("_", "")
+
+
 def _with(sections: list[Section], option: str) -> list[Section]:
     return [section for section in sections if option in section.options]
 
@@ -52,17 +56,15 @@ def _address(value: str) -> str:
 
 def constants_hpp(sections: list[Section]) -> str:
     slots = [
-        f"inline constexpr int k{_short_name(constant).title().replace('_', '')}Slot = {slot};"
+        f"inline constexpr int {_k_name(constant)}Slot = {slot};"
         for section in _with(sections, "handle")
         if section.name not in ("datatype", "op")
         for slot, constant in enumerate(section.constants)
         if slot and not constant.name.startswith("(")
     ]
-    fields = [f"  {'std::intptr_t' if wide else 'int'} {_short_name(constant)};" for constant, wide in _fields(sections)]
-    choices = [
-        f"inline constexpr int k{_short_name(constant).title().replace('_', '')} = {constant.values['standard']};"
-        for section in _with(sections, "enum")
-        for constant in section.constants
+    fields = [
+        f"  {'std::intptr_t' if wide else 'int'} {_short_name(constant)};"
+        for constant, wide in _fields(sections)
     ]
     return "\n".join(
         [
@@ -75,9 +77,7 @@ def constants_hpp(sections: list[Section]) -> str:
             *slots,
             "struct Constants {",
             *fields,
-            "};\nnamespace standard {",
-            *choices,
-            "}\n}\n",
+            "};\n}\n",
         ]
     )
 
@@ -95,8 +95,8 @@ def tables_cpp(abi: str, sections: list[Section]) -> str:
         for constant in section.constants:
             if value := constant.values.get(abi):
                 integer = constant.fortran if abi == "ompi" else f"int({value})"
-                row = f"HandleKind::{section.name}, {_slot(section, constant)}, {integer}, Handle({_address(value)})"
-                predefined.append(f"{{{row}}},")
+                place = f"HandleKind::{section.name}, {_slot(section, constant)}"
+                predefined.append(f"{{{place}, {integer}, Handle({_address(value)})}},")
                 if value.startswith("&"):
                     size = section.options["handle"]
                     objects.append(f'alignas(8) [[gnu::visibility("default")]] char {value[1:]}[{size}];')
@@ -107,7 +107,8 @@ def tables_cpp(abi: str, sections: list[Section]) -> str:
         if abi in constant.values
     ]
     values = [
-        f".{_short_name(constant)} = {_address(constant.values.get(abi, 'kAbsent'))}," for constant, _ in _fields(sections)
+        f".{_short_name(constant)} = {_address(constant.values.get(abi, 'kAbsent'))},"
+        for constant, _ in _fields(sections)
     ]
     ranges = [_range(abi, i, handles[kind].constants[0].values[abi]) for i, kind in enumerate(HANDLE_TYPES)]
     return "\n".join(

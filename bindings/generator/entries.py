@@ -72,7 +72,8 @@ def _convert_handle(body: Body, parameter: Parameter) -> str:
             return f"find<{kind}>(handle_of({name}))"
         nullable = parameter.kind.nullable_form_of is not None
         body.before.append(f"ObjectOf<{kind}>* {name}_ = nullptr;")
-        body.check(f'{"to_object_or_null" if nullable else "to_object"}<{kind}>({name}_, "{name}", handle_of({name}))')
+        convert = "to_object_or_null" if nullable else "to_object"
+        body.check(f'{convert}<{kind}>({name}_, "{name}", handle_of({name}))')
         return f"{name}_" if nullable else f"*{name}_"
     body.require(parameter)
     if parameter.length is not None:
@@ -137,14 +138,12 @@ def _convert(body: Body, parameter: Parameter, comm: str | None) -> str:
             return f"Statuses({name})"
         body.check(f'require_status("{name}", {name})')
         return f"StatusView({name})"
-    if family in (Family.STRING, Family.CALLBACK):
-        body.require(parameter)
-    elif parameter.kind.name == "pointer" and parameter.direction is not Direction.IN:
+    is_input = parameter.direction is Direction.IN
+    if family in (Family.STRING, Family.CALLBACK) or (parameter.kind.name == "pointer" and not is_input):
         body.require(parameter)
     elif parameter.length is not None:
         return _convert_array(body, parameter)
     elif family not in (Family.ADDRESS, Family.OPAQUE):
-        is_input = parameter.direction is Direction.IN
         return _convert_input(body, parameter, comm) if is_input else _convert_output(body, parameter)
     return name
 
@@ -157,6 +156,8 @@ def _convert_all(function: Function) -> Body:
     body = Body()
     # The communicator comes first, because ranks are checked against it.
     converted = {p.name: _convert(body, p, comm) for p in sorted(rest, key=lambda p: p.name != comm)}
+    if function.part == "p2p" and comm:
+        body.check(f"{comm}_->check_established()")
     for first, (address, count, datatype) in buffers.items():
         peers = [p.name for p in parameters[first + 3 :] if p.kind.name in ("dest", "source")]
         if parameters[first].direction is not Direction.INOUT:
@@ -172,16 +173,18 @@ def _convert_all(function: Function) -> Body:
 
 def _call_collective(function: Function, body: Body) -> str:
     kind = function.glue.removeprefix(function.form.value)
-    arguments = dict(body.arguments)
-    body.before.append(f"coll::Call call{{coll::Kind::{kind}}};")
+    # Braces would have the compiler clear it with a string instruction, which is slow to start.
+    body.before += ["coll::Call call;", f"call.kind = coll::Kind::{kind};"]
     for name, value in body.arguments.items():
         if name in ("sendbuf", "buffer", "recvbuf"):
-            body.before.append(f"glue::set_address(call.{'receive' if name == 'recvbuf' else 'send'}, {name});")
+            body.before.append(
+                f"glue::set_address(call.{'receive' if name == 'recvbuf' else 'send'}, {name});"
+            )
         elif name == "displs":
             body.before.append(f"call.{'send' if kind == 'scatterv' else 'receive'}.displacements = {value};")
-        else:
-            body.before += [f"call.{member} = {value};" for member in _CALL_FIELDS.get(name, [])]
-    if "sendtypes" in arguments:
+        elif name in _CALL_FIELDS:
+            body.before.append("".join(f"call.{member} = " for member in _CALL_FIELDS[name]) + f"{value};")
+    if "sendtypes" in body.arguments:
         body.before.append("const glue::BlockTypes types(call, *comm_, sendtypes, recvtypes);")
     request = "" if function.form is Form.BLOCKING else ", request_"
     prefix = function.form.value or ("hot_" if "hot" in function.traits else "")
@@ -197,8 +200,7 @@ def _checked_body(function: Function) -> Iterator[str]:
     if function.part == "collectives":
         call = _call_collective(function, body)
     enter = next((f"enter_{trait}" for trait in ("hot", "anytime") if trait in function.traits), "enter")
-    inline = " __attribute__((always_inline))" if "hot" in function.traits else ""
-    yield f'return {enter}("{function.name}", {_scope(function)}, [&](){inline} -> Error {{'
+    yield f'return {enter}("{function.name}", {_scope(function)}, [&]() -> Error {{'
     ending = [f"SHOAL_TRY({call});", *body.after, "return {};"] if body.after else [f"return {call};"]
     yield from (f"  {line}" for line in body.before + ending)
     yield "});"
@@ -206,15 +208,17 @@ def _checked_body(function: Function) -> Iterator[str]:
 
 def _scope(function: Function) -> str:
     """The handle that decides which error handler is called."""
-    inputs = [p for p in function.parameters if p.kind.family is Family.HANDLE and p.direction is not Direction.OUT]
+    inputs = [
+        p for p in function.parameters if p.kind.family is Family.HANDLE and p.direction is not Direction.OUT
+    ]
     if function.name.startswith("MPI_File"):
         return "Scope{HandleKind::file}"
     for kind in ("comm", "errhandler"):
         for parameter in inputs:
-            if parameter.kind.name != kind:
+            if kind not in (parameter.kind.name, parameter.kind.nullable_form_of):
                 continue
             if parameter.direction is Direction.INOUT and kind == "comm":
-                return f"Scope{{HandleKind::comm, {parameter.name} ? Word{{load_handle({parameter.name})}} : Word{{}}}}"
+                return f"scope_at({parameter.name})"
             if parameter.direction is Direction.IN and (kind == "comm" or "_errhandler" not in function.name):
                 return f"Scope{{HandleKind::{kind}, {parameter.name}}}"
     return "Scope{}"
@@ -248,10 +252,12 @@ def _entry(function: Function) -> Iterator[str]:
     if function.returns:
         result = "Handle" if function.returns.family is Family.HANDLE else function.returns.c_type
     parameters = ", ".join(map(_declaration, function.parameters))
-    yield f"SHOAL_EXPORT {result} P{function.name}({parameters}) {{"
+    flatten = "[[gnu::flatten]] " if "hot" in function.traits else ""
+    yield f"SHOAL_EXPORT {flatten}{result} P{function.name}({parameters}) {{"
     yield from (f"  {line}" for line in _body(function))
     yield "}"
-    yield f'SHOAL_EXPORT [[gnu::weak, gnu::alias("P{function.name}")]] {result} {function.name}({parameters});\n'
+    alias = f'[[gnu::weak, gnu::alias("P{function.name}")]]'
+    yield f"SHOAL_EXPORT {alias} {result} {function.name}({parameters});\n"
 
 
 def _unit(function: Function) -> str:

@@ -61,15 +61,14 @@ def _constants(sections: list[Section]) -> Iterator[str]:
             yield ""
         for constant in present:
             value = cast + constant.values["standard"]
-            yield f"#define {constant.name} {value if value.isidentifier() or value.isdigit() else f'({value})'}"
+            yield f"#define {constant.name} " + (value if value.isdigit() else f"({value})")
 
 
 def _prototypes(functions: list[Function]) -> Iterator[str]:
-    # An extension that is not built is exported for old binaries, and not offered to new programs.
     offered = [
         function
         for function in functions
-        if "standard" in function.abis and not (function.name.startswith("MPIX") and "unbuilt" in function.traits)
+        if "standard" in function.abis and "undeclared" not in function.traits
     ]
     for prefix in ("", "P"):
         yield ""
@@ -79,5 +78,11 @@ def _prototypes(functions: list[Function]) -> Iterator[str]:
 
 def mpi_h(functions: list[Function], sections: list[Section], version: str) -> str:
     return "\n".join(
-        [_OPENING.format(version=version), *_types(), *_constants(sections), *_prototypes(functions), _CLOSING]
+        [
+            _OPENING.format(version=version),
+            *_types(),
+            *_constants(sections),
+            *_prototypes(functions),
+            _CLOSING,
+        ]
     )

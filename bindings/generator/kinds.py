@@ -44,10 +44,12 @@ HANDLE_TYPES = {
 }
 
 _ATTRIBUTE_CALLBACKS = {
-    "Copy_function": "int({0} object, int keyval, void* extra_state, void* value_in, void* value_out, int* flag)",
+    "Copy_function": "int({0} object, int keyval, void* extra_state, void* value, void* copy, int* flag)",
     "Delete_function": "int({0} object, int keyval, void* value, void* extra_state)",
 }
-_CONVERSION = "int(void* userbuf, MPI_Datatype datatype, {0} count, void* filebuf, MPI_Offset position, void* state)"
+_CONVERSION = (
+    "int(void* userbuf, MPI_Datatype datatype, {0} count, void* filebuf, MPI_Offset position, void* state)"
+)
 _EVENT = "MPI_T_event_registration registration"
 _EVENT_CONTEXT = "MPI_T_cb_safety cb_safety, void* user_data"
 
@@ -110,7 +112,10 @@ KINDS = {
         ),
         *(Kind(name, Family.HANDLE, c_type) for name, c_type in HANDLE_TYPES.items()),
         Kind("hints", Family.HANDLE, "MPI_Info", nullable_form_of="info"),
-        Kind("null_file", Family.HANDLE, "MPI_File", nullable_form_of="file"),
+        *(
+            Kind(f"{name}_or_null", Family.HANDLE, c_type, nullable_form_of=name)
+            for name, c_type in HANDLE_TYPES.items()
+        ),
         Kind("status", Family.STATUS, "MPI_Status"),
         Kind("string", Family.STRING, "char"),
         Kind("address", Family.ADDRESS, "void"),

@@ -29,7 +29,8 @@ class BlockTypes {
   }
 
  private:
-  static void convert(coll::Side& side, const void* array, std::size_t blocks, std::vector<Datatype*>& types) {
+  static void convert(coll::Side& side, const void* array, std::size_t blocks,
+                      std::vector<Datatype*>& types) {
     if (!array || !side.counts || side.in_place) return;
     types.resize(blocks);
     for (Count i = 0; i < std::ssize(types); ++i)

@@ -11,8 +11,12 @@ inline Error comm_rank(Communicator& comm, int& rank) { return assign(rank, comm
 inline Error comm_group(Communicator& comm, Ref<Group>& group) { return assign(group, comm.group()); }
 inline Error comm_test_inter(Communicator& comm, int& flag) { return assign(flag, comm.inter()); }
 inline Error comm_remote_size(Communicator& comm, int& size) { return assign(size, comm.remote_size()); }
-inline Error comm_remote_group(Communicator& comm, Ref<Group>& group) { return assign(group, comm.remote_group()); }
-inline Error comm_compare(Communicator& a, Communicator& b, int& result) { return assign(result, a.compare(b)); }
+inline Error comm_remote_group(Communicator& comm, Ref<Group>& group) {
+  return assign(group, comm.remote_group());
+}
+inline Error comm_compare(Communicator& a, Communicator& b, int& result) {
+  return assign(result, a.compare(b));
+}
 
 inline Error comm_dup_with_info(Communicator& comm, Info* info, NewComm made) {
   return assign(made, shoal::comm_dup(comm, info));
@@ -77,8 +81,8 @@ inline Error comm_set_name(Communicator& comm, std::string_view name) {
   return {};
 }
 
-inline Error comm_get_name(Communicator& comm, char* name, int& length) {
-  return assign(length, copy_string(comm.name, name, kNative.max_object_name));
+inline Error comm_get_name(const Communicator* comm, char* name, int& length) {
+  return assign(length, copy_string(comm ? comm->name : "MPI_COMM_NULL", name, kNative.max_object_name));
 }
 
 inline Error intercomm_create(Communicator& local, int local_leader, Communicator* peer, int remote_leader,
@@ -88,8 +92,8 @@ inline Error intercomm_create(Communicator& local, int local_leader, Communicato
 
 inline Error intercomm_create_from_groups(Group& local, int local_leader, Group& remote, int remote_leader,
                                           const char* tag, Info* info, ErrorHandler& handler, NewComm made) {
-  return assign(made, shoal::intercomm_create_from_groups(process(), local, local_leader, remote, remote_leader,
-                                                          tag, info, handler));
+  return assign(made, shoal::intercomm_create_from_groups(process(), local, local_leader, remote,
+                                                          remote_leader, tag, info, handler));
 }
 
 inline Error intercomm_merge(Communicator& comm, bool high, NewComm made) {

@@ -66,8 +66,8 @@ inline Error type_create_subarray(Form form, int ndims, Numbers sizes, Numbers s
 
 inline Error type_create_darray(Form form, int size, int rank, int ndims, Numbers gsizes, Ints distribs,
                                 Ints dargs, Ints psizes, int order, Datatype& old, Type type) {
-  return assign(type, type_darray(form, size, rank, ndims, gsizes, distribs.data(), dargs.data(), psizes.data(),
-                                  order, old, array_constants()));
+  return assign(type, type_darray(form, size, rank, ndims, gsizes, distribs.data(), dargs.data(),
+                                  psizes.data(), order, old, array_constants()));
 }
 
 inline Error type_create_resized(Form form, Datatype& old, Bytes lb, Bytes extent, Type type) {
@@ -107,7 +107,8 @@ inline Error type_commit(Held<HandleKind::datatype> type) {
 
 inline Error type_free(Held<HandleKind::datatype> type) {
   if (type.object->predefined())
-    return fail(ErrorClass::type, "datatype ({}) is predefined, and cannot be freed", type.object->describe());
+    return fail(ErrorClass::type, "datatype ({}) is predefined, and cannot be freed",
+                type.object->describe());
   SHOAL_TRY(delete_attributes(*type.object));
   type.free();
   return {};
@@ -143,8 +144,8 @@ inline Error type_get_envelope_c(Datatype& type, Count& integers, Count& address
   return assign(combiner, envelope.combiner);
 }
 
-inline Error get_contents(Form form, Datatype& type, const TypeEnvelope& room, int* integers, Bytes* addresses,
-                          Count* large_counts, void* datatypes) {
+inline Error get_contents(Form form, Datatype& type, const TypeEnvelope& room, int* integers,
+                          Bytes* addresses, Count* large_counts, void* datatypes) {
   SHOAL_LET(contents, type.contents(form, room));
   std::copy(contents.integers.begin(), contents.integers.end(), integers);
   std::copy(contents.addresses.begin(), contents.addresses.end(), addresses);
@@ -160,9 +161,9 @@ inline Error type_get_contents(Datatype& type, int max_integers, int max_address
                       addresses.data(), nullptr, datatypes);
 }
 
-inline Error type_get_contents_c(Datatype& type, Count max_integers, Count max_addresses, Count max_large_counts,
-                                 Count max_datatypes, std::span<int> integers, std::span<Bytes> addresses,
-                                 std::span<Count> large_counts, void* datatypes) {
+inline Error type_get_contents_c(Datatype& type, Count max_integers, Count max_addresses,
+                                 Count max_large_counts, Count max_datatypes, std::span<int> integers,
+                                 std::span<Bytes> addresses, std::span<Count> large_counts, void* datatypes) {
   return get_contents(Form::large, type, {max_integers, max_addresses, max_large_counts, max_datatypes},
                       integers.data(), addresses.data(), large_counts.data(), datatypes);
 }
@@ -172,30 +173,33 @@ inline Error type_set_name(Datatype& type, std::string_view name) {
   return {};
 }
 
-inline Error type_get_name(Datatype& type, char* name, int& length) {
-  return assign(length, copy_string(type.name(), name, kNative.max_object_name));
+inline Error type_get_name(const Datatype* type, char* name, int& length) {
+  return assign(length,
+                copy_string(type ? type->name() : "MPI_DATATYPE_NULL", name, kNative.max_object_name));
 }
 
-inline Error pack(const void* inbuf, Count incount, Datatype& type, void* outbuf, Bytes outsize, Bytes& position,
-                  Communicator& /*comm*/) {
+inline Error pack(const void* inbuf, Count incount, Datatype& type, void* outbuf, Bytes outsize,
+                  Bytes& position, Communicator& /*comm*/) {
   SHOAL_TRY(check_data("inbuf incount datatype", inbuf, incount, type));
-  return on_host(elements(inbuf, incount, type), packed(outbuf, outsize, position, shoal::pack_size(incount, type)),
-                 [&](const void* in, void* out) { return shoal::pack(in, incount, type, out, outsize, position); });
+  return on_host(
+      elements(inbuf, incount, type), packed(outbuf, outsize, position, shoal::pack_size(incount, type)),
+      [&](const void* in, void* out) { return shoal::pack(in, incount, type, out, outsize, position); });
 }
 
 inline Error unpack(const void* inbuf, Bytes insize, Bytes& position, void* outbuf, Count outcount,
                     Datatype& type, Communicator& /*comm*/) {
   SHOAL_TRY(check_data("outbuf outcount datatype", outbuf, outcount, type));
-  return on_host(packed(inbuf, insize, position, shoal::pack_size(outcount, type)), elements(outbuf, outcount, type),
-                 [&](const void* in, void* out) { return shoal::unpack(in, insize, position, out, outcount, type); });
+  return on_host(
+      packed(inbuf, insize, position, shoal::pack_size(outcount, type)), elements(outbuf, outcount, type),
+      [&](const void* in, void* out) { return shoal::unpack(in, insize, position, out, outcount, type); });
 }
 
 inline Error pack_size(Count incount, Datatype& type, Communicator& /*comm*/, Count& size) {
   return assign(size, shoal::pack_size(incount, type));
 }
 
-inline Error pack_external(const char* datarep, const void* inbuf, Count incount, Datatype& type, void* outbuf,
-                           Bytes outsize, Bytes& position) {
+inline Error pack_external(const char* datarep, const void* inbuf, Count incount, Datatype& type,
+                           void* outbuf, Bytes outsize, Bytes& position) {
   SHOAL_TRY(check_data("inbuf incount datatype", inbuf, incount, type));
   return on_host(elements(inbuf, incount, type),
                  packed(outbuf, outsize, position, shoal::pack_external_size(datarep, incount, type)),
@@ -204,8 +208,8 @@ inline Error pack_external(const char* datarep, const void* inbuf, Count incount
                  });
 }
 
-inline Error unpack_external(const char* datarep, const void* inbuf, Bytes insize, Bytes& position, void* outbuf,
-                             Count outcount, Datatype& type) {
+inline Error unpack_external(const char* datarep, const void* inbuf, Bytes insize, Bytes& position,
+                             void* outbuf, Count outcount, Datatype& type) {
   SHOAL_TRY(check_data("outbuf outcount datatype", outbuf, outcount, type));
   return on_host(packed(inbuf, insize, position, shoal::pack_external_size(datarep, outcount, type)),
                  elements(outbuf, outcount, type), [&](const void* in, void* out) {
@@ -223,7 +227,9 @@ inline Error get_address(const void* location, Bytes& address) {
 
 // Addresses wrap around.
 inline Bytes aint_add(Bytes base, Bytes disp) { return static_cast<Bytes>(std::uint64_t(base) + disp); }
-inline Bytes aint_diff(Bytes first, Bytes second) { return static_cast<Bytes>(std::uint64_t(first) - second); }
+inline Bytes aint_diff(Bytes first, Bytes second) {
+  return static_cast<Bytes>(std::uint64_t(first) - second);
+}
 
 // The functions that MPI 3.0 removed.
 

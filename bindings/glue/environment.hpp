@@ -80,7 +80,8 @@ inline Error alloc_mem(Bytes size, Info* info, void* place) {
   if (const std::string* hint = info ? info->find("mpi_minimum_memory_alignment") : nullptr) {
     std::from_chars(hint->data(), hint->data() + hint->size(), alignment);
     if (!std::has_single_bit(alignment))
-      return fail(ErrorClass::info_value, "mpi_minimum_memory_alignment = \"{}\" is not a power of two", *hint);
+      return fail(ErrorClass::info_value, "mpi_minimum_memory_alignment = \"{}\" is not a power of two",
+                  *hint);
   }
   void* memory = nullptr;
   if (posix_memalign(&memory, std::max<std::size_t>(alignment, kCacheLine), std::max<Bytes>(size, 1)) != 0)
@@ -115,9 +116,9 @@ inline Error abi_get_fortran_info(Ref<Info>& info) {
   info = make_ref<Info>();
   for (const char* type : {"logical", "integer", "real"}) info->set(text("mpi_{}_size", type), "4");
   info->set("mpi_double_precision_size", "8");
-  for (const char* type : {"logical1", "logical2", "logical4", "logical8", "logical16", "integer1", "integer2",
-                           "integer4", "integer8", "integer16", "real2", "real4", "real8", "real16", "complex4",
-                           "complex8", "complex16", "complex32", "double_complex"})
+  for (const char* type : {"logical1", "logical2", "logical4", "logical8", "logical16", "integer1",
+                           "integer2", "integer4", "integer8", "integer16", "real2", "real4", "real8",
+                           "real16", "complex4", "complex8", "complex16", "complex32", "double_complex"})
     info->set(text("mpi_{}_supported", type), "true");
   return {};
 }
@@ -132,7 +133,8 @@ inline Error abi_get_fortran_booleans(int size, void* logical_true, void* logica
 }
 
 inline Error abi_set_fortran_info(Info& /*info*/) {
-  return fail(ErrorClass::abi, "the sizes of the Fortran types are fixed; MPI_Abi_get_fortran_info tells them");
+  return fail(ErrorClass::abi,
+              "the sizes of the Fortran types are fixed; MPI_Abi_get_fortran_info tells them");
 }
 
 inline Error abi_set_fortran_booleans(int /*size*/, void* /*logical_true*/, void* /*logical_false*/) {

@@ -31,8 +31,9 @@ inline Error comm_call_errhandler(Communicator& comm, int code) {
   Result<std::string> string = string_of(code);
   const std::string message = string.ok() && !string->empty() ? *string : text("error code {}", code);
   const Ref<ErrorHandler> handler = &comm.error_handler();
-  handler->invoke(runtime.started, &comm,
-                  {"MPI_Comm_call_errhandler", message, code, error_class.ok() ? *error_class : kNative.err_unknown});
+  handler->invoke(
+      runtime.started, &comm,
+      {"MPI_Comm_call_errhandler", message, code, error_class.ok() ? *error_class : kNative.err_unknown});
   return {};
 }
 
@@ -82,7 +83,9 @@ inline Error add_error_string(int code, std::string_view string) {
   return permanent().codes.add_string(code, string);
 }
 
-inline Error remove_error_class(int error_class) { return after_change(permanent().codes.remove_class(error_class)); }
+inline Error remove_error_class(int error_class) {
+  return after_change(permanent().codes.remove_class(error_class));
+}
 inline Error remove_error_code(int code) { return after_change(permanent().codes.remove_code(code)); }
 inline Error remove_error_string(int code) { return permanent().codes.remove_string(code); }
 

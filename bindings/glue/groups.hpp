@@ -32,7 +32,9 @@ inline Error group_translate_ranks(Group& from, int n, Ints ranks, Group& to, st
 }
 
 inline Error group_union(Group& a, Group& b, Ref<Group>& made) { return hand_out(made, a.unite(b)); }
-inline Error group_intersection(Group& a, Group& b, Ref<Group>& made) { return hand_out(made, a.intersect(b)); }
+inline Error group_intersection(Group& a, Group& b, Ref<Group>& made) {
+  return hand_out(made, a.intersect(b));
+}
 inline Error group_difference(Group& a, Group& b, Ref<Group>& made) { return hand_out(made, a.subtract(b)); }
 
 inline Error group_incl(Group& group, int /*n*/, Ints ranks, Ref<Group>& made) {

@@ -30,8 +30,9 @@ inline Error op_commutative(Op& op, int& commutative) { return assign(commutativ
 inline Error reduce_local(const void* inbuf, void* inoutbuf, Count count, Datatype& type, Op& op) {
   SHOAL_TRY(check_data("inbuf count datatype", inbuf, count, type));
   SHOAL_TRY(check_data("inoutbuf count datatype", inoutbuf, count, type));
-  return on_host(elements(inbuf, count, type), elements(inoutbuf, count, type),
-                 [&](const void* in, void* inout) { return shoal::reduce_local(in, inout, count, type, op); });
+  return on_host(
+      elements(inbuf, count, type), elements(inoutbuf, count, type),
+      [&](const void* in, void* inout) { return shoal::reduce_local(in, inout, count, type, op); });
 }
 
 }  // namespace shoal::bindings::glue

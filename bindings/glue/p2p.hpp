@@ -29,7 +29,8 @@ inline Error bsend(const Buffer& buffer, int dest, int tag, Communicator& comm) 
   return shoal::bsend(comm, {buffer, dest, tag});
 }
 
-inline Error start_bsend(const Buffer& buffer, int dest, int tag, Communicator& comm, NewRequest /*request*/) {
+inline Error start_bsend(const Buffer& buffer, int dest, int tag, Communicator& comm,
+                         NewRequest /*request*/) {
   return bsend(buffer, dest, tag, comm);
 }
 
@@ -68,8 +69,8 @@ inline Error sendrecv(const Buffer& out, int dest, int sendtag, const Buffer& in
   });
 }
 
-inline Error start_sendrecv(const Buffer& out, int dest, int sendtag, const Buffer& in, int source, int recvtag,
-                            Communicator& comm, NewRequest request) {
+inline Error start_sendrecv(const Buffer& out, int dest, int sendtag, const Buffer& in, int source,
+                            int recvtag, Communicator& comm, NewRequest request) {
   request = isendrecv(comm, {out, dest, sendtag}, {in, source, recvtag});
   return {};
 }
@@ -148,7 +149,9 @@ inline Error detach(SendBuffer& from, void* address, Count& size) {
 }
 
 inline Error buffer_attach(void* address, Count size) { return attach(process().send_buffer, address, size); }
-inline Error buffer_detach(void* address, Count& size) { return detach(process().send_buffer, address, size); }
+inline Error buffer_detach(void* address, Count& size) {
+  return detach(process().send_buffer, address, size);
+}
 inline Error buffer_flush() { return process().send_buffer.flush(); }
 
 inline Error start_buffer_flush(NewRequest request) {

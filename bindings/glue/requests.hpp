@@ -30,7 +30,8 @@ inline Error request_free(Requests requests) {
 inline Error cancel(Requests requests) {
   Request* request = requests[0];
   if (!request) return requests.invalid(0);
-  if (!request->active) return blame(request->owner.get(), fail(ErrorClass::request, "request is not active"));
+  if (!request->active)
+    return blame(request->owner.get(), fail(ErrorClass::request, "request is not active"));
   return blame(request->owner.get(), request->cancel());
 }
 

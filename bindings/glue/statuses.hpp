@@ -50,6 +50,8 @@ inline Error status_copy_fortran(const void* from, void* to) {
   return {};
 }
 inline Error status_to_fortran(StatusView from, int* to) { return status_copy_fortran(from.data(), to); }
-inline Error status_from_fortran(const int* from, StatusView to) { return status_copy_fortran(from, to.data()); }
+inline Error status_from_fortran(const int* from, StatusView to) {
+  return status_copy_fortran(from, to.data());
+}
 
 }  // namespace shoal::bindings::glue

@@ -76,23 +76,26 @@ inline Error graph_neighbors(Communicator& comm, int rank, int /*maxneighbors*/,
 
 template <class Int>
 Int* array_of_weights(Int* weights) {
-  return is_sentinel(weights, kNative.unweighted) || is_sentinel(weights, kNative.weights_empty) ? nullptr : weights;
+  return is_sentinel(weights, kNative.unweighted) || is_sentinel(weights, kNative.weights_empty) ? nullptr
+                                                                                                 : weights;
 }
 
 inline Weights weights_of(const int* weights) {
   return {!is_sentinel(weights, kNative.unweighted), array_of_weights(weights)};
 }
 
-inline Error dist_graph_create(Communicator& comm, int /*n*/, Ints sources, Ints degrees, const int* destinations,
-                               const int* weights, Info* info, bool /*reorder*/, NewComm made) {
-  return assign(made, shoal::dist_graph_create(comm, sources, degrees, destinations, weights_of(weights), info));
+inline Error dist_graph_create(Communicator& comm, int /*n*/, Ints sources, Ints degrees,
+                               const int* destinations, const int* weights, Info* info, bool /*reorder*/,
+                               NewComm made) {
+  return assign(made,
+                shoal::dist_graph_create(comm, sources, degrees, destinations, weights_of(weights), info));
 }
 
 inline Error dist_graph_create_adjacent(Communicator& comm, int /*indegree*/, Ints sources,
                                         const int* sourceweights, int /*outdegree*/, Ints destinations,
                                         const int* destweights, Info* info, bool /*reorder*/, NewComm made) {
-  return assign(made, shoal::dist_graph_create_adjacent(comm, sources, weights_of(sourceweights), destinations,
-                                                        weights_of(destweights), info));
+  return assign(made, shoal::dist_graph_create_adjacent(comm, sources, weights_of(sourceweights),
+                                                        destinations, weights_of(destweights), info));
 }
 
 inline Error dist_graph_neighbors_count(Communicator& comm, int& indegree, int& outdegree, int& weighted) {

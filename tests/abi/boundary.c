@@ -92,10 +92,12 @@ static void results_use_the_programs_constants(void) {
   OK(MPI_Type_vector(2, 1, 2, MPI_INT, &vector));
   OK(MPI_Type_get_envelope(vector, &unused, &unused, &unused, &value));
   CHECK(value == MPI_COMBINER_VECTOR);
+  char name[MPI_MAX_OBJECT_NAME];
+  CHECK(MPI_Comm_get_name(MPI_COMM_NULL, name, &value) == MPI_SUCCESS && strcmp(name, "MPI_COMM_NULL") == 0);
   CHECK(attribute(MPI_IO) == MPI_ANY_SOURCE && attribute(MPI_HOST) == MPI_PROC_NULL);
   CHECK(attribute(MPI_TAG_UB) >= 32767 && attribute(MPI_LASTUSEDCODE) == MPI_ERR_LASTCODE);
-  OK(MPI_Dist_graph_create_adjacent(WORLD, 1, &other, MPI_UNWEIGHTED, 1, &other, MPI_UNWEIGHTED, MPI_INFO_NULL,
-                                    0, &line));
+  OK(MPI_Dist_graph_create_adjacent(WORLD, 1, &other, MPI_UNWEIGHTED, 1, &other, MPI_UNWEIGHTED,
+                                    MPI_INFO_NULL, 0, &line));
   CHECK(MPI_Dist_graph_neighbors_count(line, &unused, &unused, &value) == MPI_SUCCESS && !value);
 }
 
@@ -267,7 +269,8 @@ static void removed_functions_still_work(void) {
   CHECK(MPI_Attr_get(WORLD, MPI_TAG_UB, &value, &found) == MPI_SUCCESS && found);
 }
 
-#define CASE(name) {#name, name}
+#define CASE(name) \
+  { #name, name }
 static const struct {
   const char* name;
   void (*run)(void);

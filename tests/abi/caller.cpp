@@ -1,5 +1,5 @@
-// C++ that calls only the C interface, which under Open MPI 4.1 still needs libmpi_cxx. Its error handler throws
-// through the library, as those of several C++ frameworks do.
+// C++ that calls only the C interface, which under Open MPI 4.1 still needs libmpi_cxx. Its error handler
+// throws through the library, as those of several C++ frameworks do.
 #include <mpi.h>
 
 #include <cstdio>

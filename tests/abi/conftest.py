@@ -10,7 +10,11 @@ import pytest
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent.parent / "bindings" / "generator"))
 
-LIBRARIES = {"standard": "libmpi_abi.so.1", "mpich": "shoal/libshoal_mpich.so", "ompi": "shoal/libshoal_ompi.so"}
+LIBRARIES = {
+    "standard": "libmpi_abi.so.1",
+    "mpich": "shoal/libshoal_mpich.so",
+    "ompi": "shoal/libshoal_ompi.so",
+}
 DEBIAN_SUFFIXES = {"mpich": "mpich", "ompi": "openmpi"}
 
 

@@ -36,7 +36,9 @@ def declarations(header):
 @pytest.fixture(scope="session")
 def prototypes(declarations):
     """The parameters of each function that the header declares."""
-    found = re.findall(r"(?<=;)\s*(?!typedef)(?:extern +)?\w+[\s*]+(P?MPIX?_\w+)\s*\(([^;]*)\)\s*(?=;)", declarations)
+    found = re.findall(
+        r"(?<=;)\s*(?!typedef)(?:extern +)?\w+[\s*]+(P?MPIX?_\w+)\s*\(([^;]*)\)\s*(?=;)", declarations
+    )
     assert len(found) > 800
     return {name: parameters.split(",") for name, parameters in found}
 
@@ -59,15 +61,17 @@ def evaluate(native_abi, program, command, tmp_path):
     return false_ones
 
 
-def test_the_standard_abi_has_664_functions():
-    names = [f.name for f in read_functions() if "standard" in f.abis and f.name.startswith("MPI_")]
+def test_shoals_header_declares_the_664_functions_of_the_standard_abi(build):
+    names = re.findall(r"(?m)^\w+ (MPI_\w+)\(", (build / "include" / "mpi.h").read_text())
     assert len(names) == len(set(names)) == 664
     assert sum(name.endswith("_c") for name in names) == 161
 
 
 def test_constants_have_the_values_of_the_real_header(native_abi, header, declarations, evaluate):
     macros = dict(re.findall(r"(?m)^#define (\w+) (.*)$", header))
-    known = {name for name, body in macros.items() if "REMOVED" not in body} | set(re.findall(r"\w+", declarations))
+    known = {name for name, body in macros.items() if "REMOVED" not in body} | set(
+        re.findall(r"\w+", declarations)
+    )
     conditions = []
     for section in read_constants():
         for constant in section.constants:
@@ -101,7 +105,9 @@ def test_the_status_has_the_layout_that_shoal_assumes(native_abi, evaluate):
     assert evaluate([f"sizeof(MPI_Status) == {size}", *offsets]) == []
 
 
-def test_every_declared_function_and_variable_is_exported(native_abi, prototypes, declarations, library, symbols):
+def test_every_declared_function_and_variable_is_exported(
+    native_abi, prototypes, declarations, library, symbols
+):
     variables = re.findall(r"extern [^;(]*?\b((?:ompi|MPI|MPIR)_\w+)\s*;", declarations)
     assert variables
     wanted = {name for name in [*prototypes, *variables] if not MPIO.match(name)}
@@ -113,7 +119,8 @@ def test_parameters_have_the_shapes_of_the_real_prototypes(native_abi, prototype
         """Whether a parameter is an address, and otherwise its type."""
         if re.search(r"[*\[]|_function", declaration):
             return "address"
-        return re.sub(r"\bconst\b|MPIX_Grequest_class|MPI_Fint", lambda m: "" if m[0] == "const" else "int", declaration).split()[0]
+        c_type = declaration.replace("const ", "").split()[0]
+        return "int" if c_type in ("MPI_Fint", "MPIX_Grequest_class") else c_type
 
     compared = 0
     for function in read_functions():
