@@ -90,14 +90,19 @@ void Context::load_kernels() {
   if (!loaded) fold_ = nullptr;
 }
 
-Result<Fence> Context::fence() {
+Result<Fence> Context::fence(Ask ask) {
   const Scope scope(*this);
   // While a blocking stream is captured into a graph, any use of the default stream would spoil the capture.
   int capturing = 0;
   if (driver.stream_is_capturing(cuda::legacy_stream(), &capturing) == Code::capture_implicit) return Fence();
-  const Code state = driver.stream_query(cuda::legacy_stream());
-  if (state == Code::success) return Fence();
-  if (state != Code::not_ready) return driver.explain("earlier work on the default stream", state);
+  if (ask == Ask::now) {
+    const Code state = driver.stream_query(cuda::legacy_stream());
+    if (state == Code::success) {
+      fences_passed_ = fences_made_;
+      return Fence();
+    }
+    if (state != Code::not_ready) return driver.explain("earlier work on the default stream", state);
+  }
 
   cuda::Event event = nullptr;
   if (spare_events_.empty()) {
@@ -106,8 +111,10 @@ Result<Fence> Context::fence() {
     event = spare_events_.back();
     spare_events_.pop_back();
   }
-  Fence fence(*this, event);
+  Fence fence(*this, event, fences_made_ + 1, ask == Ask::now);
   SHOAL_TRY(driver.check("cuEventRecord", driver.event_record(event, cuda::legacy_stream())));
+  ++fences_made_;
+  newest_event_ = event;
   return fence;
 }
 
@@ -119,12 +126,22 @@ Error Context::follow(const Fence& fence) {
 
 Error Fence::poll() {
   if (empty()) return {};
-  const Context::Scope scope(*context_);
-  const cuda::Driver& driver = context_->driver;
-  const Code state = driver.event_query(event_);
-  if (state == Code::not_ready) return {};
-  *this = Fence();
-  return driver.check("earlier work on the default stream", state);
+  Context& context = *context_;
+  Code state = Code::success;
+  if (number_ > context.fences_passed_) {
+    const Context::Scope scope(context);
+    const bool ask_for_all = !was_held_ && number_ < context.fences_made_;
+    if (ask_for_all && context.driver.event_query(context.newest_event_) == Code::success)
+      context.fences_passed_ = context.fences_made_;
+    else if ((state = context.driver.event_query(event_)) == Code::success)
+      context.fences_passed_ = number_;
+  }
+  if (state == Code::not_ready) {
+    was_held_ = true;
+    return {};
+  }
+  context.spare_events_.push_back(std::exchange(event_, nullptr));
+  return context.driver.check("earlier work on the default stream", state);
 }
 
 // Whatever was queued before a failure must not touch the buffers after the caller has reported it.

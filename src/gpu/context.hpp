@@ -18,6 +18,9 @@ using Ticket = std::uint64_t;
 
 class Fence;
 
+// Asking the driver about a stream costs as much as five marks, and one later question settles all of them.
+enum class Ask : bool { now, later };
+
 class Context final : public Object {
  public:
   static constexpr Bytes kBounceBytes = 256 * kKiB;
@@ -49,8 +52,8 @@ class Context final : public Object {
   // Loads the kernels on first use. Without them only copy() works.
   bool has_kernels();
 
-  // Marks the work that is on the legacy default stream now.
-  Result<Fence> fence();
+  // Marks the work that is on the legacy default stream now. Only with Ask::now can the fence start empty.
+  Result<Fence> fence(Ask ask = Ask::now);
   // Makes later work on the stream wait for the fence.
   Error follow(const Fence& fence);
 
@@ -85,7 +88,11 @@ class Context final : public Object {
   std::byte* pinned_ = nullptr;  // begins with the word that kernels signal
   std::uint64_t pinned_id_ = 0;
   Address scratch_ = 0;
+
   std::vector<cuda::Event> spare_events_;
+  cuda::Event newest_event_ = nullptr;
+  std::uint64_t fences_made_ = 0;
+  std::uint64_t fences_passed_ = 0;  // they pass in order
 
   bool tried_kernels_ = false;
   cuda::Module module_ = nullptr;
@@ -106,6 +113,8 @@ class Fence {
   Fence& operator=(Fence&& other) noexcept {
     std::swap(context_, other.context_);
     std::swap(event_, other.event_);
+    std::swap(number_, other.number_);
+    std::swap(was_held_, other.was_held_);
     return *this;
   }
   ~Fence() {
@@ -113,15 +122,20 @@ class Fence {
   }
 
   bool empty() const { return event_ == nullptr; }
+  // Whether the program's work has been seen to hold it up.
+  bool was_held() const { return was_held_; }
   // Empties the fence once it is passed, or has failed.
   Error poll();
 
  private:
   friend class Context;
-  Fence(Context& context, cuda::Event event) : context_(&context), event_(event) {}
+  Fence(Context& context, cuda::Event event, std::uint64_t number, bool held)
+      : context_(&context), event_(event), number_(number), was_held_(held) {}
 
   Ref<Context> context_;
   cuda::Event event_ = nullptr;
+  std::uint64_t number_ = 0;
+  bool was_held_ = false;
 };
 
 }  // namespace shoal::gpu

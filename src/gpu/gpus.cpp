@@ -52,7 +52,7 @@ Shared Gpus::share(const Region& region) {
   return {exports_.record_of(region.allocation, *region.site->context), region.hull.begin};
 }
 
-Result<Fence> Gpus::arrive(Site& site) {
+Result<Fence> Gpus::arrive(Site& site, Ask ask) {
   const Clock::time_point now = Clock::now();
   if (now - last_seen_ > kShortestHandOver) site.note_use();
   last_seen_ = now;
@@ -63,7 +63,7 @@ Result<Fence> Gpus::arrive(Site& site) {
     leave();
     next_sweep_ = last_seen_ + kSweepInterval;
   }
-  return site.context->fence();
+  return site.context->fence(ask);
 }
 
 Result<Site*> Gpus::site_of(const Allocation& allocation) {

@@ -44,7 +44,7 @@ class Site final : public Object {
   Error poll(Fence& fence) {
     if (fence.empty()) return {};
     Error error = fence.poll();
-    if (fence.empty()) note_use();
+    if (fence.empty() && fence.was_held()) note_use();
     return error;
   }
 
@@ -77,7 +77,7 @@ class Gpus {
   Shared share(const Region& region);
 
   // A call with buffers at `site` begins. Its data may be touched once the fence has been passed.
-  Result<Fence> arrive(Site& site);
+  Result<Fence> arrive(Site& site, Ask ask = Ask::now);
   // Such a call is complete.
   void leave() { last_seen_ = Clock::now(); }
 

@@ -68,7 +68,8 @@ Error stage(Gpus& gpus, const Buffer& buffer, Bytes offset, std::byte* host, Byt
   SHOAL_LET(region, gpus.locate({buffer.data, offset + length, buffer.layout}));
   // A datatype may gather from several allocations, and adjacent ranges of virtual memory may be used as one.
   if (!buffer.layout && region.allocation.context && !region.inside_allocation())
-    return fail(ErrorClass::buffer, "the GPU buffer of {} bytes at {:#x} runs past its allocation of {} bytes at {:#x}",
+    return fail(ErrorClass::buffer,
+                "the GPU buffer of {} bytes at {:#x} runs past its allocation of {} bytes at {:#x}",
                 buffer.bytes, region.hull.begin, region.allocation.bytes, region.allocation.base);
   Context& context = *region.site->context;
   SHOAL_LET(fence, context.fence());

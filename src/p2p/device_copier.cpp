@@ -7,6 +7,10 @@
 namespace shoal::p2p {
 namespace {
 
+// So many sends can be received while their rank is outside MPI. Those that follow in a burst are cheaper to
+// start, and become ready together when the rank next waits or tests.
+constexpr int kPromptSends = 8;
+
 struct Note {
   std::uint64_t gpu;
   gpu::Shared source;
@@ -45,21 +49,21 @@ void DeviceCopier::begin(Transfer& transfer) {
   if (transfer.buffer.layout) return;
   auto region = gpus_.locate(transfer.buffer);
   if (!region.ok() || !region->inside_allocation()) return;
-  auto fence = gpus_.arrive(*region->site);
+  const bool sends = transfer.mode != Mode::receive;
+  auto fence = gpus_.arrive(*region->site, sends && sends_ < kPromptSends ? gpu::Ask::now : gpu::Ask::later);
   if (!fence.ok()) return;
 
   const gpu::Shared own = gpus_.share(*region);
-  const bool sends = transfer.mode != Mode::receive;
   const Claim claim = sends && own ? make_claim() : Claim{};
   if (sends && claim.word == 0) return;
 
   transfer.passage =
       engine_.pool.make<Passage>(Passage{transfer, std::move(*region), std::move(*fence), claim, own});
-  if (!sends) return;
-  if (transfer.passage->fence.empty())
-    word(claim).store(claim.serial, std::memory_order_relaxed);
-  else
+  if (sends) ++sends_;
+  if (!transfer.passage->fence.empty())
     watch(*transfer.passage);
+  else if (sends)
+    word(claim).store(claim.serial, std::memory_order_relaxed);
 }
 
 void DeviceCopier::end(Transfer& transfer) {
@@ -67,7 +71,10 @@ void DeviceCopier::end(Transfer& transfer) {
   Passage* passage = std::exchange(transfer.passage, nullptr);
   if (!passage) return;
   if (passage->hook.linked()) passage->hook.unlink();
-  if (!is_receive(*passage)) spare_words_.push_back(passage->claim.word);
+  if (!is_receive(*passage)) {
+    spare_words_.push_back(passage->claim.word);
+    --sends_;
+  }
   engine_.pool.destroy(passage);
 }
 
@@ -163,17 +170,22 @@ bool DeviceCopier::advance_send(Passage& send) {
 bool DeviceCopier::advance_receive(Passage& receive) {
   Transfer& transfer = receive.transfer;
   gpu::Site& site = *receive.region.site;
-  if (Error error = site.poll(receive.fence)) {
-    conclude(receive, std::move(error));
+  if (!receive.failure) receive.failure = site.poll(receive.fence);
+  if (!receive.fence.empty()) return false;
+  if (receive.partner == 0) {
+    receive.hook.unlink();  // until it is matched
     return true;
   }
-  if (!receive.fence.empty()) return false;
   const std::uint64_t state = word(receive.claim).load(std::memory_order_relaxed);
   if (state == receive.claim.serial + 1) {
     conclude(receive, fail(ErrorClass::other, "the sender's earlier work on its default stream failed"));
     return true;
   }
   if (state != receive.claim.serial) return false;
+  if (receive.failure) {
+    conclude(receive, std::move(receive.failure));
+    return true;
+  }
 
   if (receive.own && site.last_user() == transfer.peer && transfer.peer != engine_.node.rank) {
     const gpu::Clock::time_point now = gpu::Clock::now();

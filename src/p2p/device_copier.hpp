@@ -30,6 +30,7 @@ struct Passage {
   Claim claim;
   gpu::Shared own;
   gpu::Shared remote;
+  Error failure;  // of a receive's fence
   Token partner = 0;
   Bytes bytes = 0;
   bool asked = false;  // the receiver has asked for a push
@@ -73,6 +74,7 @@ class DeviceCopier final : public Activity {
   List<Passage> flying_;
   std::vector<shm::Offset> spare_words_;
   std::uint64_t serial_ = 0;
+  int sends_ = 0;  // with a passage
 };
 
 }  // namespace shoal::p2p
