@@ -35,7 +35,8 @@ def _fields(sections: list[Section]) -> Iterator[tuple[Constant, bool]]:
     for section in sections:
         if section.name not in _UNUSED and "handle" not in section.options:
             for constant in section.constants:
-                yield constant, "type" in section.options
+                if not constant.name.startswith("("):
+                    yield constant, "type" in section.options
 
 
 def _slot(section: Section, constant: Constant) -> str:
@@ -100,8 +101,9 @@ def tables_cpp(abi: str, sections: list[Section]) -> str:
                 if value.startswith("&"):
                     size = section.options["handle"]
                     objects.append(f'alignas(8) [[gnu::visibility("default")]] char {value[1:]}[{size}];')
+    standard = {c.name: c.values.get("standard") for section in sections for c in section.constants}
     choices = [
-        f"{{Choice::{section.name}, {constant.values['standard']}, {constant.values[abi]}}},"
+        f"{{Choice::{section.name}, {standard[constant.name.strip('()')]}, {constant.values[abi]}}},"
         for section in _with(sections, "enum")
         for constant in section.constants
         if abi in constant.values

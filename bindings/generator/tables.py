@@ -132,10 +132,10 @@ def _persistent(function: Function) -> Iterator[Function]:
 
 
 def _large(function: Function) -> Iterator[Function]:
-    abis = tuple(abi for abi in function.abis if abi != "ompi")
-    if abis and any(parameter.kind.large_type for parameter in function.parameters):
+    # Open MPI has no such forms, but mpi4py imports them weakly and uses those that it finds.
+    if function.abis != ("ompi",) and any(parameter.kind.large_type for parameter in function.parameters):
         parameters = tuple(replace(parameter, large=True) for parameter in function.parameters)
-        yield replace(function, name=f"{function.name}_c", parameters=parameters, abis=abis, large=True)
+        yield replace(function, name=f"{function.name}_c", parameters=parameters, large=True)
 
 
 def _conversions() -> Iterator[Function]:
@@ -159,8 +159,6 @@ def _function(words: list[str], part: str, options: dict[str, str]) -> Iterator[
         *words, _, result = words
         returns = KINDS[result]
     abis = tuple(options["abis"].split(",")) if "abis" in options else ABIS
-    if name.endswith("_c"):
-        abis = ABIS[:2]
     name = f"MPI{name}" if name.startswith("X_") else f"MPI_{name}"
     function = Function(name, tuple(map(_parameter, words)), glue, part, frozenset(options), abis, returns)
     yield function

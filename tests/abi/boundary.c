@@ -198,6 +198,9 @@ static void bad_arguments_are_named(void) {
   FAILS(MPI_Bcast(&value, 1, MPI_INT, MPI_ROOT, WORLD), MPI_ERR_ROOT, "root = -");
   FAILS(MPI_Type_free(&predefined), MPI_ERR_TYPE, "MPI_INT");
   FAILS(MPI_Free_mem(&value), MPI_ERR_BASE, "did not come from MPI_Alloc_mem");
+#ifdef MPIX_ERR_REVOKED
+  CHECK(MPI_Error_class(MPIX_ERR_REVOKED, &value) == MPI_SUCCESS && value == MPIX_ERR_REVOKED);
+#endif
   FAILS(MPI_Error_class(-77, &value), MPI_ERR_ARG, "errorcode = -77");
   OK(MPI_Sendrecv(NULL, 0, MPI_DATATYPE_NULL, other, 0, NULL, 0, MPI_DATATYPE_NULL, other, 0, WORLD,
                   MPI_STATUS_IGNORE));
