@@ -26,9 +26,16 @@ def command():
     def run_command(*words, env=None, **options):
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
-        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "timeout": HANG_SECONDS}
+        defaults = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "text": True,
+            "timeout": HANG_SECONDS,
+        }
         environment = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
-        return subprocess.run([str(word) for word in words], env=environment, check=False, **defaults | options)
+        return subprocess.run(
+            [str(word) for word in words], env=environment, check=False, **defaults | options
+        )
 
     return run_command
 

@@ -38,9 +38,9 @@ static void appnum(void) {
   printf("%d/%d app %d\n", rank, size, found ? *value : -1);
 }
 
-// RANK STATUS: that rank leaves while the others wait for it.
+// RANK STATUS: that rank, or with -1 each, leaves while the others wait for it.
 static void leave(void) {
-  if (rank == number(0)) exit(number(1));
+  if (rank == number(0) || number(0) < 0) exit(number(1));
   add_ranks();
 }
 

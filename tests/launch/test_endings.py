@@ -49,6 +49,13 @@ def test_a_rank_that_does_not_finalize_fails_the_job(run, actor, script):
     assert (result.returncode, result.stderr) == (1, "shoal: rank 1 ended without calling MPI_Finalize\n")
 
 
+def test_a_program_in_which_no_rank_finalizes_gets_only_a_note(run, actor):
+    result = run("-n", 3, actor, "leave", -1, 0)
+    note = "shoal: note: every rank exited with status 0 without calling MPI_Finalize\n"
+    assert (result.returncode, result.stderr) == (0, note)
+    assert run(actor, "leave", -1, 0, ":", actor, "leave", -1, 3).returncode != 0
+
+
 def test_a_rank_that_never_joins_fails_a_job_that_waits_for_it(run, actor):
     result = run(actor, "hello", ":", "true")
     assert result.returncode == 1

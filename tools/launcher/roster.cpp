@@ -73,4 +73,9 @@ std::optional<int> Roster::find_absentee() const {
   return std::nullopt;
 }
 
+bool Roster::all_skipped_finalize() const {
+  return std::all_of(ranks_.begin(), ranks_.end(),
+                     [](const Rank& rank) { return !rank.finalized && rank.holder == rank.started; });
+}
+
 }  // namespace shoal::launcher

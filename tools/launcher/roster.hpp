@@ -34,6 +34,9 @@ class Roster {
   // A rank that has ended without joining a round in which others still run, and so would wait for it.
   std::optional<int> find_absentee() const;
 
+  // Never true behind a wrapper script, which may have hidden a crash.
+  bool all_skipped_finalize() const;
+
  private:
   struct Round {
     job::Descriptor memory;

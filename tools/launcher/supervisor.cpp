@@ -22,7 +22,7 @@ constexpr auto kTimeToTerminate = 1s;
 constexpr auto kTimeToHandleSignal = 5s;
 // timeout(1) signals its child and then its whole group, which is one request and not two.
 constexpr auto kSameInterrupt = 200ms;
-constexpr auto kTimeForWrapper = 1s;
+constexpr auto kTimeForSuspect = 1s;
 constexpr int kTimeoutStatus = 124;
 
 std::string signal_name(int signal) {
@@ -102,7 +102,11 @@ Verdict Supervisor::supervise() {
   }
   listener_ = {};
   pthread_sigmask(SIG_UNBLOCK, &handled_, nullptr);
-  return verdict_.value_or(Verdict{});
+  if (verdict_ || !suspect_) return verdict_.value_or(Verdict{});
+  // Some programs never finalize, and other launchers run them. If all ranks agree, none was left waiting.
+  if (stage_ == Stage::running && roster_.all_skipped_finalize())
+    return {0, "shoal: note: every rank exited with status 0 without calling MPI_Finalize\n"};
+  return not_finalized(*suspect_);
 }
 
 void Supervisor::dispatch(Source source, int index) {
@@ -167,7 +171,7 @@ void Supervisor::read_line(int number) {
       if (rank.finalized || verdict_ || suspect_) return;
       suspect_ = number;
       // The status of a started process is certain to come. A wrapper script may carry on instead.
-      if (rank.holder != rank.started) suspect_deadline_ = Clock::now() + kTimeForWrapper;
+      if (rank.holder != rank.started) suspect_deadline_ = Clock::now() + kTimeForSuspect;
       return;
     }
     std::memcpy(&notice, message, sizeof notice);
@@ -220,7 +224,10 @@ void Supervisor::rank_ended(int number, int wait_status) {
     verdict = {status, text("shoal: rank {} exited with status {}{}\n", number, status,
                             rank.finalized ? "" : ", without calling MPI_Finalize")};
   } else if (!rank.finalized) {
-    verdict = not_finalized(number);
+    if (verdict_) return;
+    suspect_ = suspect_.value_or(number);
+    suspect_deadline_ = std::min(suspect_deadline_, Clock::now() + kTimeForSuspect);
+    return;
   } else {
     return;
   }

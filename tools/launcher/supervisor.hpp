@@ -61,7 +61,8 @@ class Supervisor {
   std::vector<std::pair<int, int>> reaped_;  // ranks with their wait status, not yet judged
 
   std::optional<Verdict> verdict_;
-  // A rank whose program has gone without finalizing. It failed first, but its status is still to come.
+  // A rank whose program has gone without finalizing. It failed first, but its status, or the
+  // news that every rank ends so, is still to come.
   std::optional<int> suspect_;
   Stage stage_ = Stage::running;
   Clock::time_point timeout_ = Clock::time_point::max();
