@@ -33,6 +33,14 @@ class Pool {
     free_[size] = new (block) Free{free_[size]};
   }
 
+  // Like give(), but the block goes back to the allocator, which can use it for other sizes.
+  static void discard(void* block) { ::operator delete(block); }
+
+  // What a block of that size really occupies, with the allocator's header.
+  static constexpr std::size_t footprint(std::size_t bytes) {
+    return steps(bytes) * kStep + alignof(std::max_align_t);
+  }
+
   template <class T, class... Arguments>
   T* make(Arguments&&... arguments) {
     return new (take(sizeof(T))) T(std::forward<Arguments>(arguments)...);

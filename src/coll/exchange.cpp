@@ -39,6 +39,9 @@ class Batch {
     return until(team_, shm::kNobody, [this] { return finished_ == started_; });
   }
 
+  // The size of the message that was received last, once the batch is closed.
+  Bytes received() const { return received_; }
+
   // After all_finished(). Makes the batch ready for more, and returns its first error.
   Error close() {
     for (; started_ > 0; --started_) {
@@ -61,6 +64,7 @@ class Batch {
   }
 
   void check(const Status& status) {
+    received_ = status.bytes;
     if (status.tag != tag_) note(tag_mismatch(team_, status.source, status.tag, tag_));
   }
 
@@ -73,8 +77,27 @@ class Batch {
   Scratch<Ref<p2p::Transfer>> transfers_;
   Count started_ = 0;
   Count finished_ = 0;
+  Bytes received_ = 0;
   Error error_;
 };
+
+// Both partners stop after the first round in which either sent less than a whole piece, so they stay in
+// step even if their blocks differ in size.
+Task swap_in_pieces(Team& team, Batch& batch, int partner, Buffer block, Bytes piece) {
+  const Scratch<std::byte> aside(team.engine.pool, block.layout ? 2 * piece : piece);
+  Error error;
+  for (Bytes at = 0;; at += piece) {
+    const Bytes length = std::min(piece, block.bytes - at);
+    std::byte* landing = block.layout ? aside.data() + piece : block.data + at;
+    block.pack(at, aside.data(), length);
+    batch.send(partner, Buffer::raw(aside.data(), length));
+    batch.receive(partner, Buffer::raw(landing, length));
+    co_await batch.all_finished();
+    if (Error failure = batch.close(); !error) error = std::move(failure);
+    if (block.layout) block.unpack(at, landing, batch.received());
+    if (batch.received() < piece) co_return error;
+  }
+}
 
 }  // namespace
 
@@ -111,10 +134,18 @@ Task exchange_in_place(Team& team, const Call& call) {
   const auto block = [&](int step) { return partner(step) == team.me ? Buffer() : call.receive.block(partner(step)); };
   Batch batch(team, call, 2 * team.size);
   Error error;
+  const Bytes piece = team.engine.node.tuning.board_budget;  // equal on all ranks
   for (int step = 0; step < team.size;) {
+    if (block(step).bytes >= piece) {
+      Error failure = co_await swap_in_pieces(team, batch, partner(step), block(step), piece);
+      if (!error) error = std::move(failure);
+      ++step;
+      continue;
+    }
     int end = step;
     Bytes bytes = 0;
-    while (end < team.size && bytes < team.engine.node.tuning.rank_budget) bytes += block(end++).bytes;
+    while (end < team.size && bytes < team.engine.node.tuning.rank_budget && block(end).bytes < piece)
+      bytes += block(end++).bytes;
     const Scratch<std::byte> aside(team.engine.pool, bytes);
     for (Bytes at = 0; step < end; ++step) {
       if (partner(step) == team.me) continue;

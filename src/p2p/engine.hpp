@@ -116,6 +116,7 @@ class Engine {
     std::uint32_t armed = 0;  // the bell's value, once this thread has said that it will sleep
   };
   static constexpr int kTestPasses = 4;
+  static constexpr int kPooledShare = 64;  // a backlog above this fraction of the budget is not recycled
 
   static void relax() {
 #if defined(__x86_64__)
@@ -171,6 +172,8 @@ class Engine {
   bool absorb_all();
   void withdraw_message(Peer& from, Token send);
   void count_held(Bytes change);
+  void* take_held(std::size_t bytes);
+  void give_held(void* block, std::size_t bytes);
 
   std::vector<std::unique_ptr<Peer>> peers_;  // by rank; made on first use
   std::vector<Peer*> senders_;                // those that have opened a ring to this rank

@@ -78,7 +78,7 @@ void Engine::store(Transfer& receive, Bytes offset, const std::byte* from, Bytes
 }
 
 void Engine::park(Peer& from, const Arrival& arrival) {
-  Message& message = *pool.make<Message>(*this, arrival);
+  Message& message = *new (take_held(sizeof(Message))) Message(*this, arrival);
   message.retain();
   unexpected_.push(message);
   if (arrival.kind != Packet::offer || arrival.about.synchronous || arrival.about.bytes > node.tuning.absorb_bytes)
@@ -129,25 +129,38 @@ void Engine::count_held(Bytes change) {
   for (Peer* sender : senders_) sender->in.set_full(full_);
 }
 
+void* Engine::take_held(std::size_t bytes) {
+  count_held(static_cast<Bytes>(Pool::footprint(bytes)));
+  return pool.take(bytes);
+}
+
+// The pool keeps each size apart and for ever, so backlogs of several sizes would add up in it.
+void Engine::give_held(void* block, std::size_t bytes) {
+  if (held_ > node.tuning.held_budget / kPooledShare) [[unlikely]]
+    Pool::discard(block);
+  else
+    pool.give(block, bytes);
+  count_held(-static_cast<Bytes>(Pool::footprint(bytes)));
+}
+
 Message::Message(Engine& engine, const Arrival& first)
     : engine(engine), envelope(first.about.envelope), arrival{first.kind, first.peer, first.about} {
-  engine.count_held(sizeof(Message));
   if (!first.data.empty()) std::memcpy(hold(std::ssize(first.data)), first.data.data(), first.data.size());
 }
 
-Message::~Message() {
-  hold(0);
-  engine.count_held(-Bytes{sizeof(Message)});
-}
+Message::~Message() { hold(0); }
 
 std::byte* Message::hold(Bytes bytes) {
-  if (held_) engine.pool.give(held_, arrival.data.size());
-  engine.count_held(bytes - std::ssize(arrival.data));
-  held_ = bytes > 0 ? static_cast<std::byte*>(engine.pool.take(bytes)) : nullptr;
+  if (held_) engine.give_held(held_, arrival.data.size());
+  held_ = bytes > 0 ? static_cast<std::byte*>(engine.take_held(bytes)) : nullptr;
   arrival.data = {held_, static_cast<std::size_t>(bytes)};
   return held_;
 }
 
-void Message::dispose() { engine.pool.destroy(this); }
+void Message::dispose() {
+  Engine& holder = engine;
+  this->~Message();
+  holder.give_held(this, sizeof(Message));
+}
 
 }  // namespace shoal::p2p

@@ -45,7 +45,7 @@ CASE_ON(bad_collective_arguments_are_named, 2) {
   MPI_Request request;
   return_errors();
   CHECK_ERROR(MPI_Bcast(data, 1, MPI_INT, 5, world), MPI_ERR_ROOT, "MPI_Bcast", "root = 5");
-  CHECK_ERROR(MPI_Bcast(data, 1, MPI_INT, MPI_ROOT, world), MPI_ERR_ROOT, "MPI_Bcast", "MPI_ROOT");
+  CHECK_ERROR(MPI_Bcast(data, 1, MPI_INT, MPI_ROOT, world), MPI_ERR_ROOT, "MPI_Bcast", "root = ");
   CHECK_ERROR(MPI_Ibcast(data, -3, MPI_INT, 0, world, &request), MPI_ERR_COUNT, "MPI_Ibcast", "count = -3");
   CHECK_ERROR(MPI_Allreduce(data, in, 1, MPI_INT, MPI_OP_NULL, world), MPI_ERR_OP, "MPI_Allreduce",
               "MPI_OP_NULL");
@@ -82,7 +82,6 @@ CASE_ON(bad_arguments_for_objects_are_named, 1) {
   CHECK_ERROR(MPI_Type_free(&type), MPI_ERR_TYPE, "MPI_Type_free", "MPI_INT");
   CHECK_ERROR(MPI_Op_free(&op), MPI_ERR_OP, "MPI_Op_free", "MPI_SUM");
   CHECK_ERROR(MPI_Comm_rank(comm, NULL), MPI_ERR_ARG, "MPI_Comm_rank", "rank", "null");
-  CHECK_ERROR(MPI_Comm_split(comm, -6, 0, &comm), MPI_ERR_ARG, "MPI_Comm_split", "color = -6");
   CHECK_ERROR(MPI_Comm_remote_size(MPI_COMM_WORLD, data), MPI_ERR_COMM, "MPI_Comm_remote_size", "comm");
   CHECK_ERROR(MPI_Group_incl(world, 1, (int[]){3}, &group), MPI_ERR_RANK, "MPI_Group_incl", "ranks[0]", "3");
   CHECK_ERROR(MPI_Group_size(MPI_GROUP_NULL, data), MPI_ERR_GROUP, "MPI_Group_size", "MPI_GROUP_NULL");

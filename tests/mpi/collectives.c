@@ -284,3 +284,33 @@ static void reduce_scatters(const Trial* t) {
   release(t, o, total);
 }
 CASE(reduce_scatter_gives_each_rank_its_part_of_the_sum) { try_everywhere(reduce_scatters); }
+
+CASE_ON(in_place_alltoall_swaps_long_strided_blocks, 2, 3) {
+  // Around a multiple of any size of piece in which the blocks may be swapped.
+  for (int count = (1 << 18) - 1; count <= (1 << 18) + 1; ++count) {
+    for (int stride = 1; stride <= 2; ++stride) {
+      MPI_Datatype type;
+      MPI_Type_create_resized(MPI_INT, 0, stride * (MPI_Aint)sizeof(int), &type);
+      int* data = blank_ints(size * count * stride);
+      for (int i = 0; i < size * count; ++i) data[i * stride] = datum(route(rank, i / count), i % count);
+      MPI_Alltoall(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, data, count, committed(type), MPI_COMM_WORLD);
+      for (int i = 0; i < size * count; ++i)
+        CHECK_EQ(data[i * stride], datum(route(i / count, rank), i % count));
+      for (int i = 0; stride == 2 && i < size * count; ++i) CHECK_EQ(data[2 * i + 1], kUntouched);
+      MPI_Type_free(&type);
+      free(data);
+    }
+  }
+}
+
+CASE_ON(in_place_alltoall_of_unequal_blocks_fails_on_the_rank_with_less_room, 2) {
+  const int longest = 1 << 20, shorter[] = {5, longest / 2, longest - 1};
+  int* data = blank_ints(2 * longest);
+  return_errors();
+  for (int i = 0; i < LENGTH(shorter); ++i) {
+    const int code = MPI_Alltoall(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, data, rank == 0 ? shorter[i] : longest,
+                                  MPI_INT, MPI_COMM_WORLD);
+    CHECK_EQ(class_of(code), rank == 0 ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+  }
+  free(data);
+}

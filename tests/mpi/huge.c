@@ -42,10 +42,7 @@ Block thin_block(unsigned* at, MPI_Aint count) {
 }
 
 Block real_block(unsigned* at, MPI_Aint count) {
-  const Block block = {at ? at : reserve(count * (MPI_Aint)sizeof(unsigned)), count, false};
-  // Only for speed, so a refusal does no harm.
-  if (!at) madvise(block.words, bytes_of(block), MADV_HUGEPAGE);
-  return block;
+  return (Block){at ? at : reserve(count * (MPI_Aint)sizeof(unsigned)), count, false};
 }
 
 static bool visit(Block block, unsigned factor, bool write) {

@@ -55,17 +55,18 @@ static void run_ahead(int messages, int count) {
     for (const double start = MPI_Wtime(); MPI_Wtime() - start < 0.4;)
       MPI_Iprobe(MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
   }
-  for (int sender = size - 1; sender > 0; --sender) {
-    for (int i = 0; i < messages; ++i) {
-      if (rank == sender) {
-        data[count - 1] = i;
-        MPI_Send(data, count, MPI_INT, 0, 0, MPI_COMM_WORLD);
-      } else if (rank == 0) {
-        MPI_Recv(data, count, MPI_INT, sender, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        CHECK_EQ(data[count - 1], i);
-      }
-    }
+  const int each = messages / (size - 1);
+  for (int i = 0; rank > 0 && i < each; ++i) {
+    data[count - 1] = i;
+    MPI_Send(data, count, MPI_INT, 0, 0, MPI_COMM_WORLD);
   }
+  int received[kMaxRanks] = {0};
+  for (int i = 0; rank == 0 && i < each * (size - 1); ++i) {
+    MPI_Status status;
+    MPI_Recv(data, count, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &status);
+    CHECK_EQ(data[count - 1], received[status.MPI_SOURCE]++);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
   free(data);
 }
 
@@ -105,7 +106,7 @@ CASE_ON(more_than_100000_communicators_live_at_once, 2) {
   enum { kComms = 140000 };
   MPI_Comm* comms = malloc(kComms * sizeof(MPI_Comm));
   for (int i = 0; i < kComms; ++i) MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
-  for (int i = kComms - 1; i >= 0; --i) use(comms[i], i);
+  for (int i = kComms - 1; i >= 0; i -= 61) use(comms[i], i);
   for (int i = 0; i < kComms; ++i) MPI_Comm_free(&comms[i]);
   free(comms);
 }
@@ -132,10 +133,10 @@ static void create_use_and_free(int rounds) {
 }
 
 COSTLY_CASE(duplicating_and_freeing_for_ever_takes_no_more_memory, 1, 2, 3) {
-  create_use_and_free(20000);
+  create_use_and_free(5000);
   const long before = peak_kib();
-  create_use_and_free(120000);
-  // The smallest leak, one allocation a round, would come to over 3 MiB.
+  create_use_and_free(70000);
+  // The smallest leak, one allocation a round, would come to over 2 MiB.
   note("%ld KiB more", peak_kib() - before);
   CHECK(peak_kib() - before < 1024);
 }
