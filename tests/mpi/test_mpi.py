@@ -13,6 +13,13 @@ NO_SUCH_CASE = 77
 # The macros of check.h.
 DECLARATION = re.compile(r"^(CASE|CASE_ON|THREADED_CASE|COSTLY_CASE)\(\s*(\w+)([\d,\s]*)\)", re.MULTILINE)
 
+# The scripted cases, with what the job must say as it ends.
+FATAL_CASES = {
+    "one_rank_sends_to_a_rank_that_does_not_exist": ["rank 1", "MPI_Send", "dest = 41"],
+    "a_displacement_wraps_under_the_default_handler": ["displs[2] = -2094967296", "MPI_Allgatherv_c"],
+    "a_call_follows_finalize": ["MPI_Barrier", "MPI_Finalize"],
+}
+
 
 def declared_cases():
     for source in sorted(Path(__file__).parent.glob("*.c")):
@@ -55,15 +62,14 @@ def test_a_sum_has_the_same_bits_in_every_run(run_case):
 
 
 @pytest.mark.parametrize("abi", ABIS)
-@pytest.mark.parametrize(
-    ("name", "words"),
-    [
-        ("one_rank_sends_to_a_rank_that_does_not_exist", ["rank 1", "MPI_Send", "dest = 41"]),
-        ("a_displacement_wraps_under_the_default_handler", ["displs[2] = -2094967296", "MPI_Allgatherv_c"]),
-        ("a_call_follows_finalize", ["MPI_Barrier", "MPI_Finalize"]),
-    ],
-)
+@pytest.mark.parametrize(("name", "words"), FATAL_CASES.items())
 def test_an_error_ends_the_job_and_says_why(run_case, name, words):
     job = run_case(name, 3)
     assert job.returncode != 0
     assert [word for word in words if word not in job.stderr] == [], job.stderr
+
+
+def test_no_case_is_left_out(build, command):
+    built = set(command(build / "tests" / "mpi" / "cases_standard").stdout.split())
+    run_here = {case.values[1] for case in declared_cases()} | set(FATAL_CASES)
+    assert built == run_here
