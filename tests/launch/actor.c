@@ -38,8 +38,9 @@ static void appnum(void) {
   printf("%d/%d app %d\n", rank, size, found ? *value : -1);
 }
 
-// RANK STATUS: that rank, or with -1 each, leaves while the others wait for it.
+// RANK STATUS: that rank leaves while the others wait for it. With -1 each leaves, rank 1 a second late.
 static void leave(void) {
+  if (number(0) < 0 && rank == 1) usleep(1100000);
   if (rank == number(0) || number(0) < 0) exit(number(1));
   add_ranks();
 }

@@ -22,7 +22,8 @@ constexpr auto kTimeToTerminate = 1s;
 constexpr auto kTimeToHandleSignal = 5s;
 // timeout(1) signals its child and then its whole group, which is one request and not two.
 constexpr auto kSameInterrupt = 200ms;
-constexpr auto kTimeForSuspect = 1s;
+// Ranks that never finalize leave at their own pace. OSU's threaded receiver sleeps for a second first.
+constexpr auto kTimeForSuspect = 3s;
 constexpr int kTimeoutStatus = 124;
 
 std::string signal_name(int signal) {
