@@ -46,6 +46,13 @@ class Linux final : public Host {
 
   void wake(std::atomic<std::uint32_t>& word) override { syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX); }
 
+  // The rest stays closed, or mlockall() and Valgrind's search for leaks would touch every page of it.
+  void open(Bytes bytes) override {
+    if (bytes <= open_) return;
+    open_ = std::min(round_up(bytes + bytes / 4, 4 * kMiB), memory_bytes);
+    if (mprotect(memory, open_, PROT_READ | PROT_WRITE) != 0) abort(system_error("cannot open shared memory"));
+  }
+
   void discard(std::byte* pages, Bytes bytes) override {
     if (madvise(pages, bytes, MADV_REMOVE) != 0) std::fill_n(pages, bytes, std::byte{});
   }
@@ -57,6 +64,7 @@ class Linux final : public Host {
 
  private:
   job::Job& job_;
+  Bytes open_ = 0;
 };
 
 }  // namespace
@@ -74,7 +82,7 @@ Result<std::unique_ptr<Host>> make_host(job::Job& job) {
                 "{} ranks need {} bytes of shared memory, but `ulimit -v` or `ulimit -f` allows only {}", job.size,
                 least, bytes);
   for (; bytes >= least; bytes /= 2) {
-    void* mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, job.memory, 0);
+    void* mapping = mmap(nullptr, bytes, PROT_NONE, MAP_SHARED | MAP_NORESERVE, job.memory, 0);
     if (mapping == MAP_FAILED) continue;
     madvise(mapping, bytes, MADV_DONTDUMP);
     return std::unique_ptr<Host>(new Linux(job, mapping, bytes));

@@ -30,6 +30,8 @@ class Host {
   // Returns when woken, after `limit`, or at once if `word` no longer holds `seen`.
   virtual void sleep(std::atomic<std::uint32_t>& word, std::uint32_t seen, Nanoseconds limit) = 0;
   virtual void wake(std::atomic<std::uint32_t>& word) = 0;
+  // Makes the first `bytes` of the shared memory accessible.
+  virtual void open(Bytes /*bytes*/) {}
   // Returns whole pages of the shared memory to the system; they read as zeros afterwards.
   virtual void discard(std::byte* pages, Bytes bytes) = 0;
   // Ends the job for a failure that no call can report.

@@ -27,11 +27,18 @@ Node::Node(Host& host, const Tuning& tuning)
       size(host.size),
       memory_(host.memory),
       first_pages_(first_pages_for(size)),
-      heap_(heap_for(size)) {
+      heap_(heap_for(size)),
+      known_(heap_) {
+  host.open(known_);
   Bytes smallest = header().smallest.load();
   while ((smallest == 0 || smallest > host.memory_bytes) &&
          !header().smallest.compare_exchange_weak(smallest, host.memory_bytes)) {
   }
+}
+
+void Node::catch_up() const {
+  known_ = heap_ + header().used.load(std::memory_order_relaxed);
+  host.open(known_);
 }
 
 Offset Node::extend(Bytes bytes, Bytes alignment) {

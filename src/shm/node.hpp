@@ -40,8 +40,11 @@ class Node {
   const int rank;
   const int size;
 
+  // `offset` lies in something that a rank has reserved or allocated, all of which is then accessible.
   template <class T = std::byte>
   T* at(Offset offset) const {
+    if (offset >= known_) [[unlikely]]
+      catch_up();
     return reinterpret_cast<T*>(memory_ + offset);
   }
   Offset offset_of(const void* address) const { return static_cast<const std::byte*>(address) - memory_; }
@@ -59,7 +62,7 @@ class Node {
   // A page in which the ranks keep what they know of the node's GPUs.
   std::byte* device_page() const { return at(kPage); }
 
-  Bell& bell(int of) const { return at<Bell>(2 * kPage)[of]; }
+  Bell& bell(int of) const { return reinterpret_cast<Bell*>(memory_ + 2 * kPage)[of]; }
 
   // Called after publishing something. There is no fence between the two, because it would double the cost
   // of a small send. A sleeper makes up for that by looking again after its first, short, sleep.
@@ -85,13 +88,15 @@ class Node {
     std::array<std::atomic<std::uint64_t>, 64> freed;
   };
 
-  Header& header() const { return *at<Header>(0); }
+  Header& header() const { return *reinterpret_cast<Header*>(memory_); }
+  void catch_up() const;
   Offset extend(Bytes bytes, Bytes alignment);
   void ring(int whom, bool only_if_awaited) const;
 
   std::byte* const memory_;
   const Offset first_pages_;
   const Offset heap_;
+  mutable Offset known_;  // the end of the heap when this rank last looked
 };
 
 }  // namespace shoal::shm
