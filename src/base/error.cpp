@@ -15,7 +15,8 @@ void Error::Delete::operator()(Detail* detail) const { delete detail; }
 
 Error system_error(std::string_view action) {
   const int cause = errno;
-  return fail(cause == ENOMEM ? ErrorClass::no_mem : ErrorClass::other, "{}: {}", action, std::strerror(cause));
+  return fail(cause == ENOMEM ? ErrorClass::no_mem : ErrorClass::other, "{}: {}", action,
+              std::strerror(cause));
 }
 
 }  // namespace shoal

@@ -81,14 +81,15 @@ class [[nodiscard]] Result {
 }  // namespace shoal
 
 // Returns from the calling function if `expression`, an Error, is a failure.
-#define SHOAL_TRY(expression)                          \
-  do {                                                 \
+#define SHOAL_TRY(expression)                              \
+  do {                                                     \
     if (::shoal::Error error_ = (expression)) [[unlikely]] \
-      return error_;                                   \
+      return error_;                                       \
   } while (false)
 
 // Declares `name` as the value of `expression`, a Result, or returns its error.
-#define SHOAL_LET(name, expression)                                        \
-  auto name##_result = (expression);                                       \
-  if (!name##_result.ok()) [[unlikely]] return name##_result.take_error(); \
+#define SHOAL_LET(name, expression)     \
+  auto name##_result = (expression);    \
+  if (!name##_result.ok()) [[unlikely]] \
+    return name##_result.take_error();  \
   auto& name = *name##_result  // NOLINT(bugprone-macro-parentheses)

@@ -17,7 +17,8 @@ Board::~Board() {
   if (hook.linked()) hook.unlink();
   const int members = static_cast<int>(ranks_.size());
   const shm::Offset pages = node_.offset_of(header_);
-  if (header_->departed.fetch_add(1, std::memory_order_acq_rel) == members - 1 && pages != node_.first_pages())
+  if (header_->departed.fetch_add(1, std::memory_order_acq_rel) == members - 1 &&
+      pages != node_.first_pages())
     node_.free(pages, bytes_for(members));
 }
 
@@ -63,7 +64,8 @@ void Board::reclaim() {
 bool Board::find_room(Bytes bytes) {
   const auto fits = [&] {
     reclaim();
-    return round_ <= all_left_ + kSlots && (bytes <= Post::kInlineBytes || lent_ == 0 || lent_ + bytes <= budget_);
+    return round_ <= all_left_ + kSlots &&
+           (bytes <= Post::kInlineBytes || lent_ == 0 || lent_ + bytes <= budget_);
   };
   if (fits()) return true;
   look_at_members();

@@ -41,8 +41,8 @@ struct Side {
     const Count elements = count_at(i);
     if (elements == 0) return {};
     const Bytes offset = types ? displacements[i] : (counts ? displacements[i] : i * count) * type->extent();
-    return Buffer::of(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + offset), elements,
-                      type_at(i));
+    return Buffer::of(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + offset),
+                      elements, type_at(i));
   }
 };
 

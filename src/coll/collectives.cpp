@@ -42,7 +42,8 @@ class KeptCall {
     const Moves moves = moves_of(team, call);
     for (const Edges& edges : {moves.in, moves.out}) {
       Kept& kept = edges.side == &call.send ? send_ : receive_;
-      if (edges.side && !kept.filled) keep(edges.side == &call.send ? call.send : call.receive, edges.count, kept);
+      if (edges.side && !kept.filled)
+        keep(edges.side == &call.send ? call.send : call.receive, edges.count, kept);
     }
   }
 
@@ -115,7 +116,8 @@ class Pending final : public Request, KeptCall, Operation {
   }
 
   void enqueue() {
-    if (persistent && charter_.boards == 0) return finish(fail(ErrorClass::no_mem, "shared memory has run out"));
+    if (persistent && charter_.boards == 0)
+      return finish(fail(ErrorClass::no_mem, "shared memory has run out"));
     team_->enqueue(*this);
   }
 

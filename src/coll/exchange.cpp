@@ -112,7 +112,8 @@ Task exchange(Team& team, const Call& call) {
   const auto own = [&](const Edges& edges) { return edges.buffer(self - edges.first); };
 
   bool to_self = false;
-  for (int k = 0, i = ordered || self >= out.count ? 0 : self; k < out.count; ++k, i = i + 1 < out.count ? i + 1 : 0) {
+  for (int k = 0, i = ordered || self >= out.count ? 0 : self; k < out.count;
+       ++k, i = i + 1 < out.count ? i + 1 : 0) {
     const int member = out.member(i);
     if (member < 0) continue;
     if (member == self)
@@ -131,7 +132,9 @@ Task exchange(Team& team, const Call& call) {
 // step k the members whose numbers sum to k are partners, and so each waits only for earlier steps.
 Task exchange_in_place(Team& team, const Call& call) {
   const auto partner = [&](int step) { return (step + team.size - team.me) % team.size; };
-  const auto block = [&](int step) { return partner(step) == team.me ? Buffer() : call.receive.block(partner(step)); };
+  const auto block = [&](int step) {
+    return partner(step) == team.me ? Buffer() : call.receive.block(partner(step));
+  };
   Batch batch(team, call, 2 * team.size);
   Error error;
   const Bytes piece = team.engine.node.tuning.board_budget;  // equal on all ranks

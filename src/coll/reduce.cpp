@@ -29,7 +29,9 @@ class Folder : public Fold {
 
   Bytes unit() const { return reducer_.unit(); }
   // The most whole elements within `bytes`, but at least one.
-  Bytes whole(Bytes bytes) const { return total <= bytes ? total : std::max(bytes / unit(), Bytes{1}) * unit(); }
+  Bytes whole(Bytes bytes) const {
+    return total <= bytes ? total : std::max(bytes / unit(), Bytes{1}) * unit();
+  }
 
   // Whether this rank's input can be folded from where it lies, rather than from its own post.
   bool input_in_reach() const { return input_in_reach_; }
@@ -38,8 +40,8 @@ class Folder : public Fold {
   void fold_posts(std::byte* to, Range members, Slice slice, Bytes posted, Bytes skip) const {
     for (int i = 0; i < members.size; ++i) {
       const int member = members.first + i;
-      inputs_[i] =
-          member == team_.me && input_in_reach_ ? input.data + slice.at : team_.board.payload(member, posted) + skip;
+      inputs_[i] = member == team_.me && input_in_reach_ ? input.data + slice.at
+                                                         : team_.board.payload(member, posted) + skip;
     }
     reducer_.fold(to, {inputs_.data(), static_cast<std::size_t>(members.size)}, slice.length);
   }
@@ -50,7 +52,9 @@ class Folder : public Fold {
   }
 
   // Where to fold a slice of the result: straight into the output, or else into `spare`, for keep().
-  std::byte* place(Slice slice, std::byte* spare) const { return spare ? spare : output.data + (slice.at - first); }
+  std::byte* place(Slice slice, std::byte* spare) const {
+    return spare ? spare : output.data + (slice.at - first);
+  }
   void keep(Slice slice, const std::byte* spare) const {
     if (spare && output.bytes > 0) output.unpack(slice.at - first, spare, slice.length);
   }
@@ -223,7 +227,8 @@ Task scan_in_chain(Team& team, const Call& call) {
       folder.fold_pair(prefix, before, folder.input.layout ? prefix : folder.input.data + at, length);
     }
     board.publish(signature, folder.total);
-    if (const std::byte* result = call.kind == Kind::scan ? prefix : before) folder.output.unpack(at, result, length);
+    if (const std::byte* result = call.kind == Kind::scan ? prefix : before)
+      folder.output.unpack(at, result, length);
   }
   co_return {};
 }

@@ -49,7 +49,8 @@ Moves moves_of(const Team& team, const Call& call) {
       break;
     case Kind::allgather:
     case Kind::allgatherv:
-      moves.out = send.in_place ? with_all(team, receive, team.me, true) : with_all(team, send, Edges::kWhole, false);
+      moves.out =
+          send.in_place ? with_all(team, receive, team.me, true) : with_all(team, send, Edges::kWhole, false);
       moves.in = with_all(team, receive, Edges::kEach, send.in_place);
       break;
     case Kind::alltoall:
@@ -78,7 +79,8 @@ std::string_view name(Kind kind) {
       "MPI_Reduce_scatter", "MPI_Reduce_scatter_block", "MPI_Scan", "MPI_Exscan", "MPI_Neighbor_allgather",
       "MPI_Neighbor_allgatherv", "MPI_Neighbor_alltoall", "MPI_Neighbor_alltoallv", "MPI_Neighbor_alltoallw"};
   // clang-format on
-  return static_cast<std::size_t>(kind) < kNames.size() ? kNames[static_cast<int>(kind)] : "a constructor of a communicator or request";
+  return static_cast<std::size_t>(kind) < kNames.size() ? kNames[static_cast<int>(kind)]
+                                                        : "a constructor of a communicator or request";
 }
 
 }  // namespace shoal::coll

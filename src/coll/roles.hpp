@@ -8,8 +8,12 @@
 namespace shoal::coll {
 
 inline bool is_reduction(Kind kind) { return kind >= Kind::reduce && kind <= Kind::exscan; }
-inline bool is_neighborhood(Kind kind) { return kind >= Kind::neighbor_allgather && kind <= Kind::neighbor_alltoallw; }
-inline bool has_root(Kind kind) { return (kind >= Kind::bcast && kind <= Kind::scatterv) || kind == Kind::reduce; }
+inline bool is_neighborhood(Kind kind) {
+  return kind >= Kind::neighbor_allgather && kind <= Kind::neighbor_alltoallw;
+}
+inline bool has_root(Kind kind) {
+  return (kind >= Kind::bcast && kind <= Kind::scatterv) || kind == Kind::reduce;
+}
 
 inline constexpr int kNoMember = -1;
 
@@ -37,7 +41,9 @@ struct Edges {
     if (members) return members[i ^ flip];
     return first + i == skipped ? kNoMember : first + i;
   }
-  Buffer buffer(int i) const { return block == kWhole ? side->whole() : side->block(block == kEach ? i ^ flip : block); }
+  Buffer buffer(int i) const {
+    return block == kWhole ? side->whole() : side->block(block == kEach ? i ^ flip : block);
+  }
 };
 
 struct Moves {
@@ -88,7 +94,8 @@ inline Fold fold_of(const Team& team, const Call& call) {
   if (inputs == 0) return fold;
   fold.total = inputs * receive.type->size();
   fold.first = before * receive.type->size();
-  if (fold.gives) fold.input = Buffer::of(call.send.in_place ? receive.base : call.send.base, inputs, receive.type);
+  if (fold.gives)
+    fold.input = Buffer::of(call.send.in_place ? receive.base : call.send.base, inputs, receive.type);
   if (fold.sources.size > 0) fold.output = Buffer::of(receive.base, outputs, receive.type);
   return fold;
 }

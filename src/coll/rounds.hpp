@@ -59,7 +59,8 @@ class InRound {
 // The bytes per round where data flows one way: few enough that readers start early.
 inline Bytes pipeline_step(const Team& team, Bytes total) {
   const Bytes most = team.engine.node.tuning.round_bytes;
-  return std::clamp(static_cast<Bytes>(std::bit_floor(static_cast<std::uint64_t>(total / 4))), most / 16, most);
+  return std::clamp(static_cast<Bytes>(std::bit_floor(static_cast<std::uint64_t>(total / 4))), most / 16,
+                    most);
 }
 
 // On an intercommunicator, the ranks beside the root are told neither who it is nor the size. A round in

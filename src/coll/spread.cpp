@@ -48,7 +48,10 @@ Task find_root(Team& team, const Call& call, int& root, Bytes& total) {
   SHOAL_CO_TRY(check_posts(team, {0, team.size}, signature));
   for (int member = 0; member < team.size; ++member) {
     if (team.board.post(member).total < 0) continue;
-    if (root != kNoMember) co_return member == root ? Error() : mismatch(team, member, signature_of(team, call, member), signature_of(team, call, root));
+    if (root != kNoMember)
+      co_return member == root
+          ? Error()
+          : mismatch(team, member, signature_of(team, call, member), signature_of(team, call, root));
     root = member;
     total = team.board.post(member).total;
     co_return {};

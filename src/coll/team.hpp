@@ -47,8 +47,8 @@ class Team final : public Object, public p2p::Activity {
   const int size;
   const int me;
   const int first_group;
-  const Range local;   // this rank's group
-  const Range remote;  // those that its blocks go to and come from: the other group, if there are two
+  const Range local;           // this rank's group
+  const Range remote;          // those that its blocks go to and come from: the other group, if there are two
   const p2p::Context context;  // of the collectives' own messages
   Board& board;
   Ref<Object> device;  // whatever GPU collectives keep between calls

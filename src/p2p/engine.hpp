@@ -144,7 +144,9 @@ class Engine {
   shm::Slot* claim_slot(Peer& to, Bytes body);
   bool write_eager(Peer& to, const Buffer& buffer, const Envelope& envelope);
   bool write_packet(Peer& to, Packet kind, std::span<const std::byte> body);
-  void post(int peer, Packet kind, const Reply& reply) { post(peer, kind, std::as_bytes(std::span(&reply, 1))); }
+  void post(int peer, Packet kind, const Reply& reply) {
+    post(peer, kind, std::as_bytes(std::span(&reply, 1)));
+  }
   void start_send(Transfer& send);
   bool announce(Peer& to, Transfer& send);
   void mark_busy(Peer& to);

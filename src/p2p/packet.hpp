@@ -30,7 +30,7 @@ using Token = std::uint64_t;
 
 // One message's bytes, passing through a circular chunk. The counters lie in the chunk's prefix.
 struct Pipe {
-  alignas(2 * kCacheLine) std::atomic<Bytes> filled;   // by the sender; publishes the data
+  alignas(2 * kCacheLine) std::atomic<Bytes> filled;  // by the sender; publishes the data
   std::atomic<bool> spoilt;  // by the sender, if its GPU failed to give some of the data
   alignas(2 * kCacheLine) std::atomic<Bytes> drained;  // by the receiver; returns the space
 

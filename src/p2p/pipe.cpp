@@ -63,7 +63,8 @@ void Engine::begin_flow(Transfer& transfer) {
   flow(transfer);
 }
 
-// Short messages go in short pieces, so that the receiver starts early. A copy from a GPU has a high fixed cost.
+// Short messages go in short pieces, so that the receiver starts early. A copy from a GPU has a high fixed
+// cost.
 Bytes Engine::piece_for(const Transfer& transfer) const {
   if (transfer.on_device) return transfer.capacity;
   const Bytes most = node.tuning.piece_bytes;
@@ -103,7 +104,8 @@ bool Engine::flow(Transfer& transfer) {
       store(transfer, transfer.moved, pipe.data() + at, length);
       transfer.moved += length;
       // A send from a GPU always has a token. Other short messages are spared a look at the sender's line.
-      if (transfer.moved == transfer.length && transfer.partner != 0 && pipe.spoilt.load(std::memory_order_relaxed))
+      if (transfer.moved == transfer.length && transfer.partner != 0 &&
+          pipe.spoilt.load(std::memory_order_relaxed))
         transfer.error = fail(ErrorClass::other, "CUDA failed on the sending rank, which reports the cause");
       // Until the end, the sender cares only if it has to go round the pipe again.
       if (transfer.length <= transfer.capacity && transfer.moved < transfer.length) continue;

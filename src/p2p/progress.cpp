@@ -14,7 +14,8 @@ T load(const shm::Slot& slot) {
 Arrival arrival_in(const shm::Slot& slot, int peer) {
   const auto kind = static_cast<Packet>(slot.kind);
   const std::span<const std::byte> body(slot.body(), slot.bytes);
-  if (kind != Packet::eager) return {kind, peer, load<Announcement>(slot), body.subspan(sizeof(Announcement))};
+  if (kind != Packet::eager)
+    return {kind, peer, load<Announcement>(slot), body.subspan(sizeof(Announcement))};
   const auto data = body.subspan(sizeof(Envelope));
   return {kind, peer, {load<Envelope>(slot), std::ssize(data)}, data};
 }
@@ -103,7 +104,8 @@ void Engine::handle_reply(Peer& from, Packet kind, const Reply& reply) {
     send.status.cancelled = true;
     if (send.hook.linked()) {
       send.hook.unlink();
-      send.pipe->drained.store(send.length, std::memory_order_relaxed);  // nobody will; lets reclaim() take it
+      send.pipe->drained.store(send.length,
+                               std::memory_order_relaxed);  // nobody will; lets reclaim() take it
     }
   }
   finish(send);

@@ -81,7 +81,8 @@ void Engine::park(Peer& from, const Arrival& arrival) {
   Message& message = *new (take_held(sizeof(Message))) Message(*this, arrival);
   message.retain();
   unexpected_.push(message);
-  if (arrival.kind != Packet::offer || arrival.about.synchronous || arrival.about.bytes > node.tuning.absorb_bytes)
+  if (arrival.kind != Packet::offer || arrival.about.synchronous ||
+      arrival.about.bytes > node.tuning.absorb_bytes)
     return;
   if (from.absorbing && !full_)
     absorb(message);

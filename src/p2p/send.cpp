@@ -90,7 +90,8 @@ bool Engine::flush(Peer& to) {
 void Engine::cancel_send(Transfer& send) {
   if (send.announced) return post(send.peer, Packet::cancel, Reply{send.token()});
   auto& queued = peer(send.peer).queued;
-  queued.erase(std::find_if(queued.begin(), queued.end(), [&](const auto& next) { return next.send == &send; }));
+  queued.erase(
+      std::find_if(queued.begin(), queued.end(), [&](const auto& next) { return next.send == &send; }));
   send.status.cancelled = true;
   finish(send);
 }

@@ -40,7 +40,8 @@ void Engine::sleep(Rest& rest) {
   for (const Activity& activity : activities_) {
     const int rank = activity.awaited();
     clock |= rank == kClock;
-    if (rank != shm::kNobody && rank != awaited) awaited = awaited == shm::kNobody && rank >= 0 ? rank : shm::kAnybody;
+    if (rank != shm::kNobody && rank != awaited)
+      awaited = awaited == shm::kNobody && rank >= 0 ? rank : shm::kAnybody;
   }
   if (lock.enabled()) awaited = shm::kAnybody;  // another thread may start a collective meanwhile
 

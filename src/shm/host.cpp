@@ -50,7 +50,8 @@ class Linux final : public Host {
   void open(Bytes bytes) override {
     if (bytes <= open_) return;
     open_ = std::min(round_up(bytes + bytes / 4, 4 * kMiB), memory_bytes);
-    if (mprotect(memory, open_, PROT_READ | PROT_WRITE) != 0) abort(system_error("cannot open shared memory"));
+    if (mprotect(memory, open_, PROT_READ | PROT_WRITE) != 0)
+      abort(system_error("cannot open shared memory"));
   }
 
   void discard(std::byte* pages, Bytes bytes) override {
@@ -79,8 +80,8 @@ Result<std::unique_ptr<Host>> make_host(job::Job& job) {
   const Bytes least = Node::least_bytes(job.size);
   if (bytes < least)
     return fail(ErrorClass::no_mem,
-                "{} ranks need {} bytes of shared memory, but `ulimit -v` or `ulimit -f` allows only {}", job.size,
-                least, bytes);
+                "{} ranks need {} bytes of shared memory, but `ulimit -v` or `ulimit -f` allows only {}",
+                job.size, least, bytes);
   for (; bytes >= least; bytes /= 2) {
     void* mapping = mmap(nullptr, bytes, PROT_NONE, MAP_SHARED | MAP_NORESERVE, job.memory, 0);
     if (mapping == MAP_FAILED) continue;

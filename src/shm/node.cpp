@@ -9,7 +9,9 @@ constexpr int kPageBits = 36;  // of a stack's head; the rest counts its changes
 constexpr std::uint64_t kPageMask = (std::uint64_t{1} << kPageBits) - 1;
 constexpr Bytes kDiscardBytes = 1 * kMiB;
 
-int size_class(Bytes bytes) { return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::max(bytes, kPage) - 1))); }
+int size_class(Bytes bytes) {
+  return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::max(bytes, kPage) - 1)));
+}
 
 std::uint64_t replaced(std::uint64_t head, std::uint64_t page) { return ((head | kPageMask) + 1) | page; }
 
@@ -46,15 +48,17 @@ Offset Node::extend(Bytes bytes, Bytes alignment) {
   for (;;) {
     const Bytes start = round_up(used, alignment);
     if (bytes > header().smallest.load(std::memory_order_relaxed) - heap_ - start) return 0;
-    if (header().used.compare_exchange_weak(used, start + bytes, std::memory_order_relaxed)) return heap_ + start;
+    if (header().used.compare_exchange_weak(used, start + bytes, std::memory_order_relaxed))
+      return heap_ + start;
   }
 }
 
 Offset Node::reserve(Bytes bytes) {
   const Offset block = extend(bytes, 2 * kCacheLine);
   if (block == 0)
-    host.abort(fail(ErrorClass::no_mem, "cannot get {} more bytes: the job has used up its {} bytes of shared memory",
-                    bytes, header().smallest.load()));
+    host.abort(fail(ErrorClass::no_mem,
+                    "cannot get {} more bytes: the job has used up its {} bytes of shared memory", bytes,
+                    header().smallest.load()));
   return block;
 }
 

@@ -8,7 +8,8 @@ namespace {
 
 // A share of `total` for each rank, as a power of two.
 Bytes share(Bytes total, int ranks, Bytes least, Bytes most) {
-  return std::clamp(static_cast<Bytes>(std::bit_floor(static_cast<std::uint64_t>(total / ranks))), least, most);
+  return std::clamp(static_cast<Bytes>(std::bit_floor(static_cast<std::uint64_t>(total / ranks))), least,
+                    most);
 }
 
 }  // namespace

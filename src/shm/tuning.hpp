@@ -24,10 +24,10 @@ struct Tuning {
   Bytes direct_bytes;  // a reduction that reads less than this in all is not split among the ranks
 
   // Local.
-  Bytes stream_bytes;   // destinations larger than this are written past the caches
-  bool crowded;         // ranks outnumber CPUs
-  int spins;            // polls before the first yield
-  Nanoseconds patience; // time spent yielding before the first sleep
+  Bytes stream_bytes;    // destinations larger than this are written past the caches
+  bool crowded;          // ranks outnumber CPUs
+  int spins;             // polls before the first yield
+  Nanoseconds patience;  // time spent yielding before the first sleep
 
   static Tuning for_host(const Host& host);
 };

@@ -18,7 +18,8 @@ Ref<coll::Team> shuffled_team(Rank& rank, std::uint64_t seed, bool inter) {
   auto members = std::make_shared<std::vector<int>>(*rank.world->members);
   std::shuffle(members->begin(), members->end(), std::mt19937_64(seed));
   const auto me = static_cast<int>(std::find(members->begin(), members->end(), rank.rank) - members->begin());
-  return make_ref<coll::Team>(rank.engine, charter, members, me, inter ? 1 + static_cast<int>(seed % (rank.size - 1)) : 0);
+  return make_ref<coll::Team>(rank.engine, charter, members, me,
+                              inter ? 1 + static_cast<int>(seed % (rank.size - 1)) : 0);
 }
 
 // Every kind once, each in a form drawn from the seed. Nonblocking and persistent calls pile up, and each
@@ -36,7 +37,8 @@ void run_every_kind(int ranks, std::uint64_t seed, Count most, bool inter) {
         EXPECT_EQ(coll::run(*team, scenario->call()).message(), "");
         scenario->check();
       } else {
-        Ref<Request> request = form == 1 ? coll::start(*team, scenario->call()) : coll::prepare(*team, scenario->call());
+        Ref<Request> request =
+            form == 1 ? coll::start(*team, scenario->call()) : coll::prepare(*team, scenario->call());
         pending.emplace_back(std::move(scenario), request);
       }
     }
@@ -58,11 +60,13 @@ void run_every_kind(int ranks, std::uint64_t seed, Count most, bool inter) {
 }
 
 TEST(Collectives, MatchTheirDefinitions) {
-  for (std::uint64_t seed = 0; seed < 180; ++seed) run_every_kind(1 + static_cast<int>(seed % 9), seed, 1500, false);
+  for (std::uint64_t seed = 0; seed < 180; ++seed)
+    run_every_kind(1 + static_cast<int>(seed % 9), seed, 1500, false);
 }
 
 TEST(Collectives, MatchTheirDefinitionsOnLongVectors) {
-  for (std::uint64_t seed = 0; seed < 16; ++seed) run_every_kind(2 + static_cast<int>(seed % 4), seed, 100'000, false);
+  for (std::uint64_t seed = 0; seed < 16; ++seed)
+    run_every_kind(2 + static_cast<int>(seed % 4), seed, 100'000, false);
 }
 
 TEST(Collectives, MatchTheirDefinitionsAmongManyRanks) {
@@ -70,7 +74,8 @@ TEST(Collectives, MatchTheirDefinitionsAmongManyRanks) {
 }
 
 TEST(Collectives, MatchTheirDefinitionsBetweenTwoGroups) {
-  for (std::uint64_t seed = 0; seed < 100; ++seed) run_every_kind(2 + static_cast<int>(seed % 7), seed, 800, true);
+  for (std::uint64_t seed = 0; seed < 100; ++seed)
+    run_every_kind(2 + static_cast<int>(seed % 7), seed, 800, true);
   run_every_kind(60, 7, 30, true);
 }
 
@@ -119,7 +124,9 @@ std::array<ErrorClass, 2> outcome(const Arguments& first, const Arguments& secon
     const auto op = make_ref<Op>(mine.op);
     Datatype* type = &rank.types[mine.type];
     errors[rank.rank] =
-        coll::run(*rank.world, {mine.kind, {in.data(), mine.count, type}, {out.data(), mine.count, type}, 0, op.get()}).kind();
+        coll::run(*rank.world,
+                  {mine.kind, {in.data(), mine.count, type}, {out.data(), mine.count, type}, 0, op.get()})
+            .kind();
   });
   return errors;
 }

@@ -20,7 +20,9 @@ void compare_with_linear_search(std::uint64_t seed) {
   std::mt19937_64 random(seed);
   const int values = 2 + static_cast<int>(random() % 30);
   const auto draw = [&](bool pattern) {
-    const auto field = [&](int any) { return pattern && random() % 8 == 0 ? any : static_cast<int>(random() % values); };
+    const auto field = [&](int any) {
+      return pattern && random() % 8 == 0 ? any : static_cast<int>(random() % values);
+    };
     return Envelope{random() % 2, field(kAnySource), field(kAnyTag)};
   };
   Queue<Entry<kHolds>, kHolds> queue;

@@ -11,7 +11,9 @@ using p2p::Mode;
 constexpr p2p::Context kContext = 1;
 constexpr auto kUntouched = std::uint8_t{0xee};
 
-std::uint8_t byte_of(std::uint64_t message, Bytes at) { return static_cast<std::uint8_t>(mix(message, at / 8) >> at % 8 * 8); }
+std::uint8_t byte_of(std::uint64_t message, Bytes at) {
+  return static_cast<std::uint8_t>(mix(message, at / 8) >> at % 8 * 8);
+}
 
 // A program's buffer, with every byte used or every second one.
 struct Data {
@@ -26,7 +28,8 @@ struct Data {
   }
   bool holds(std::uint64_t message, Bytes bytes) const {
     for (Bytes at = 0; at < std::ssize(memory); ++at)
-      if (memory[at] != (at % stride == 0 && at / stride < bytes ? byte_of(message, at / stride) : kUntouched))
+      if (memory[at] !=
+          (at % stride == 0 && at / stride < bytes ? byte_of(message, at / stride) : kUntouched))
         return false;
     return true;
   }
@@ -38,7 +41,8 @@ struct Data {
 };
 
 Ref<p2p::Transfer> start(Rank& rank, const Buffer& buffer, int peer, int tag, Mode mode) {
-  auto transfer = rank.engine.prepare(buffer, peer, {kContext, mode == Mode::receive ? peer : rank.rank, tag}, mode);
+  auto transfer =
+      rank.engine.prepare(buffer, peer, {kContext, mode == Mode::receive ? peer : rank.rank, tag}, mode);
   transfer->start();
   return transfer;
 }
@@ -55,7 +59,9 @@ struct Planned {
 void exchange_at_random(int ranks, std::uint64_t seed, int messages, Bytes most) {
   std::mt19937_64 planner(seed);
   std::vector<Planned> plan;
-  const auto someone = [&] { return static_cast<int>(planner() % (planner() % 2 == 0 ? ranks : std::min(ranks, 2))); };
+  const auto someone = [&] {
+    return static_cast<int>(planner() % (planner() % 2 == 0 ? ranks : std::min(ranks, 2)));
+  };
   for (int i = 0; i < messages; ++i)
     plan.push_back({someone(), someone(), static_cast<int>(planner() % 4), draw_size(planner(), most)});
 
@@ -70,8 +76,10 @@ void exchange_at_random(int ranks, std::uint64_t seed, int messages, Bytes most)
       if (plan[i].from != rank.rank) continue;
       Data& out = data.emplace_back(rank, plan[i].bytes, random() % 3 == 0);
       out.fill(i);
-      if (random() % 2 == 0 && engine.send_now(out.buffer, plan[i].to, {kContext, rank.rank, plan[i].tag})) continue;
-      sends.push_back(start(rank, out.buffer, plan[i].to, plan[i].tag, random() % 5 == 0 ? Mode::synchronous : Mode::standard));
+      if (random() % 2 == 0 && engine.send_now(out.buffer, plan[i].to, {kContext, rank.rank, plan[i].tag}))
+        continue;
+      sends.push_back(start(rank, out.buffer, plan[i].to, plan[i].tag,
+                            random() % 5 == 0 ? Mode::synchronous : Mode::standard));
       if (random() % 4 == 0) engine.test([] { return false; });
     }
 
@@ -93,22 +101,26 @@ void exchange_at_random(int ranks, std::uint64_t seed, int messages, Bytes most)
       ASSERT_NE(expected, due.end());
       const int i = *expected;
       due.erase(expected);
-      Data& in = data.emplace_back(rank, plan[i].bytes + static_cast<Bytes>(random() % 2 * 9), random() % 3 == 0);
+      Data& in =
+          data.emplace_back(rank, plan[i].bytes + static_cast<Bytes>(random() % 2 * 9), random() % 3 == 0);
       if (!claimed && random() % 2 == 0) {
         Status status;
         EXPECT_FALSE(engine.receive(in.buffer, pattern.source, pattern, status));
-        EXPECT_EQ(std::tuple(status.source, status.tag, status.bytes), std::tuple(plan[i].from, plan[i].tag, plan[i].bytes));
+        EXPECT_EQ(std::tuple(status.source, status.tag, status.bytes),
+                  std::tuple(plan[i].from, plan[i].tag, plan[i].bytes));
         EXPECT_TRUE(in.holds(i, plan[i].bytes)) << "message " << i;
         continue;
       }
-      auto receive = claimed ? engine.prepare(in.buffer, claimed) : engine.prepare(in.buffer, pattern.source, pattern, Mode::receive);
+      auto receive = claimed ? engine.prepare(in.buffer, claimed)
+                             : engine.prepare(in.buffer, pattern.source, pattern, Mode::receive);
       receive->start();
       receives.emplace_back(receive, &in, i);
     }
     for (auto& [receive, in, i] : receives) {
       rank.wait(*receive);
       EXPECT_FALSE(receive->error);
-      EXPECT_EQ(std::tuple(receive->status.tag, receive->status.bytes), std::tuple(plan[i].tag, plan[i].bytes));
+      EXPECT_EQ(std::tuple(receive->status.tag, receive->status.bytes),
+                std::tuple(plan[i].tag, plan[i].bytes));
       EXPECT_TRUE(in->holds(i, plan[i].bytes)) << "message " << i;
     }
     for (auto& send : sends) rank.wait(*send);
@@ -116,7 +128,8 @@ void exchange_at_random(int ranks, std::uint64_t seed, int messages, Bytes most)
 }
 
 TEST(Messages, ArriveWholeAndInOrder) {
-  for (std::uint64_t seed = 0; seed < 150; ++seed) exchange_at_random(1 + static_cast<int>(seed % 5), seed, 200, 10'000);
+  for (std::uint64_t seed = 0; seed < 150; ++seed)
+    exchange_at_random(1 + static_cast<int>(seed % 5), seed, 200, 10'000);
 }
 
 TEST(Messages, ArriveWhenLongerThanAnyPipe) {
@@ -172,7 +185,8 @@ TEST(Messages, ACancelledSendIsNeverReceivedAndAnyOtherIs) {
       std::vector<Ref<p2p::Transfer>> sends;
       for (int i = 0; i < kSends && rank.rank == 0; ++i) {
         data.emplace_back(rank, size(i), false).fill(i);
-        sends.push_back(start(rank, data.back().buffer, 1, i, i % 4 == 0 ? Mode::synchronous : Mode::standard));
+        sends.push_back(
+            start(rank, data.back().buffer, 1, i, i % 4 == 0 ? Mode::synchronous : Mode::standard));
       }
       for (int i = 0; i < std::ssize(sends); i += 2) {
         EXPECT_FALSE(sends[i]->cancel());
@@ -224,7 +238,8 @@ TEST(Messages, ASenderFarAheadIsHeldBack) {
       for (int i = 0; i < 50'000 && rank.rank == 1; ++i) rank.engine.test([] { return false; });
       EXPECT_LT(sent, kMessages / 4);
       for (int i = 0; i < kMessages; ++i) {
-        rank.wait(*start(rank, data.buffer, 1 - rank.rank, i, rank.rank == 0 ? Mode::standard : Mode::receive));
+        rank.wait(
+            *start(rank, data.buffer, 1 - rank.rank, i, rank.rank == 0 ? Mode::standard : Mode::receive));
         sent += rank.rank == 0 ? 1 : 0;
       }
       rank.barrier();

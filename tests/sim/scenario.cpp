@@ -13,9 +13,12 @@ constexpr std::uint64_t kUntouched = 0xeeeeeeeeeeeeeeee;
 bool among(coll::Kind kind, std::initializer_list<coll::Kind> kinds) {
   return std::find(kinds.begin(), kinds.end(), kind) != kinds.end();
 }
-bool reduces(coll::Kind kind) { return among(kind, {reduce, allreduce, reduce_scatter, reduce_scatter_block, scan, exscan}); }
+bool reduces(coll::Kind kind) {
+  return among(kind, {reduce, allreduce, reduce_scatter, reduce_scatter_block, scan, exscan});
+}
 bool sends_one_block(coll::Kind kind) {
-  return among(kind, {bcast, gather, gatherv, allgather, allgatherv, neighbor_allgather, neighbor_allgatherv});
+  return among(kind,
+               {bcast, gather, gatherv, allgather, allgatherv, neighbor_allgather, neighbor_allgatherv});
 }
 
 // Composes the maps x -> a * x + b held in two halves: associative, but not commutative.
@@ -44,7 +47,9 @@ Scenario::Scenario(Rank& rank, const coll::Team& team, coll::Kind kind, std::uin
   if (!team.inter())
     call_.root = root_;
   else
-    call_.root = root_ == team.me ? kRoot : team.local.contains(root_) ? kProcNull : root_ - team.remote.first;
+    call_.root = root_ == team.me             ? kRoot
+                 : team.local.contains(root_) ? kProcNull
+                                              : root_ - team.remote.first;
   if (reduces(kind))
     plan_reduction();
   else if (kind >= neighbor_allgather)
@@ -67,7 +72,8 @@ Count Scenario::count(int from, int to) const {
 Scenario::Value Scenario::value(int from, int to, Count i) const {
   const std::uint64_t bits = mix(seed_ + run_, from * 1000 + (sends_one_block(kind_) ? 0 : to), i);
   if (arithmetic_ != Arithmetic::float_sum) return bits;
-  return std::bit_cast<Value>(std::ldexp(static_cast<double>(static_cast<std::int64_t>(bits)), static_cast<int>(bits % 60)));
+  return std::bit_cast<Value>(
+      std::ldexp(static_cast<double>(static_cast<std::int64_t>(bits)), static_cast<int>(bits % 60)));
 }
 
 Scenario::Value Scenario::combine(Value left, Value right) const {
@@ -77,7 +83,8 @@ Scenario::Value Scenario::combine(Value left, Value right) const {
 }
 
 // Blocks with displacements lie in descending order, one element apart.
-void Scenario::lay_out(Memory& memory, coll::Side& side, const std::vector<Count>& counts, Shape shape) const {
+void Scenario::lay_out(Memory& memory, coll::Side& side, const std::vector<Count>& counts,
+                       Shape shape) const {
   const int blocks = static_cast<int>(counts.size());
   memory.starts.resize(blocks);
   Count end = 0;
@@ -95,7 +102,8 @@ void Scenario::lay_out(Memory& memory, coll::Side& side, const std::vector<Count
   }
   for (int block = 0; block < blocks; ++block) {
     memory.counts.push_back(static_cast<int>(counts[block]));
-    memory.displacements.push_back(memory.starts[block] * (shape == Shape::typed ? memory.type->extent() : 1));
+    memory.displacements.push_back(memory.starts[block] *
+                                   (shape == Shape::typed ? memory.type->extent() : 1));
     memory.types.push_back(counts[block] > 0 ? memory.type.get() : nullptr);
   }
   side.counts = memory.counts.data();
@@ -114,7 +122,8 @@ void Scenario::plan_moves() {
   const bool facing_root = team_.remote.contains(root_);
   in_place_ = in_place_ && kind_ != bcast && (!rooted || at_root);
   for (int member = team_.remote.first; member < team_.remote.end(); ++member) {
-    if (!rooted || (downwards ? at_root : facing_root && member == root_)) outgoing_.emplace_back(member, member);
+    if (!rooted || (downwards ? at_root : facing_root && member == root_))
+      outgoing_.emplace_back(member, member);
     if (!rooted || (downwards ? facing_root && member == root_ : at_root)) incoming_.emplace_back(member, me);
   }
   if (kind_ == bcast && at_root) incoming_.clear();
@@ -127,7 +136,8 @@ void Scenario::plan_moves() {
   const Shape varying = kind_ == alltoallw ? Shape::typed : Shape::varying;
   (downwards ? call_.receive : call_.send).in_place = in_place_;
   if (!out.empty() && !call_.send.in_place)
-    lay_out(send_, call_.send, out, among(kind_, {scatterv, alltoallv, alltoallw}) ? varying : Shape::regular);
+    lay_out(send_, call_.send, out,
+            among(kind_, {scatterv, alltoallv, alltoallw}) ? varying : Shape::regular);
   if (call_.receive.in_place) incoming_.clear();
   if (!incoming_.empty())
     lay_out(receive_, kind_ == bcast ? call_.send : call_.receive, in,
@@ -140,7 +150,8 @@ void Scenario::plan_neighbors() {
   const int me = team_.me;
   const int size = team_.size;
   neighbors_.cartesian = true;
-  neighbors_.sources = {(me + size - 1) % size, (me + 1) % size, me > 0 ? me - 1 : kProcNull, me + 1 < size ? me + 1 : kProcNull};
+  neighbors_.sources = {(me + size - 1) % size, (me + 1) % size, me > 0 ? me - 1 : kProcNull,
+                        me + 1 < size ? me + 1 : kProcNull};
   neighbors_.destinations = neighbors_.sources;
   call_.neighbors = &neighbors_;
   std::vector<Count> out;
@@ -156,7 +167,8 @@ void Scenario::plan_neighbors() {
   }
   const Shape varying = kind_ == neighbor_alltoallw ? Shape::typed : Shape::varying;
   lay_out(send_, call_.send, out, kind_ >= neighbor_alltoallv ? varying : Shape::regular);
-  lay_out(receive_, call_.receive, in, among(kind_, {neighbor_allgather, neighbor_alltoall}) ? Shape::regular : varying);
+  lay_out(receive_, call_.receive, in,
+          among(kind_, {neighbor_allgather, neighbor_alltoall}) ? Shape::regular : varying);
 }
 
 void Scenario::plan_reduction() {
@@ -180,7 +192,8 @@ void Scenario::plan_reduction() {
   in_place_ = in_place_ && (kind_ != reduce || team_.me == root_);
   lay_out(send_, call_.send, {total}, Shape::regular);
   lay_out(receive_, call_.receive, {total}, Shape::regular);
-  call_.send = {.base = in_place_ ? nullptr : call_.send.base, .type = call_.receive.type, .in_place = in_place_};
+  call_.send = {
+      .base = in_place_ ? nullptr : call_.send.base, .type = call_.receive.type, .in_place = in_place_};
   call_.receive.count = each;
   if (kind_ == reduce_scatter) call_.receive.counts = receive_.counts.data();
   call_.op = op_.get();
@@ -188,7 +201,8 @@ void Scenario::plan_reduction() {
 
 void Scenario::reset() {
   ++run_;
-  for (Memory* memory : {&send_, &receive_}) std::fill(memory->values.begin(), memory->values.end(), kUntouched);
+  for (Memory* memory : {&send_, &receive_})
+    std::fill(memory->values.begin(), memory->values.end(), kUntouched);
   if (reduces(kind_))
     reset_reduction();
   else
@@ -201,7 +215,8 @@ void Scenario::reset_moves() {
   for (int block = 0; block < std::ssize(outgoing_); ++block) {
     const int to = outgoing_[block].second;
     for (Count i = 0; i < count(me, to); ++i)
-      (call_.send.in_place ? receive_.at(sends_one_block(kind_) ? me : block, i) : send_.at(block, i)) = value(me, to, i);
+      (call_.send.in_place ? receive_.at(sends_one_block(kind_) ? me : block, i) : send_.at(block, i)) =
+          value(me, to, i);
   }
   receive_.expected = receive_.values;
   for (int block = 0; block < std::ssize(incoming_); ++block) {
@@ -230,7 +245,9 @@ void Scenario::reset_reduction() {
 }
 
 void Scenario::check() const {
-  const auto where = [&] { return text("{} on member {} of {}, scenario {}", name(kind_), team_.me, team_.size, seed_); };
+  const auto where = [&] {
+    return text("{} on member {} of {}, scenario {}", name(kind_), team_.me, team_.size, seed_);
+  };
   EXPECT_TRUE(receive_.values == receive_.expected) << "wrong result in " << where();
   EXPECT_TRUE(send_.values == send_.expected) << "input changed in " << where();
 }

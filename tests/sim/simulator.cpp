@@ -19,7 +19,8 @@ class Mapping {
  public:
   explicit Mapping(Bytes bytes)
       : bytes_(bytes),
-        start_(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)) {
+        start_(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
+                    0)) {
     if (start_ == MAP_FAILED) throw std::bad_alloc();
   }
   Mapping(const Mapping&) = delete;
