@@ -12,12 +12,16 @@ bool is_half(Element element) {
 }
 
 Task reduction(Team& team, const Call& call) {
-  if (team.size <= 2 && call.kind != Kind::reduce_scatter && call.kind != Kind::reduce_scatter_block)
-    return reduce_directly(team, call);
-  if (team.inter()) return reduce_directly(team, call);
+  if (team.inter() || team.size == 1) return reduce_directly(team, call);
   const shm::Node& node = team.engine.node;
-  const Bytes total = fold_of(team, call).total;
-  if (total <= node.tuning.direct_bytes / team.size) return reduce_directly(team, call);
+  const bool scatters = call.kind == Kind::reduce_scatter || call.kind == Kind::reduce_scatter_block;
+  const Count count = total_count(call.receive, scatters ? team.size : 1);
+  const Bytes total = count == 0 ? 0 : count * call.receive.type->size();
+  // Two ranks read each other's whole input either way, so slices save them little.
+  if (team.size == 2 && !scatters && (total <= node.tuning.round_bytes || call.kind != Kind::allreduce))
+    return reduce_directly(team, call);
+  if (total <= node.tuning.direct_bytes && total * team.size <= node.tuning.direct_bytes)
+    return reduce_directly(team, call);
   if (call.kind == Kind::scan || call.kind == Kind::exscan)
     // A chain would round the partial sums of halves.
     return is_half(call.receive.type->element()) ? reduce_directly(team, call) : scan_in_chain(team, call);

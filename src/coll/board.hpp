@@ -78,6 +78,9 @@ class Board final : shm::Chunks::Lender {
     wake_members();
   }
 
+  // For a member that posts without waiting for others. It would otherwise stall on each slot in turn.
+  void run_ahead() const { shm::take_line(&own_->posts[(slot_ + 6) % kSlots]); }
+
   bool posted(int member) const { return post(member).round.load(std::memory_order_acquire) == round_; }
   const Post& post(int member) const { return pages_[member].posts[slot_]; }
   const std::byte* payload(int member, Bytes bytes) const {

@@ -56,7 +56,8 @@ class Folder : public Fold {
     return spare ? spare : output.data + (slice.at - first);
   }
   void keep(Slice slice, const std::byte* spare) const {
-    if (spare && output.bytes > 0) output.unpack(slice.at - first, spare, slice.length);
+    if (spare && output.bytes > 0)
+      p2p::copy_out(team_.engine.node.tuning, output, slice.at - first, spare, slice.length);
   }
 
  private:
@@ -137,8 +138,9 @@ Task reduce_directly(Team& team, const Call& call) {
     const Bytes length = std::min(step, total - at);
     if (posts_input) {
       co_await room(team, length);
-      folder.input.pack(at, board.draft(length), length);
+      p2p::copy_in(folder.input, at, board.draft(length), length);
       board.publish(signature, total);
+      if (folder.sources.size < team.size) board.run_ahead();
     }
     if (folder.sources.size > 0) {
       co_await posts(team, folder.sources);
@@ -177,7 +179,7 @@ Task reduce_in_slices(Team& team, const Call& call) {
       for (int member = 0; member < team.size; ++member) {
         const Slice slice = slicer.slice(member, step);
         if (slice.length > 0 && (member != team.me || !folder.input_in_reach()))
-          folder.input.pack(slice.at, draft + member * slicer.width, slice.length);
+          p2p::copy_in(folder.input, slice.at, draft + member * slicer.width, slice.length);
       }
       board.publish(signature, folder.total);
       co_await posts(team, all);
@@ -191,7 +193,7 @@ Task reduce_in_slices(Team& team, const Call& call) {
 
     const InRound round(team);
     co_await room(team, own.length);
-    if (result) std::memcpy(board.draft(own.length), result, own.length);
+    if (result) p2p::copy_in(Buffer::raw(result, own.length), 0, board.draft(own.length), own.length);
     board.publish(signature, folder.total);
     if (!wants) continue;
     co_await posts(team, all);
@@ -199,7 +201,8 @@ Task reduce_in_slices(Team& team, const Call& call) {
     for (int member = 0; member < team.size; ++member) {
       const Slice slice = slicer.slice(member, step);
       if (member != team.me && slice.length > 0)
-        folder.output.unpack(slice.at, board.payload(member, slice.length), slice.length);
+        p2p::copy_out(team.engine.node.tuning, folder.output, slice.at, board.payload(member, slice.length),
+                      slice.length);
     }
   }
   co_return {};
@@ -228,7 +231,7 @@ Task scan_in_chain(Team& team, const Call& call) {
     }
     board.publish(signature, folder.total);
     if (const std::byte* result = call.kind == Kind::scan ? prefix : before)
-      folder.output.unpack(at, result, length);
+      p2p::copy_out(team.engine.node.tuning, folder.output, at, result, length);
   }
   co_return {};
 }

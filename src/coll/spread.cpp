@@ -6,10 +6,11 @@ namespace shoal::coll {
 namespace {
 
 // Takes what fits of a member's post for the round that begins at byte `at`.
-void read_post(const Board& board, int member, const Buffer& into, Bytes at, Bytes step) {
+void read_post(const Team& team, int member, const Buffer& into, Bytes at, Bytes step) {
+  const Board& board = team.board;
   const Bytes length = std::min(step, board.post(member).total - at);
   const Bytes fitting = std::min(length, into.bytes - at);
-  if (fitting > 0) into.unpack(at, board.payload(member, length), fitting);
+  if (fitting > 0) p2p::copy_out(team.engine.node.tuning, into, at, board.payload(member, length), fitting);
 }
 
 }  // namespace
@@ -35,7 +36,7 @@ Task announce(Team& team, const Call& call) {
   }
   co_await posts(team, {0, 1});
   SHOAL_CO_TRY(check_posts(team, {0, 1}, signature));
-  read_post(team.board, 0, charter, 0, charter.bytes);
+  read_post(team, 0, charter, 0, charter.bytes);
   co_return {};
 }
 
@@ -76,13 +77,14 @@ Task broadcast(Team& team, const Call& call) {
     if (root == team.me) {
       const Bytes length = std::min(pipeline_step(team, total), total - at);
       co_await room(team, length);
-      buffer.pack(at, board.draft(length), length);
+      p2p::copy_in(buffer, at, board.draft(length), length);
       board.publish(signature, total);
+      board.run_ahead();
     } else {
       co_await posts(team, {root, 1});
       SHOAL_CO_TRY(check_posts(team, {root, 1}, signature));
       total = board.post(root).total;
-      read_post(board, root, buffer, at, pipeline_step(team, total));
+      read_post(team, root, buffer, at, pipeline_step(team, total));
     }
     at += pipeline_step(team, total);
   } while (at < total);
@@ -103,14 +105,15 @@ Task allgather(Team& team, const Call& call) {
     const InRound round(team);
     const Bytes length = std::clamp(own.bytes - at, Bytes{0}, step);
     co_await room(team, length);
-    if (length > 0) own.pack(at, board.draft(length), length);
+    if (length > 0) p2p::copy_in(own, at, board.draft(length), length);
     board.publish(signature, own.bytes);
     if (!call.send.in_place && !team.inter()) {
       const Buffer into = call.receive.block(team.me);
       const Bytes fitting = std::min(length, into.bytes - at);
       // The program's buffer is read rather than the post, whose lines the readers are pulling away.
       if (fitting > 0 && (own.layout || own.data != into.data))
-        into.unpack(at, own.layout ? board.payload(team.me, length) : own.data + at, fitting);
+        p2p::copy_out(team.engine.node.tuning, into, at,
+                      own.layout ? board.payload(team.me, length) : own.data + at, fitting);
       if (own.bytes > into.bytes && !error) error = truncated(team, team.me, own.bytes, into.bytes);
     }
 
@@ -122,7 +125,7 @@ Task allgather(Team& team, const Call& call) {
       longest = std::max(longest, total);
       if (!team.remote.contains(member)) continue;
       const Buffer into = call.receive.block(member - team.remote.first);
-      read_post(board, member, into, at, step);
+      read_post(team, member, into, at, step);
       if (total > into.bytes && !error) error = truncated(team, member, total, into.bytes);
     }
     at += step;

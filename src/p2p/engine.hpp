@@ -9,6 +9,7 @@
 #include "base/lock.hpp"
 #include "base/pool.hpp"
 #include "p2p/activity.hpp"
+#include "p2p/copy.hpp"
 #include "p2p/device.hpp"
 #include "p2p/peer.hpp"
 #include "p2p/transfer.hpp"
@@ -77,12 +78,17 @@ class Engine {
     return false;
   }
 
-  // Spins for a moment on `ready()`, unless something else needs this rank or its CPU.
+  // Waits a moment for `ready()` alone, unless something else needs this rank. The lock stays held.
   template <class Ready>
   bool linger(Ready&& ready) {
-    for (int spins = in_flight_ == 0 && activities_.empty() ? node.tuning.spins : 0; spins > 0; --spins) {
+    if (in_flight_ > 0 || !activities_.empty()) return ready();
+    for (int spins = node.tuning.spins; spins > 0; --spins) {
       if (ready()) return true;
       relax();
+    }
+    for (int turns = node.tuning.crowded && !lock.enabled() ? kLingeringTurns : 0; turns > 0; --turns) {
+      node.host.yield();
+      if (ready()) return true;
     }
     return ready();
   }
@@ -116,6 +122,7 @@ class Engine {
     std::uint32_t armed = 0;  // the bell's value, once this thread has said that it will sleep
   };
   static constexpr int kTestPasses = 4;
+  static constexpr int kLingeringTurns = 3;
   static constexpr int kPooledShare = 64;  // a backlog above this fraction of the budget is not recycled
 
   static void relax() {
@@ -204,7 +211,7 @@ inline bool Engine::write_eager(Peer& to, const Buffer& buffer, const Envelope& 
   const Bytes body = Bytes{sizeof envelope} + buffer.bytes;
   shm::Slot* slot = claim_slot(to, body);
   if (!slot) return false;
-  buffer.pack(0, slot->body() + sizeof envelope, buffer.bytes);
+  copy_in(buffer, 0, slot->body() + sizeof envelope, buffer.bytes);
   std::memcpy(slot->body(), &envelope, sizeof envelope);
   to.out.publish(slot, static_cast<std::uint16_t>(Packet::eager), body);
   node.wake(to.rank);

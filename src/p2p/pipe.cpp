@@ -13,7 +13,9 @@ Bytes Engine::pipe_allowance(Peer& to, Bytes bytes, bool matched) {
   const shm::Tuning& tuning = node.tuning;
   const Bytes capacity = shm::Chunks::capacity_for(std::min(bytes, tuning.pipe_bytes));
   const Bytes& account = matched ? to.lent_matched : to.lent_unmatched;
-  if (account + capacity > tuning.peer_budget) reclaim(to, true);
+  // Looking at the newest loan costs a cache miss. Only for a long message is that cheaper than a second
+  // pipe.
+  if (capacity > 2 * tuning.piece_bytes || account + capacity > tuning.peer_budget) reclaim(to, true);
   if (account > 0 && account + capacity > tuning.peer_budget) return 0;
   if (lent_ + capacity > tuning.rank_budget)
     for (const auto& other : peers_)
@@ -63,18 +65,19 @@ void Engine::begin_flow(Transfer& transfer) {
   flow(transfer);
 }
 
-// Short messages go in short pieces, so that the receiver starts early. A copy from a GPU has a high fixed
-// cost.
+// Each piece costs a round trip between caches, so short ones pay only when the other side is idle until it
+// gets the first. A copy from a GPU has a high fixed cost.
 Bytes Engine::piece_for(const Transfer& transfer) const {
   if (transfer.on_device) return transfer.capacity;
   const Bytes most = node.tuning.piece_bytes;
-  return std::min(std::clamp(transfer.capacity / 8, most / 4, most), transfer.capacity);
+  const bool hurried = transfer.mode != Mode::receive && in_flight_ == 1 && !node.tuning.crowded;
+  return std::min(hurried ? std::clamp(transfer.capacity / 4, most / 2, most) : 2 * most, transfer.capacity);
 }
 
 void Engine::fill_piece(Transfer& send, Bytes length) {
   std::byte* to = send.pipe->data() + (send.moved & (send.capacity - 1));
   if (!send.on_device) [[likely]] {
-    send.buffer.pack(send.moved, to, length);
+    copy_in(send.buffer, send.moved, to, length);
   } else if (Error error = device.read(send.buffer, send.moved, to, length)) {
     send.error = std::move(error);
     send.pipe->spoilt.store(true, std::memory_order_relaxed);

@@ -72,7 +72,7 @@ void Engine::store(Transfer& receive, Bytes offset, const std::byte* from, Bytes
   length = std::min(length, receive.buffer.bytes - offset);
   if (length <= 0) return;
   if (!receive.on_device) [[likely]]
-    receive.buffer.unpack(offset, from, length);
+    copy_out(node.tuning, receive.buffer, offset, from, length);
   else if (Error error = device.write(receive.buffer, offset, from, length))
     receive.error = std::move(error);
 }

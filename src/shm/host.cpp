@@ -54,6 +54,8 @@ class Linux final : public Host {
       abort(system_error("cannot open shared memory"));
   }
 
+  void prepare(std::byte* pages, Bytes bytes) override { madvise(pages, bytes, MADV_POPULATE_WRITE); }
+
   void discard(std::byte* pages, Bytes bytes) override {
     if (madvise(pages, bytes, MADV_REMOVE) != 0) std::fill_n(pages, bytes, std::byte{});
   }

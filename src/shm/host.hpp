@@ -32,6 +32,8 @@ class Host {
   virtual void wake(std::atomic<std::uint32_t>& word) = 0;
   // Makes the first `bytes` of the shared memory accessible.
   virtual void open(Bytes /*bytes*/) {}
+  // Says that whole pages are about to be written, which is cheaper than a fault for each.
+  virtual void prepare(std::byte* /*pages*/, Bytes /*bytes*/) {}
   // Returns whole pages of the shared memory to the system; they read as zeros afterwards.
   virtual void discard(std::byte* pages, Bytes bytes) = 0;
   // Ends the job for a failure that no call can report.

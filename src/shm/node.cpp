@@ -59,6 +59,7 @@ Offset Node::reserve(Bytes bytes) {
     host.abort(fail(ErrorClass::no_mem,
                     "cannot get {} more bytes: the job has used up its {} bytes of shared memory", bytes,
                     header().smallest.load()));
+  if (bytes > 4 * kPage && bytes < kDiscardBytes) host.prepare(at(block) - block % kPage, bytes);
   return block;
 }
 

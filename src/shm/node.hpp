@@ -20,6 +20,15 @@ inline constexpr Bytes kPage = 4 * kKiB;
 inline constexpr int kNobody = -1;
 inline constexpr int kAnybody = -2;
 
+// Starts to fetch a line that a peer has read, for writing.
+inline void take_line(const void* line) {
+#if defined(__x86_64__)
+  asm volatile("prefetchw %0" : : "m"(*static_cast<const char*>(line)));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 // Written only when its rank goes to sleep or gains a peer, so checking it costs peers a cache hit.
 struct alignas(2 * kCacheLine) Bell {
   std::atomic<std::uint32_t> word;  // odd while a thread may sleep on it; each wake-up adds one

@@ -50,6 +50,9 @@ class RingWriter {
     packet->bytes = static_cast<std::uint16_t>(body);
     packet->kind = kind;
     advance(packet, Slot::span(body));
+    // In a stream of short packets each store would wait for its line. This far on, no receiver is polling.
+    constexpr Bytes kAhead = 12 * kCacheLine;
+    if (Slot::span(body) == kCacheLine && position_ + kAhead < limit_) take_line(slot(position_ + kAhead));
   }
 
   // Whether the receiver wants no more data that it has not asked for. It may be one ring's worth stale.

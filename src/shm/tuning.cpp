@@ -17,19 +17,21 @@ Bytes share(Bytes total, int ranks, Bytes least, Bytes most) {
 Tuning Tuning::for_host(const Host& host) {
   const bool crowded = host.size > host.cpus;
   const Bytes ring = share(1 * kMiB, host.size, 8 * kKiB, 64 * kKiB);
+  // Where ranks take turns on a CPU, each round costs every one of them a context switch.
+  const Bytes round = crowded ? 256 * kKiB : 128 * kKiB;
   return {
       .ring_bytes = ring,
       .eager_bytes = ring / 8,
-      .pipe_bytes = 256 * kKiB,
+      .pipe_bytes = crowded ? 128 * kKiB : 256 * kKiB,
       .piece_bytes = 32 * kKiB,
       .peer_budget = 512 * kKiB,
-      .rank_budget = 4 * kMiB,
+      .rank_budget = crowded ? 1 * kMiB : 2 * kMiB,
       .held_budget = 32 * kMiB,
       .absorb_bytes = 64 * kKiB,
-      .round_bytes = 128 * kKiB,
-      .board_budget = 512 * kKiB,
+      .round_bytes = round,
+      .board_budget = 4 * round,
       .direct_bytes = 32 * kKiB,
-      .stream_bytes = std::max(host.cache_bytes, 8 * kMiB) / 2,
+      .stream_bytes = std::max(host.cache_bytes / 2 / host.size, 2 * kMiB),
       .crowded = crowded,
       .spins = crowded ? 0 : 256,
       .patience = 1'000'000,
