@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
 
 # shoal_unit_test(NAME SOURCES ... USES ...): one GoogleTest program, NAME_test, run by CTest as NAME.
 function(shoal_unit_test name)

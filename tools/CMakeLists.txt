@@ -27,7 +27,3 @@ set_target_properties(shoal PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SHOAL_BIN})
 add_dependencies(shoal shoal_audit shoal_placeholder)
 install(TARGETS shoal DESTINATION bin)
 shoal_links(bin shoal mpiexec mpirun mpirun_rsh mpicc mpicxx mpic++)
-
-if(BUILD_TESTING)
-  include(${PROJECT_SOURCE_DIR}/cmake/pytest.cmake)
-endif()
