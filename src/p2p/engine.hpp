@@ -197,6 +197,7 @@ class Engine {
   Bytes held_ = 0;       // in unexpected messages
   bool full_ = false;    // senders have been told to keep their data
   unsigned vain_tests_ = 0;
+  shm::Nanoseconds shy_until_ = 0;  // until then, waits go from spinning straight to sleep
 };
 
 inline shm::Slot* Engine::claim_slot(Peer& to, Bytes body) {

@@ -12,25 +12,40 @@ constexpr shm::Nanoseconds kFirstNap = 1'000'000;
 constexpr shm::Nanoseconds kLongestNap = 500'000'000;
 constexpr shm::Nanoseconds kClockNap = 1'000'000;  // the longest, when no bell will ring
 
-constexpr int kYieldsPerLook = 8;  // at the clock, and at messages to absorb
-constexpr int kVainTests = 64;     // before a program's own polling counts as waiting
+constexpr shm::Nanoseconds kSlowYield = 500'000;
+constexpr int kShyness = 16;  // after a slow yield, how many times as long a rank sleeps instead of yielding
+constexpr shm::Nanoseconds kLongestShyness = 50'000'000;
+
+constexpr int kYieldsPerLook = 8;
+constexpr int kVainTests = 64;  // before a program's own polling counts as waiting
 
 }  // namespace
 
 void Engine::idle(Rest& rest) {
   if (rest.nap > 0) return sleep(rest);
   const int yields = ++rest.polls - node.tuning.spins;
-  if (yields > 0 && yields % kYieldsPerLook == 0) {
-    const shm::Nanoseconds now = node.host.now();
+  // Where ranks share CPUs, yields are the common case and the clock is read only now and then.
+  const bool timed = yields > 0 && (!node.tuning.crowded || yields % kYieldsPerLook == 0);
+  const shm::Nanoseconds now = timed ? node.host.now() : 0;
+  if (timed) {
     if (rest.since == 0) rest.since = now;
-    if (now - rest.since >= node.tuning.patience / 8 && absorb_all()) return;
-    if (now - rest.since >= node.tuning.patience) rest.nap = kFirstNap;
+    const shm::Nanoseconds patience = now < shy_until_ ? 0 : node.tuning.patience;
+    if (now - rest.since >= patience / 8 && absorb_all()) return;
+    if (now - rest.since >= patience) {
+      rest.nap = kFirstNap;
+      return sleep(rest);
+    }
   }
-  const Lock::Opening opening(lock);
-  if (yields > 0)
+  {
+    const Lock::Opening opening(lock);
+    if (yields <= 0) return relax();
     node.host.yield();
-  else
-    relax();
+  }
+  // A stranger is using this rank's CPU, and each yield hands it a whole time slice. A sleeper, in contrast,
+  // runs as soon as it is woken.
+  if (node.tuning.crowded) return;
+  const shm::Nanoseconds lost = node.host.now() - now;
+  if (lost > kSlowYield) shy_until_ = now + lost + std::min(kShyness * lost, kLongestShyness);
 }
 
 // Alternates between saying that it will sleep and sleeping, with the caller's look at everything between.
