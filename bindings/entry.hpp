@@ -31,6 +31,15 @@ inline Handle publish_request(Ref<Request> request) {
   return request ? publish<HandleKind::request>(std::move(request)) : runtime.sent;
 }
 
+// Runs a callback outside the lock. It may need a lock of the program's, such as Python's, whose holder is
+// about to call MPI.
+template <class Function, class... Arguments>
+auto call_back(Function function, Arguments... arguments) {
+  if (!runtime.running) return function(arguments...);
+  const Lock::Opening opening(process().engine.lock);
+  return function(arguments...);
+}
+
 [[gnu::cold]] Error not_running_error();
 [[gnu::cold]] int not_running(const char* call);
 [[gnu::cold]] int unbuilt(const char* call, Scope scope);

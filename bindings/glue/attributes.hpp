@@ -16,14 +16,15 @@ int create_keyval(Target target, void* copy_address, void* delete_address, void*
     // In the standard ABI the predefined functions are mere numbers.
     if (!is_sentinel(copy_address, kNative.dup_fn)) {
       const Lent<kind> lent(static_cast<ObjectOf<kind>&>(old));
-      SHOAL_TRY(error_of_callback("copy", copy_fn(lent.handle, keyval, extra_state, value, &copied, &flag)));
+      SHOAL_TRY(error_of_callback(
+          "copy", call_back(copy_fn, lent.handle, keyval, extra_state, value, &copied, &flag)));
     }
     if (flag) result = copied;
     return Error();
   };
   DeleteFunction erase = [=](Object& object, int keyval, void* value) {
     const Lent<kind> lent(static_cast<ObjectOf<kind>&>(object));
-    return error_of_callback("delete", delete_fn(lent.handle, keyval, value, extra_state));
+    return error_of_callback("delete", call_back(delete_fn, lent.handle, keyval, value, extra_state));
   };
   return process().keyvals.create(target, copy_fn ? std::move(copy) : nullptr,
                                   delete_fn ? std::move(erase) : nullptr);

@@ -10,10 +10,10 @@ inline Error comm_create_errhandler(void* address, Ref<ErrorHandler>& handler) {
   const auto call = [function](Object* object, int code) {
     if (!object) {  // the call that failed was to make the communicator
       Handle null = range_of(HandleKind::comm).null;
-      return function(&null, &code, nullptr);
+      return call_back(function, &null, &code, nullptr);
     }
     Lent<HandleKind::comm> lent(static_cast<Communicator&>(*object));
-    function(&lent.handle, &code, nullptr);
+    call_back(function, &lent.handle, &code, nullptr);
   };
   return assign(handler, make_ref<ErrorHandler>(Target::communicator, call));
 }

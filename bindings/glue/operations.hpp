@@ -13,7 +13,7 @@ Error op_create(void* address, bool commutative, Ref<Op>& op) {
   const auto apply = [function](void* in, void* inout, Count count, Datatype& type) {
     auto length = static_cast<Length>(count);
     Lent<HandleKind::datatype> lent(type);
-    function(in, inout, &length, &lent.handle);
+    call_back(function, in, inout, &length, &lent.handle);
   };
   return assign(op, make_ref<Op>(apply, commutative));
 }

@@ -2,6 +2,8 @@
 // leaves from any position in constant time. The list does not own its items.
 #pragma once
 
+#include <cstddef>
+
 namespace shoal {
 
 template <class T>
@@ -36,18 +38,17 @@ class List {
   List(const List&) = delete;
 
   bool empty() const { return ends_.next == &ends_; }
+  // In linear time.
+  std::size_t size() const {
+    std::size_t items = 0;
+    for (const Hook<T>* at = ends_.next; at != &ends_; at = at->next) ++items;
+    return items;
+  }
   T* front() const { return ends_.next->item; }  // null if empty
   void push_back(Hook<T>& hook, T& item) {
     hook = {ends_.previous, &ends_, &item};
     ends_.previous->next = &hook;
     ends_.previous = &hook;
-  }
-  // This list must be empty.
-  void take_all(List& other) {
-    if (other.empty()) return;
-    ends_ = other.ends_;
-    ends_.next->previous = ends_.previous->next = &ends_;
-    other.ends_.next = other.ends_.previous = &other.ends_;
   }
 
   Iterator begin() { return {ends_.next}; }

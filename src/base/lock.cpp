@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include <utility>
+
 namespace shoal {
 namespace {
 
@@ -31,9 +33,11 @@ void Lock::unlock() {
   mutex_.unlock();
 }
 
-void Lock::step_out() {
-  depth_ = 0;
+int Lock::step_out() {
+  if (owner_.load(std::memory_order_relaxed) != this_thread()) return 0;
+  const int depth = std::exchange(depth_, 0);
   unlock();
+  return depth;
 }
 
 void Lock::step_in(int depth) {

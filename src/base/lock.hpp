@@ -1,6 +1,5 @@
 // The one lock that guards a rank's core. It costs a counter until a second thread can enter. It is
-// recursive, because the program's callbacks run under it and may call MPI, and a waiting thread lets go
-// of it altogether.
+// recursive, and a thread lets go of it altogether while it waits or runs one of the program's callbacks.
 #pragma once
 
 #include <atomic>
@@ -27,12 +26,10 @@ class Lock {
     Lock& lock_;
   };
 
-  // Lets other threads in for its lifetime, however deeply this thread holds the lock.
+  // Lets other threads in for its lifetime, however deeply this thread holds the lock, if at all.
   class Opening {
    public:
-    explicit Opening(Lock& lock) : lock_(lock), depth_(lock.enabled_ ? lock.depth_ : 0) {
-      if (depth_ > 0) lock_.step_out();
-    }
+    explicit Opening(Lock& lock) : lock_(lock), depth_(lock.enabled_ ? lock.step_out() : 0) {}
     Opening(const Opening&) = delete;
     ~Opening() {
       if (depth_ > 0) lock_.step_in(depth_);
@@ -50,7 +47,7 @@ class Lock {
  private:
   void acquire();
   void unlock();
-  void step_out();
+  int step_out();
   void step_in(int depth);
 
   bool enabled_ = false;

@@ -10,10 +10,11 @@ namespace {
 
 class Blocking final : public Operation {
  public:
-  Blocking(p2p::Engine& engine, const Call& call) : Operation(call, true), engine_(engine) {}
+  Blocking(Team& team, const Call& call) : Operation(call, true), team_(team) {}
 
-  Error wait() {
-    engine_.wait_until([&] { return done_; });
+  Error run() {
+    team_.enqueue(*this);
+    team_.engine.wait_until([&] { return done_; });
     return std::move(error_);
   }
 
@@ -21,10 +22,10 @@ class Blocking final : public Operation {
   void finish(Error error) override {
     error_ = std::move(error);
     done_ = true;
-    engine_.wake_threads();
+    team_.engine.wake_threads();
   }
 
-  p2p::Engine& engine_;
+  Team& team_;
   bool done_ = false;
   Error error_;
 };
@@ -88,6 +89,12 @@ class KeptCall {
   Kept receive_;
 };
 
+// Another thread may free a datatype or the operation while this one waits.
+[[gnu::noinline]] Error run_among_threads(Team& team, const Call& call) {
+  const KeptCall kept(team, call);
+  return Blocking(team, kept.call).run();
+}
+
 class Pending final : public Request, KeptCall, Operation {
  public:
   Pending(Team& team, const Call& given, std::function<Error()> then)
@@ -139,9 +146,9 @@ class Pending final : public Request, KeptCall, Operation {
 }  // namespace
 
 Error run(Team& team, const Call& call) {
-  Blocking operation(team.engine, call);
-  team.enqueue(operation);
-  return operation.wait();
+  if (team.engine.lock.enabled()) [[unlikely]]
+    return run_among_threads(team, call);
+  return Blocking(team, call).run();
 }
 
 Ref<Request> start(Team& team, const Call& call, std::function<Error()> then) {

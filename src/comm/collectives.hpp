@@ -52,6 +52,7 @@ Error check_thoroughly(const Communicator& comm, coll::Call& call);
 
 [[gnu::always_inline]] inline Error run_collective(Communicator& comm, coll::Call& call) {
   SHOAL_TRY(check_collective(comm, call));
+  const Ref<Communicator> alive(&comm);  // another thread may free it during the wait
   return coll::run(comm.team(), call);
 }
 

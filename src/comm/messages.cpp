@@ -141,6 +141,7 @@ std::optional<Status> iprobe(Communicator& comm, int source, int tag) {
 
 Claimed mprobe(Communicator& comm, int source, int tag) {
   if (source == kProcNull) return {{}, kProcNullStatus};
+  const Ref<Communicator> alive(&comm);  // another thread may free it during the wait
   return claim(comm, *look_for(comm, source, tag, true));
 }
 

@@ -32,6 +32,15 @@ std::string_view name_of(ThreadLevel level) {
   }
 }
 
+// Requests that the program has freed, and messages in a communicator's own send buffer, may still be under
+// way.
+Error part(coll::Team& world) {
+  world.engine.finish_announcing();
+  SHOAL_TRY(coll::run(world, {coll::Kind::barrier}));
+  world.engine.finish_receiving();
+  return coll::run(world, {coll::Kind::barrier});
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Process>> Process::start(ThreadLevel level, Ref<ErrorHandler> initial) {
@@ -74,10 +83,8 @@ void Process::describe(Info& environment) const {
 }
 
 Error Process::finalize() {
-  // A communicator's own send buffer needs no flush: the barrier keeps its messages moving until their
-  // receivers have arrived.
   std::array steps{delete_attributes(*self_), delete_attributes(*world_), send_buffer.flush(),
-                   coll::run(world_->team(), {coll::Kind::barrier})};
+                   part(world_->team())};
   if (job_) job_->finalize();
   for (Error& error : steps) SHOAL_TRY(std::move(error));
   return {};

@@ -35,6 +35,7 @@ Ref<Request> SendBuffer::iflush(Object* owner) {
 }
 
 Error SendBuffer::send(const Buffer& buffer, int peer, const p2p::Envelope& envelope) {
+  engine_.tend();
   // Room is demanded even of a message that could leave at once, or a program would fail only now and then.
   reclaim(false);
   if (!has_room(buffer.bytes)) {

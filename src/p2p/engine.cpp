@@ -22,6 +22,7 @@ Error Engine::run(const Buffer& buffer, int peer, const Envelope& envelope, Mode
 
 void Engine::finish(Transfer& transfer) {
   --in_flight_;
+  if (transfer.mode == Mode::receive && transfer.announced) --arriving_;
   if (transfer.on_device) [[unlikely]]
     device.end(transfer);
   complete(transfer);
@@ -29,6 +30,16 @@ void Engine::finish(Transfer& transfer) {
   if (transfer.heir) [[unlikely]]
     pass_on(transfer);
   transfer.release();
+}
+
+void Engine::finish_announcing() {
+  wait_until([&] { return busy_.empty(); });
+}
+
+void Engine::finish_receiving() {
+  while (poll()) {
+  }
+  wait_until([&] { return arriving_ == 0; });
 }
 
 void Transfer::begin() {

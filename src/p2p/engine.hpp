@@ -35,6 +35,7 @@ class Engine {
     return run(buffer, peer, envelope, mode, nullptr);
   }
   Error receive(const Buffer& buffer, int peer, const Envelope& pattern, Status& status) {
+    tend();
     if (receive_now(buffer, peer, pattern, status, true)) return {};
     return run(buffer, peer, pattern, Mode::receive, &status);
   }
@@ -58,6 +59,7 @@ class Engine {
   // Keeps everything moving until `done()`, which runs under the lock, is true: spins, yields, then sleeps.
   template <class Done>
   void wait_until(Done&& done) {
+    tend();
     for (Rest rest; !done();) {
       if (poll())
         rest = {};
@@ -65,6 +67,16 @@ class Engine {
         idle(rest);
     }
   }
+
+  // For a call that may finish at once. A rank that never has to wait must still advance its other work.
+  void tend() {
+    if (has_work()) poll();
+  }
+
+  // The two halves of shutting down: until every send has been announced, and then, once that is true of all
+  // ranks, until every receive that can be matched has its data. The program may have freed their requests.
+  void finish_announcing();
+  void finish_receiving();
 
   // One look on behalf of a call that must not block. A program that polls in vain gives way to other ranks.
   template <class Done>
@@ -81,7 +93,7 @@ class Engine {
   // Waits a moment for `ready()` alone, unless something else needs this rank. The lock stays held.
   template <class Ready>
   bool linger(Ready&& ready) {
-    if (in_flight_ > 0 || !activities_.empty()) return ready();
+    if (has_work()) return ready();
     for (int spins = node.tuning.spins; spins > 0; --spins) {
       if (ready()) return true;
       relax();
@@ -131,6 +143,7 @@ class Engine {
 #endif
   }
 
+  bool has_work() const { return in_flight_ > 0 || !activities_.empty(); }
   Peer& peer(int rank) { return peers_[rank] ? *peers_[rank] : meet(rank); }
   Peer& meet(int rank);
   Error run(const Buffer& buffer, int peer, const Envelope& envelope, Mode mode, Status* status);
@@ -193,6 +206,7 @@ class Engine {
   List<Transfer> flowing_;
   List<Activity> activities_;
   Count in_flight_ = 0;  // started transfers and queued packets
+  Count arriving_ = 0;   // receives that are matched and not finished
   Bytes lent_ = 0;       // in pipes, to all peers
   Bytes held_ = 0;       // in unexpected messages
   bool full_ = false;    // senders have been told to keep their data

@@ -34,15 +34,15 @@ bool Engine::poll() {
   return moved;
 }
 
-// An activity may end others, or start them, so each is moved to a list of its own before its turn.
+// An activity may end or start others, and other threads may poll while it runs a user operation. So the
+// list is turned round, and no position in it is kept.
 bool Engine::advance_activities() {
-  List<Activity> waiting;
-  waiting.take_all(activities_);
   bool moved = false;
-  while (Activity* activity = waiting.front()) {
-    activity->hook.unlink();
-    activities_.push_back(activity->hook, *activity);
-    moved |= activity->advance();
+  for (auto turns = activities_.size(); turns > 0 && !activities_.empty(); --turns) {
+    Activity& activity = *activities_.front();
+    activity.hook.unlink();
+    activities_.push_back(activity.hook, activity);
+    moved |= activity.advance();
   }
   return moved;
 }

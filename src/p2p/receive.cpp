@@ -44,6 +44,8 @@ void Engine::pass_on(Transfer& absorber) {
 
 void Engine::deliver(Transfer& receive, const Arrival& arrival) {
   const Announcement& about = arrival.about;
+  receive.announced = true;
+  ++arriving_;
   receive.peer = arrival.peer;
   receive.partner = about.send;
   receive.length = about.bytes;

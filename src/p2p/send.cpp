@@ -8,6 +8,7 @@ namespace shoal::p2p {
 void Engine::start_send(Transfer& send) {
   send.length = send.buffer.bytes;
   Peer& to = peer(send.peer);
+  if (!to.queued.empty()) flush(to);
   if (to.queued.empty() && announce(to, send)) return;
   to.queued.push_back({&send});
   mark_busy(to);
@@ -75,6 +76,8 @@ bool Engine::flush(Peer& to) {
     moved = true;
   }
   for (Transfer& send : to.cleared) {
+    // The send may finish at once, and this rank leave MPI, so the packet must not be left in the queue.
+    if (!to.queued.empty() || !claim_slot(to, sizeof(Reply))) break;
     const Bytes capacity = pipe_allowance(to, send.length, true);
     if (capacity == 0) break;
     send.hook.unlink();

@@ -36,7 +36,7 @@ class Transfer final : public Request {
   const Mode mode;
   bool on_device = false;
   Passage* passage = nullptr;  // the device layer's
-  bool announced = false;      // a send whose first packet has left
+  bool announced = false;      // a send whose first packet has left, or a receive that has matched one
   Queue<Transfer, Holds::patterns>::Place place;
   Ref<Message> message;       // a receive that is for one claimed message
   Ref<Transfer> heir;         // the receive to which this absorbing one passes its data

@@ -50,6 +50,7 @@ void Engine::idle(Rest& rest) {
 
 // Alternates between saying that it will sleep and sleeping, with the caller's look at everything between.
 void Engine::sleep(Rest& rest) {
+  if (absorb_all()) return;  // what another thread has parked
   int awaited = shm::kNobody;
   bool clock = false;
   for (const Activity& activity : activities_) {

@@ -39,7 +39,7 @@ class RingWriter {
   void open(Node& node, int receiver);
   bool is_open() const { return ring_ != nullptr; }
 
-  // Room for a packet of up to a quarter of the ring, or null. publish() must follow.
+  // Room for a packet of up to a quarter of the ring, or null. Nothing is sent until publish().
   Slot* claim(Bytes body) {
     if (position_ + Slot::span(body) > limit_ && !make_room(Slot::span(body))) [[unlikely]]
       return nullptr;

@@ -1,4 +1,6 @@
 // Completing, cancelling and restarting requests, and the statuses that they leave.
+#include <unistd.h>
+
 #include "check.h"
 
 enum { kSlots = 5 };
@@ -261,4 +263,29 @@ CASE_ON(a_status_keeps_its_count_and_cancellation_apart, 1) {
   CHECK(count_of(statuses, MPI_BYTE) == 6 && !cancelled(statuses));
   CHECK_EQ(count_of(statuses, MPI_INT), MPI_UNDEFINED);
   CHECK(memcmp(&neighbor, &statuses[1], sizeof neighbor) == 0);
+}
+
+// Rank 0 arrives last at every collective, so it never has to wait; its send must advance all the same.
+CASE_ON(a_rank_that_never_waits_still_advances_its_sends, 3) {
+  enum { kCount = 1 << 20 };
+  int* data = rank == 0 ? seeded_ints(5, kCount) : blank_ints(kCount);
+  MPI_Comm pair;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, rank < 2, rank, &pair);
+  if (rank == 0) MPI_Isend(data, kCount, MPI_INT, 2, 0, MPI_COMM_WORLD, &request);
+  if (rank == 1) MPI_Irecv(NULL, 0, MPI_INT, 2, 0, MPI_COMM_WORLD, &request);
+  if (rank == 2) {
+    MPI_Recv(data, kCount, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    CHECK(holds(data, 5, kCount));
+    MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+  }
+  for (int arrived = 0, rounds = 0; rank < 2 && !arrived; ++rounds) {
+    CHECK(rounds < 2000);
+    if (rank == 0) usleep(3000);
+    if (rank == 1) MPI_Test(&request, &arrived, MPI_STATUS_IGNORE);
+    MPI_Allreduce(MPI_IN_PLACE, &arrived, 1, MPI_INT, MPI_MAX, pair);
+  }
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  MPI_Comm_free(&pair);
+  free(data);
 }

@@ -1,5 +1,6 @@
 // Several threads of each rank inside MPI at once.
 #include <pthread.h>
+#include <sched.h>
 
 #include "check.h"
 
@@ -124,3 +125,51 @@ static void create_objects(int thread) {
   MPI_Group_free(&world);
 }
 THREADED_CASE(threads_create_and_free_objects_at_once, 1, 2, 3) { on_threads(create_objects); }
+
+// The callback needs a mutex whose holder calls MPI, as a Python callback needs the interpreter's lock.
+static pthread_mutex_t program_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic int stage;
+
+static void* call_under_lock(void* unused) {
+  pthread_mutex_lock(&program_lock);
+  for (stage = 1; stage != 2;) sched_yield();
+  CHECK_EQ(rank_in(MPI_COMM_WORLD), rank);
+  pthread_mutex_unlock(&program_lock);
+  return unused;
+}
+
+static void take_program_lock(void) {
+  pthread_t holder;
+  stage = 0;
+  pthread_create(&holder, NULL, call_under_lock, NULL);
+  while (stage != 1) sched_yield();
+  stage = 2;
+  pthread_mutex_lock(&program_lock);
+  pthread_mutex_unlock(&program_lock);
+  pthread_join(holder, NULL);
+}
+
+static void add_under_lock(void* in, void* inout, int* count, MPI_Datatype* type) {
+  (void)type;
+  take_program_lock();
+  for (int i = 0; i < *count; ++i) ((int*)inout)[i] += ((int*)in)[i];
+}
+
+static int delete_under_lock(MPI_Comm comm, int keyval, void* value, void* extra) {
+  (void)comm, (void)keyval, (void)extra;
+  take_program_lock();
+  *(int*)value = 1;
+  return MPI_SUCCESS;
+}
+
+THREADED_CASE(a_callback_may_wait_for_a_thread_that_calls_mpi, 2) {
+  MPI_Op op;
+  int one = 1, sum = 0, keyval, deleted = 0;
+  MPI_Op_create(add_under_lock, 1, &op);
+  MPI_Allreduce(&one, &sum, 1, MPI_INT, op, MPI_COMM_WORLD);
+  CHECK_EQ(sum, size);
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, delete_under_lock, &keyval, NULL);
+  MPI_Comm_set_attr(MPI_COMM_WORLD, keyval, &deleted);
+  MPI_Comm_delete_attr(MPI_COMM_WORLD, keyval);
+  CHECK_EQ(deleted, 1);
+}

@@ -247,6 +247,24 @@ TEST(Messages, ASenderFarAheadIsHeldBack) {
   }
 }
 
+TEST(Messages, ThoseThatNobodyWaitsForArriveByShutdown) {
+  for (std::uint64_t seed = 0; seed < 40; ++seed) {
+    run_ranks(2, seed, [&](Rank& rank) {
+      std::deque<Data> data;
+      for (int i = 0; i < 60; ++i) {
+        data.emplace_back(rank, draw_size(mix(seed, i), 20'000), false);
+        if (rank.rank == 0) data.back().fill(i);
+        start(rank, data.back().buffer, 1 - rank.rank, i, rank.rank == 0 ? Mode::standard : Mode::receive);
+      }
+      rank.engine.finish_announcing();
+      rank.barrier();
+      rank.engine.finish_receiving();
+      for (int i = 0; i < 60; ++i) EXPECT_TRUE(data[i].holds(i, data[i].buffer.bytes)) << "message " << i;
+      rank.barrier();
+    });
+  }
+}
+
 // Every line of a payload is made to look like the packet that will start there on the next lap.
 TEST(Ring, AnOldPayloadIsNeverTakenForAPacket) {
   run_ranks(1, 1, [](Rank& rank) {
