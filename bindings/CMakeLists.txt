@@ -3,7 +3,7 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 set(abis standard mpich ompi)
 set(generator ${CMAKE_CURRENT_SOURCE_DIR}/generator)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-set(entries hot.cpp collectives.cpp messages.cpp objects.cpp unbuilt.cpp)
+set(entries hot.cpp collectives.cpp messages.cpp objects.cpp occasional.cpp unbuilt.cpp)
 list(TRANSFORM entries PREPEND ${generated}/)
 set(products ${SHOAL_INCLUDE}/mpi.h ${generated}/constants.hpp ${entries})
 foreach(abi IN LISTS abis)
@@ -23,7 +23,7 @@ add_custom_target(shoal_generated DEPENDS generated.stamp)
 
 # All entry points and their glue, compiled once for the three libraries.
 add_library(shoal_bindings OBJECT abi.cpp arguments.cpp completion.cpp entry.cpp failure.cpp handles.cpp
-                                  runtime.cpp ${entries})
+                                  generalized.cpp runtime.cpp tool_variables.cpp ${entries})
 add_dependencies(shoal_bindings shoal_generated)
 target_include_directories(shoal_bindings PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${generated})
 target_link_libraries(shoal_bindings PUBLIC shoal_comm)

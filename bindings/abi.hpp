@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "constants.hpp"
+#include "datatype/builtin.hpp"
 
 #define SHOAL_EXPORT extern "C" [[gnu::visibility("default")]]
 
@@ -97,6 +98,9 @@ inline void store_handle(void* array, std::ptrdiff_t i, Handle handle) {
 inline bool is_sentinel(const void* pointer, std::intptr_t sentinel) {
   return reinterpret_cast<std::intptr_t>(pointer) == sentinel;
 }
+
+// Empty if this ABI lacks it. Unlike the handle table, it works before MPI has started.
+std::optional<Handle> predefined_type(Builtin type);
 
 // Empty if the other numbering has no such value.
 std::optional<int> to_native(Choice choice, int standard);

@@ -1,5 +1,7 @@
 #include "completion.hpp"
 
+#include "generalized.hpp"
+
 namespace shoal::bindings {
 namespace {
 
@@ -24,12 +26,14 @@ class Report {
   Error finish() { return failure_ ? blame(owner_.get(), std::move(failure_)) : Error(); }
 
  private:
-  [[gnu::cold]] void add_error(int i, const Request& request) {
-    statuses_.report_error(request.error ? code_of(request.error) : 0, size_);
+  [[gnu::cold]] void add_error(int i, Request& request) {
+    const Error error = outcome_of(how_, request, statuses_, size_);
+    if (!error && !failure_) return;
+    statuses_.report_error(error ? code_of(error) : 0, size_);
     if (failure_) return;
     for (int earlier = 0; earlier < size_; ++earlier) statuses_.report_error(0, earlier);
     failure_ = fail(ErrorClass::in_status, "{} failed with {}: {}", requests_.name(i),
-                    class_name(request.error.kind()), request.error.message());
+                    class_name(error.kind()), error.message());
     owner_ = request.owner;
   }
 
@@ -99,6 +103,14 @@ void poll_once() {
 }
 
 }  // namespace
+
+Error outcome_of(Completion how, Request& request, Statuses statuses, int i) {
+  auto* generalized = dynamic_cast<Generalized*>(&request);
+  if (!generalized) return request.error.copy();
+  Error queried = generalized->query(statuses, i);
+  Error freed = how == Completion::look ? Error() : generalized->let_go();
+  return queried ? std::move(queried) : std::move(freed);
+}
 
 std::string Requests::name(int i) const { return single_ ? "request" : text("requests[{}]", i); }
 

@@ -61,12 +61,16 @@ inline void retire(Completion how, Requests requests, int i, Request& request) {
     requests.free(i, request);
 }
 
+// The error of a complete request that has one set, and whose status has been reported at `i`. A generalised
+// request always has, which brings it here at no cost to the others: its outcome is what its callbacks say.
+[[gnu::cold]] Error outcome_of(Completion how, Request& request, Statuses statuses, int i);
+
 // Reports a complete request as the only one of its call.
 inline Error conclude(Completion how, Requests requests, int i, Request& request, Statuses status) {
   status.report(request.status);
   Error error;
   if (request.error) [[unlikely]]
-    error = blame(request.owner.get(), request.error.copy());
+    error = blame(request.owner.get(), outcome_of(how, request, status, 0));
   retire(how, requests, i, request);
   return error;
 }

@@ -7,16 +7,20 @@ namespace shoal::bindings {
 int enter(const char* call, Scope scope, AnyBody body) { return enter_hot(call, scope, body); }
 
 int enter_anytime(const char* call, Scope scope, AnyBody body) {
+  // Taken first, because the call that holds it may be the one that puts the rank's lock to use.
+  std::unique_lock early(permanent().mutex);
   if (runtime.started && runtime.started->engine.lock.enabled()) {
+    early.unlock();
     const Lock::Guard guard(runtime.started->engine.lock);
     return enter_locked(call, scope, body);
   }
-  const std::lock_guard guard(permanent().mutex);
   return enter_locked(call, scope, body);
 }
 
 Error not_running_error() {
-  return fail(ErrorClass::other, "called {}", runtime.started ? "after MPI_Finalize" : "before MPI_Init");
+  if (permanent().finalized) return fail(ErrorClass::other, "called after MPI_Finalize");
+  return fail(ErrorClass::other, "called before MPI_Init{}",
+              runtime.started && !runtime.running ? ", with no session open" : "");
 }
 
 int not_running(const char* call) {

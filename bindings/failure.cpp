@@ -38,6 +38,9 @@ int raise(const char* call, Scope scope, Error error) {
   Permanent& state = permanent();
   Ref<Communicator> comm = std::move(state.blamed);
   Ref<ErrorHandler> handler;
+  const Ref<Session> session =
+      scope.kind == HandleKind::session ? find<HandleKind::session>(handle_of(scope.handle)) : nullptr;
+  if (session) handler = &session->error_handler();
   if (scope.kind == HandleKind::file) handler = state.file_handler;
   if (scope.kind == HandleKind::errhandler) handler = find<HandleKind::errhandler>(handle_of(scope.handle));
   if (!handler && !comm && runtime.running) {
@@ -47,8 +50,17 @@ int raise(const char* call, Scope scope, Error error) {
   if (!handler) handler = comm ? Ref(&comm->error_handler()) : state.fatal;
 
   const int code = record(error.kind(), text("{}: {}", call, error.message()));
-  handler->invoke(runtime.started, comm.get(), {call, error.message(), code, native_class(error.kind())});
+  Object* object = session ? static_cast<Object*>(session.get()) : comm.get();
+  handler->invoke(runtime.started, object, {call, error.message(), code, native_class(error.kind())});
   return code;
+}
+
+void call_handler(const char* call, ErrorHandler& handler, Object& object, int code) {
+  Result<int> error_class = class_of(code);
+  Result<std::string> string = string_of(code);
+  const std::string message = string.ok() && !string->empty() ? *string : text("error code {}", code);
+  handler.invoke(runtime.started, &object,
+                 {call, message, code, error_class.ok() ? *error_class : kNative.err_unknown});
 }
 
 Error blame(Object* owner, Error error) {

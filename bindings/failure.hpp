@@ -16,11 +16,16 @@ struct Scope {
   Word handle{};
 };
 
-// For a communicator that is passed by address.
-inline Scope scope_at(const void* comm) { return {HandleKind::comm, Word{comm ? load_handle(comm) : 0}}; }
+// For a handle that is passed by address.
+inline Scope scope_at(const void* place, HandleKind kind = HandleKind::comm) {
+  return {kind, Word{place ? load_handle(place) : 0}};
+}
 
 // Calls the handler, and returns the code if that returns.
 [[gnu::cold]] int raise(const char* call, Scope scope, Error error);
+
+// MPI_Comm_call_errhandler and its relatives.
+void call_handler(const char* call, ErrorHandler& handler, Object& object, int code);
 
 // Has the error that the current call is about to return go to the handler of `owner`, a communicator or
 // null.

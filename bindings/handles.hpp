@@ -18,15 +18,16 @@ class Group;
 class Info;
 class Op;
 class Request;
+class Session;
 
 namespace bindings {
 
-// In the order of HandleKind. A message is a p2p::Message unless it is MPI_MESSAGE_NO_PROC. No window, file
-// or session can exist yet.
+// In the order of HandleKind. A message is a p2p::Message unless it is MPI_MESSAGE_NO_PROC. No window or
+// file can exist yet.
 template <HandleKind kind>
 using ObjectOf =
     std::tuple_element_t<static_cast<int>(kind), std::tuple<Communicator, Group, Info, ErrorHandler, Request,
-                                                            Object, Object, Object, Object, Op, Datatype>>;
+                                                            Object, Object, Object, Session, Op, Datatype>>;
 
 // Has no constructor or destructor to run, since programs call MPI from both of theirs.
 class HandleTables {

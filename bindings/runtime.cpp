@@ -57,10 +57,13 @@ Permanent& permanent() {
   return *instance;
 }
 
-Error initialize(ThreadLevel level) {
-  if (runtime.running) return fail(ErrorClass::other, "MPI is already initialised");
-  if (runtime.started) return fail(ErrorClass::other, "MPI cannot be initialised again after MPI_Finalize");
-  SHOAL_LET(process, Process::start(level, permanent().fatal));
+Error begin_use(job::Model model, ThreadLevel level) {
+  if (runtime.started) {
+    runtime.started->begin_use(model, level);
+    if (!runtime.running) runtime.running = runtime.started;  // other threads read it without the lock
+    return {};
+  }
+  SHOAL_LET(process, Process::start(model, level, permanent().fatal));
   predefine_handles(*process);
   PredefinedAttributes& attributes = process->keyvals.predefined;
   attributes[PredefinedAttributes::kIo] = kNative.any_source;

@@ -8,14 +8,15 @@
 
 #include "comm/error_codes.hpp"
 #include "comm/process.hpp"
+#include "comm/session.hpp"
 #include "handles.hpp"
 
 namespace shoal::bindings {
 
 // What every call reads.
 struct Runtime {
-  Process* running;  // between MPI_Init and the end of MPI_Finalize
-  Process* started;  // from MPI_Init on
+  Process* running;  // between MPI_Init and the end of MPI_Finalize, and while any session is open
+  Process* started;  // from the first of those on
   Handle sent;       // the request of every send that was complete when its call returned
 };
 [[gnu::visibility("hidden")]] extern Runtime runtime;
@@ -30,13 +31,20 @@ struct Permanent {
   ErrorCodes codes{kNative.err_lastcode};
   std::map<int, std::string> messages;  // by the error code that was returned for them
   int failures = 0;
+  bool initialized = false;  // this and the next two are of the world model alone
+  bool finalized = false;
+  ThreadLevel provided = ThreadLevel::single;
   Ref<ErrorHandler> fatal;
   Ref<ErrorHandler> file_handler;  // that of MPI_FILE_NULL
   Ref<Communicator> blamed;        // see blame()
 };
 Permanent& permanent();
 
-// MPI_Init_thread.
-Error initialize(ThreadLevel level);
+// MPI_Init_thread or MPI_Session_init.
+Error begin_use(job::Model model, ThreadLevel level);
+// Called once the process has ended a use.
+inline void note_end_of_use() {
+  if (!runtime.started->in_use()) runtime.running = nullptr;
+}
 
 }  // namespace shoal::bindings

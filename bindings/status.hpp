@@ -65,9 +65,9 @@ class Statuses {
     if (!ignored()) at(i).set(StatusView::error, code);
   }
 
- private:
   StatusView at(int i) const { return StatusView(first_ + i * kAbi.status_size); }
 
+ private:
   std::byte* first_;
 };
 

@@ -14,6 +14,7 @@ const Abi kAbi = {
 
 int unweighted;
 int no_weights;
+int all_handles;
 
 int MPIR_Dup_fn(int /*object*/, int /*keyval*/, void* /*extra_state*/, void* value, void** copy, int* flag) {
   *copy = value;
@@ -26,7 +27,7 @@ int MPIR_Dup_fn(int /*object*/, int /*keyval*/, void* /*extra_state*/, void* val
 extern "C" {
 int* MPI_UNWEIGHTED = &unweighted;
 int* MPI_WEIGHTS_EMPTY = &no_weights;
-const void* MPI_T_PVAR_ALL_HANDLES = &MPI_T_PVAR_ALL_HANDLES;
+const void* MPI_T_PVAR_ALL_HANDLES = &all_handles;
 int* MPI_F_STATUS_IGNORE = nullptr;
 int* MPI_F_STATUSES_IGNORE = nullptr;
 int* MPI_F_ERRCODES_IGNORE = nullptr;

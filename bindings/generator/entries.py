@@ -10,7 +10,8 @@ from tables import Direction, Form, Function, Parameter
 # The generated source files, and the parts of the table that each holds unless they are hot or unbuilt.
 UNITS = {
     "hot": (),
-    "unbuilt": ("tools", "conversions"),
+    "unbuilt": ("conversions",),
+    "occasional": ("sessions", "partitioned", "grequests", "closures", "tools"),
     "collectives": ("collectives",),
     "messages": ("p2p", "requests", "statuses", "datatypes", "operations"),
     "objects": ("groups", "communicators", "topologies", "attributes", "errors", "info", "environment"),
@@ -213,6 +214,10 @@ def _scope(function: Function) -> str:
     ]
     if function.name.startswith("MPI_File"):
         return "Scope{HandleKind::file}"
+    if session := next((p for p in inputs if p.kind.name == "session"), None):
+        if session.direction is Direction.INOUT:
+            return f"scope_at({session.name}, HandleKind::session)"
+        return f"Scope{{HandleKind::session, {session.name}}}"
     for kind in ("comm", "errhandler"):
         for parameter in inputs:
             if kind not in (parameter.kind.name, parameter.kind.nullable_form_of):
@@ -232,7 +237,10 @@ def _body(function: Function) -> Iterator[str]:
         kind = function.returns.name if function.returns and function.glue == "from_int" else names[0]
         yield f"return glue::{function.glue}(HandleKind::{kind}, {names[0]});"
     elif function.returns or function.part == "tools":
-        yield f"return glue::{function.glue}({', '.join([] if function.glue.startswith('no_') else names)});"
+        call = f"glue::{function.glue}({', '.join(names)})"
+        if function.part == "tools" and function.name != "MPI_T_init_thread":
+            call = f"glue::as_tool([&] {{ return {call}; }})"
+        yield f"return {call};"
     else:
         yield from _checked_body(function)
 
@@ -244,6 +252,8 @@ def _declaration(parameter: Parameter) -> str:
         return f"Word {parameter.name}"
     if family in (Family.HANDLE, Family.STATUS, Family.CALLBACK):
         return f"void* {parameter.name}"
+    if parameter.kind.name == "varying_count":
+        return f"MPI_Count {parameter.name}"
     return parameter.declaration
 
 

@@ -95,6 +95,7 @@ KINDS = {
         Kind("size", Family.NUMBER, "int", if_negative="arg"),
         Kind("length", Family.NUMBER, "int", if_negative="count"),
         Kind("count", Family.NUMBER, "int", "MPI_Count", if_negative="count"),
+        Kind("varying_count", Family.NUMBER, "int", "MPI_Count"),  # always large in the native ABIs
         Kind("number", Family.NUMBER, "int", "MPI_Count"),
         Kind("disp", Family.NUMBER, "int", "MPI_Aint"),
         Kind("extent", Family.NUMBER, "MPI_Aint", "MPI_Count"),

@@ -51,10 +51,29 @@ inline Error comm_split(Communicator& comm, int color, int key, NewComm made) {
   return assign(made, shoal::comm_split(comm, color, key));
 }
 
+// Open MPI's own split types, which are consecutive. Under them a rank that is spread wider is left by
+// itself.
+inline constexpr std::array kNumberedLevels{"PU",       "Core",    "L1Cache", "L2Cache", "L3Cache", "Package",
+                                            "NUMANode", "Machine", "Machine", "Machine", "Machine"};
+
+inline Error split_at_level(Communicator& comm, const char* level, int key, NewComm made) {
+  Info guide;
+  guide.set("mpi_hw_resource_type", level);
+  SHOAL_TRY(assign(made, shoal::comm_split_type(comm, SplitType::hw_guided, key, &guide)));
+  if (made || comm.inter()) return {};
+  SHOAL_TRY(assign(made, shoal::comm_split(process().self(), 0, 0)));
+  return made->set_error_handler(comm.error_handler());
+}
+
 inline Error comm_split_type(Communicator& comm, int type, int key, Info* info, NewComm made) {
-  if (type == kNative.comm_type_host) type = kNative.comm_type_shared;
+  if (const int first = kNative.comm_type_hwthread;
+      first != kAbsent && type >= first && type - first < std::ssize(kNumberedLevels))
+    return split_at_level(comm, kNumberedLevels[type - first], key, made);
   if (type != kUndefined) SHOAL_TRY(to_choice(Choice::split, "split_type", type));
-  return assign(made, shoal::comm_split_type(comm, static_cast<SplitType>(type), key, info));
+  SHOAL_TRY(assign(made, shoal::comm_split_type(comm, static_cast<SplitType>(type), key, info)));
+  if (made && info && static_cast<SplitType>(type) == SplitType::hw_unguided)
+    info->set("mpi_hw_resource_type", made->hardware);
+  return {};
 }
 
 inline Error comm_free(Held<HandleKind::comm> comm) {

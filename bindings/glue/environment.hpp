@@ -10,27 +10,41 @@
 #include <set>
 
 #include "entry.hpp"
+#include "job/hardware.hpp"
 
 namespace shoal::bindings::glue {
 
-inline Error init(int* /*argc*/, char*** /*argv*/) { return initialize(ThreadLevel::single); }
+inline bool in_world() { return permanent().initialized && !permanent().finalized; }
 
 inline Error init_thread(int* /*argc*/, char*** /*argv*/, int required, int& provided) {
-  SHOAL_TRY(initialize(static_cast<ThreadLevel>(required)));
-  return assign(provided, process().thread_level);
+  Permanent& state = permanent();
+  if (state.finalized) return fail(ErrorClass::other, "MPI cannot be initialised again after MPI_Finalize");
+  if (state.initialized) return fail(ErrorClass::other, "MPI is already initialised");
+  SHOAL_TRY(begin_use(job::Model::world, static_cast<ThreadLevel>(required)));
+  state.initialized = true;
+  state.provided = process().thread_level;
+  return assign(provided, state.provided);
+}
+
+inline Error init(int* argc, char*** argv) {
+  int provided = 0;
+  return init_thread(argc, argv, static_cast<int>(ThreadLevel::single), provided);
 }
 
 inline Error finalize() {
+  if (!in_world()) return not_running_error();
   Error error = process().finalize();
-  runtime.running = nullptr;
+  permanent().finalized = true;
+  note_end_of_use();
   return blame(&runtime.started->world(), std::move(error));
 }
 
-inline Error initialized(int& flag) { return assign(flag, runtime.started != nullptr); }
-inline Error finalized(int& flag) { return assign(flag, runtime.started && !runtime.running); }
+inline Error initialized(int& flag) { return assign(flag, permanent().initialized); }
+inline Error finalized(int& flag) { return assign(flag, permanent().finalized); }
 
 inline Error query_thread(int& provided) {
-  return runtime.running ? assign(provided, process().thread_level) : not_running_error();
+  if (!runtime.running) return not_running_error();
+  return assign(provided, in_world() ? permanent().provided : process().thread_level);
 }
 
 inline Error is_thread_main(int& flag) {
@@ -55,8 +69,14 @@ inline Error get_processor_name(char* name, int& length) {
   return assign(length, copy_string(system.nodename, name, kNative.max_processor_name));
 }
 
-// Shoal names no hardware resources.
-inline Error get_hw_resource_info(Ref<Info>& info) { return assign(info, make_ref<Info>()); }
+inline Error get_hw_resource_info(Ref<Info>& info) {
+  info = make_ref<Info>();
+  const job::Places places = job::own_places();
+  for (std::size_t level = 0; level < places.size(); ++level)
+    if (places[level] != job::kNoSuchLevel)
+      info->set(job::kLevels[level], places[level] >= 0 ? "true" : "false");
+  return {};
+}
 
 inline double seconds(int (*read)(clockid_t, timespec*)) {
   timespec time{};
@@ -105,7 +125,6 @@ inline Error abi_get_version(int& major, int& minor) {
 }
 
 inline Error abi_get_info(Ref<Info>& info) {
-  if (kNative.abi_version == kAbsent) return {};
   info = make_ref<Info>();
   for (const char* key : {"mpi_aint_size", "mpi_count_size", "mpi_offset_size"}) info->set(key, "8");
   return {};
@@ -120,6 +139,7 @@ inline Error abi_get_fortran_info(Ref<Info>& info) {
                            "integer2", "integer4", "integer8", "integer16", "real2", "real4", "real8",
                            "real16", "complex4", "complex8", "complex16", "complex32", "double_complex"})
     info->set(text("mpi_{}_supported", type), "true");
+  if (!predefined_type(Builtin::logical16)) info->set("mpi_logical16_supported", "false");
   return {};
 }
 

@@ -5,17 +5,40 @@
 
 namespace shoal::bindings::glue {
 
-inline Error comm_create_errhandler(void* address, Ref<ErrorHandler>& handler) {
+constexpr Target target_of(HandleKind kind) {
+  switch (kind) {
+    case HandleKind::win:
+      return Target::window;
+    case HandleKind::file:
+      return Target::file;
+    case HandleKind::session:
+      return Target::session;
+    default:
+      return Target::communicator;
+  }
+}
+
+// `call(handle, code)` gets the null handle if the call that failed was to make the object.
+template <HandleKind kind, class Call>
+Ref<ErrorHandler> make_errhandler(Call call) {
+  return make_ref<ErrorHandler>(target_of(kind), [call](Object* object, int code) {
+    auto* owner = dynamic_cast<ObjectOf<kind>*>(object);
+    if (!owner) return call(range_of(kind).null, code);
+    const Lent<kind> lent(*owner);
+    call(lent.handle, code);
+  });
+}
+
+template <HandleKind kind>
+Error create_errhandler(void* address, Ref<ErrorHandler>& handler) {
   const auto function = reinterpret_cast<void (*)(Handle*, int*, ...)>(address);
-  const auto call = [function](Object* object, int code) {
-    if (!object) {  // the call that failed was to make the communicator
-      Handle null = range_of(HandleKind::comm).null;
-      return call_back(function, &null, &code, nullptr);
-    }
-    Lent<HandleKind::comm> lent(static_cast<Communicator&>(*object));
-    call_back(function, &lent.handle, &code, nullptr);
-  };
-  return assign(handler, make_ref<ErrorHandler>(Target::communicator, call));
+  return assign(handler, make_errhandler<kind>([function](Handle handle, int code) {
+                  call_back(function, &handle, &code, nullptr);
+                }));
+}
+
+inline Error comm_create_errhandler(void* address, Ref<ErrorHandler>& handler) {
+  return create_errhandler<HandleKind::comm>(address, handler);
 }
 
 inline Error comm_set_errhandler(Communicator& comm, ErrorHandler& handler) {
@@ -27,13 +50,7 @@ inline Error comm_get_errhandler(Communicator& comm, Ref<ErrorHandler>& handler)
 }
 
 inline Error comm_call_errhandler(Communicator& comm, int code) {
-  Result<int> error_class = class_of(code);
-  Result<std::string> string = string_of(code);
-  const std::string message = string.ok() && !string->empty() ? *string : text("error code {}", code);
-  const Ref<ErrorHandler> handler = &comm.error_handler();
-  handler->invoke(
-      runtime.started, &comm,
-      {"MPI_Comm_call_errhandler", message, code, error_class.ok() ? *error_class : kNative.err_unknown});
+  call_handler("MPI_Comm_call_errhandler", comm.error_handler(), comm, code);
   return {};
 }
 

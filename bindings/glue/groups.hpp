@@ -8,8 +8,9 @@
 namespace shoal::bindings::glue {
 
 // Every empty group is MPI_GROUP_EMPTY.
-inline Error hand_out(Ref<Group>& to, Result<Ref<Group>> made) {
+inline Error hand_out(Ref<Group>& to, const Group& origin, Result<Ref<Group>> made) {
   SHOAL_TRY(assign(to, std::move(made)));
+  to->session = origin.session;
   if (to->size() == 0) to = &process().empty_group();
   return {};
 }
@@ -31,26 +32,30 @@ inline Error group_translate_ranks(Group& from, int n, Ints ranks, Group& to, st
   return {};
 }
 
-inline Error group_union(Group& a, Group& b, Ref<Group>& made) { return hand_out(made, a.unite(b)); }
-inline Error group_intersection(Group& a, Group& b, Ref<Group>& made) {
-  return hand_out(made, a.intersect(b));
+inline Error group_union(Group& a, Group& b, Ref<Group>& made) {
+  return hand_out(made, a.size() > 0 ? a : b, a.unite(b));
 }
-inline Error group_difference(Group& a, Group& b, Ref<Group>& made) { return hand_out(made, a.subtract(b)); }
+inline Error group_intersection(Group& a, Group& b, Ref<Group>& made) {
+  return hand_out(made, a, a.intersect(b));
+}
+inline Error group_difference(Group& a, Group& b, Ref<Group>& made) {
+  return hand_out(made, a, a.subtract(b));
+}
 
 inline Error group_incl(Group& group, int /*n*/, Ints ranks, Ref<Group>& made) {
-  return hand_out(made, group.include(ranks));
+  return hand_out(made, group, group.include(ranks));
 }
 
 inline Error group_excl(Group& group, int /*n*/, Ints ranks, Ref<Group>& made) {
-  return hand_out(made, group.exclude(ranks));
+  return hand_out(made, group, group.exclude(ranks));
 }
 
 inline Error group_range_incl(Group& group, int /*n*/, std::span<Group::Triplet> ranges, Ref<Group>& made) {
-  return hand_out(made, group.include_ranges(ranges));
+  return hand_out(made, group, group.include_ranges(ranges));
 }
 
 inline Error group_range_excl(Group& group, int /*n*/, std::span<Group::Triplet> ranges, Ref<Group>& made) {
-  return hand_out(made, group.exclude_ranges(ranges));
+  return hand_out(made, group, group.exclude_ranges(ranges));
 }
 
 inline Error group_free(Held<HandleKind::group> group) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "completion.hpp"
+#include "generalized.hpp"
 
 namespace shoal::bindings::glue {
 
@@ -23,8 +24,11 @@ inline Error startall(int /*count*/, Requests requests) { return start(requests)
 inline Error request_free(Requests requests) {
   Request* request = requests[0];
   if (!request) return requests.invalid(0);
+  auto* generalized = dynamic_cast<Generalized*>(request);
+  if (generalized && !request->active) return fail(ErrorClass::request, "request has been freed already");
+  Error error = generalized ? generalized->let_go() : Error();
   requests.free(0, *request);
-  return {};
+  return error;
 }
 
 inline Error cancel(Requests requests) {

@@ -15,8 +15,11 @@ constexpr std::array kAssertions{"mpi_assert_no_any_tag", "mpi_assert_no_any_sou
                                  "mpi_assert_strict_persistent_collective_ordering"};
 
 Ref<Group> group_of(const Communicator& comm, const int* first, int size) {
-  if (!comm.inter()) return make_ref<Group>(comm.roster.members, comm.process.rank());
-  return make_ref<Group>(std::vector<int>(first, first + size), comm.process.rank());
+  Ref<Group> group = comm.inter()
+                         ? make_ref<Group>(std::vector<int>(first, first + size), comm.process.rank())
+                         : make_ref<Group>(comm.roster.members, comm.process.rank());
+  group->session = comm.roster.session;
+  return group;
 }
 
 Error not_inter() { return fail(ErrorClass::comm, "comm is not an intercommunicator"); }
@@ -93,6 +96,7 @@ Ref<Info> Communicator::info() const {
   auto hints = make_ref<Info>();
   for (std::size_t i = 0; i < kAssertions.size(); ++i)
     hints->set(kAssertions[i], assertions_ >> i & 1 ? "true" : "false");
+  if (!hardware.empty()) hints->set("mpi_hw_resource_type", hardware);
   return hints;
 }
 

@@ -31,6 +31,7 @@ struct Roster {
   Group::Members members;
   int me = 0;
   int first_group = 0;
+  Ref<Object> session;  // as in Group
 
   int size() const { return static_cast<int>(members->size()); }
   bool inter() const { return first_group != 0; }
@@ -94,6 +95,7 @@ class Communicator final : public Object {
   std::string name;
   std::shared_ptr<const Topology> topology;  // null if it has none
   Ref<Object> attributes;
+  std::string_view hardware;  // the level that its members share, if a split by hardware made it
   SendBuffer send_buffer;
 
  private:

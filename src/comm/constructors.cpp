@@ -30,30 +30,6 @@ Error check_leader(std::string_view argument, int leader, int size) {
   return fail(ErrorClass::rank, "{} = {} is out of range: its group has {} ranks", argument, leader, size);
 }
 
-bool has_hint(const Info* info, std::string_view key, std::string_view value) {
-  const std::string* found = info ? info->find(key) : nullptr;
-  return found && *found == value;
-}
-
-// All ranks share one node. Nothing is known of finer hardware, and then the standard asks for no
-// communicator.
-Result<int> color_for(const Communicator& comm, SplitType type, const Info* info) {
-  switch (type) {
-    case SplitType::shared:
-      return 0;
-    case SplitType::resource_guided:
-      if (has_hint(info, "mpi_pset_name", "mpi://WORLD")) return 0;
-      if (has_hint(info, "mpi_pset_name", "mpi://SELF")) return comm.process.rank();
-      [[fallthrough]];
-    case SplitType::hw_guided:
-      return has_hint(info, "mpi_hw_resource_type", "mpi_shared_memory") ? 0 : kUndefined;
-    case SplitType::hw_unguided:
-    case SplitType::undefined:
-      return kUndefined;
-  }
-  return fail(ErrorClass::arg, "split_type = {} is no MPI_COMM_TYPE_ constant", static_cast<int>(type));
-}
-
 // What the two leaders of a new intercommunicator settle, and each then tells its group.
 struct Terms {
   ErrorClass failure = ErrorClass::success;
@@ -105,7 +81,8 @@ NewCommunicator connect(Communicator& local, int leader, Lead lead) {
   members.resize(terms.members);
   SHOAL_TRY(broadcast(local, leader, members.data(), members.size() * sizeof(int)));
   Roster roster{std::make_shared<std::vector<int>>(std::move(members)),
-                local.rank() + (terms.local_is_first ? 0 : terms.first_group), terms.first_group};
+                local.rank() + (terms.local_is_first ? 0 : terms.first_group), terms.first_group,
+                local.roster.session};
   return found(local.process, std::move(roster), local.error_handler(), terms.charters);
 }
 
@@ -132,13 +109,6 @@ Result<PendingDup> comm_idup(Communicator& comm, const Info* info) {
 
 NewCommunicator comm_split(Communicator& comm, int color, int key) {
   return found_by_color(comm, color, key, comm.inter());
-}
-
-NewCommunicator comm_split_type(Communicator& comm, SplitType type, int key, const Info* info) {
-  SHOAL_LET(color, color_for(comm, type, info));
-  SHOAL_LET(part, comm_split(comm, color, key));
-  if (part) part->set_info(info);
-  return part;
 }
 
 NewCommunicator comm_create(Communicator& comm, const Group& group) {

@@ -35,7 +35,7 @@ std::vector<std::span<const Choice>> sort_into_parts(std::vector<Choice>& choice
 }
 
 Roster roster_of(std::span<const Choice> part, const Roster& old, bool inter) {
-  Roster roster;
+  Roster roster{.session = old.session};
   std::vector<int> members;
   members.reserve(part.size());
   for (const Choice& choice : part) {
@@ -146,7 +146,7 @@ NewCommunicator found_on_group(Process& process, const Group& group, const Chann
   for (int step = reach / 2; step > 0; step /= 2)
     if (me + step < group.size())
       SHOAL_TRY(channel.send(group.job_rank(me + step), &charters, sizeof charters));
-  return found(process, {group.members(), me}, handler, charters);
+  return found(process, {group.members(), me, 0, group.session}, handler, charters);
 }
 
 }  // namespace shoal

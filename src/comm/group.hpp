@@ -42,6 +42,8 @@ class Group final : public Object {
   Result<Ref<Group>> include_ranges(std::span<const Triplet> ranges) const;
   Result<Ref<Group>> exclude_ranges(std::span<const Triplet> ranges) const;
 
+  Ref<Object> session;  // from which it derives; null in the world model
+
  private:
   Members members_;
   int self_;

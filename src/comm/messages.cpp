@@ -2,6 +2,7 @@
 
 #include "comm/process.hpp"
 #include "comm/requests.hpp"
+#include "comm/session.hpp"
 
 namespace shoal {
 namespace {
@@ -34,6 +35,12 @@ class BufferedSend final : public Immediate {
   const Ref<const Datatype> layout_;  // the program may free the type meanwhile
 };
 
+SendBuffer& space_for(Communicator& comm) {
+  if (comm.send_buffer.attached()) return comm.send_buffer;
+  auto* session = static_cast<Session*>(comm.roster.session.get());
+  return session && session->send_buffer.attached() ? session->send_buffer : comm.process.send_buffer;
+}
+
 Ref<Request> persistent(Ref<Request> request) {
   request->persistent = true;
   return request;
@@ -54,10 +61,8 @@ Result<PrivateBytes> vacate(Communicator& comm, Half& out) {
 Ref<Request> start_both(Communicator& comm, const Half& out, const Half& in, PrivateBytes copy) {
   Ref<Request> receiving = irecv(comm, in);
   Ref<Request> sending = isend(comm, out);
-  // Even a lone receive is wrapped, so that the call can never be half cancelled.
-  std::vector<Ref<Request>> parts{receiving};
-  if (sending) parts.push_back(std::move(sending));
-  return join(comm.engine, &comm, std::move(parts), receiving.get(), std::move(copy));
+  if (!sending) return receiving;
+  return join(comm.engine, &comm, {receiving, sending}, receiving.get(), std::move(copy));
 }
 
 // Null if there is none and the call must not block.
@@ -102,8 +107,7 @@ Ref<Request> recv_init(Communicator& comm, const Half& in) {
 
 Error bsend(Communicator& comm, const Half& out) {
   if (out.rank == kProcNull) return {};
-  SendBuffer& space = comm.send_buffer.attached() ? comm.send_buffer : comm.process.send_buffer;
-  return space.send(out.buffer, comm.job_rank_of(out.rank), comm.envelope(comm.rank(), out.tag));
+  return space_for(comm).send(out.buffer, comm.job_rank_of(out.rank), comm.envelope(comm.rank(), out.tag));
 }
 
 Ref<Request> bsend_init(Communicator& comm, const Half& out) {

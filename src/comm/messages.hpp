@@ -81,8 +81,9 @@ inline Ref<Request> irecv(Communicator& comm, const Half& in) {
 Ref<Request> send_init(Communicator& comm, const Half& out, p2p::Mode mode = p2p::Mode::standard);
 Ref<Request> recv_init(Communicator& comm, const Half& in);
 
-// Uses the communicator's buffer if it has one, else the process's. Serves MPI_Ibsend too, whose request is
-// complete at once. If a start of the persistent form finds no room, the request completes with that error.
+// Uses the communicator's buffer if it has one, else its session's, else the process's. Serves MPI_Ibsend
+// too, whose request is complete at once. If a start of the persistent form finds no room, the request
+// completes with that error.
 Error bsend(Communicator& comm, const Half& out);
 Ref<Request> bsend_init(Communicator& comm, const Half& out);
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <numeric>
 
@@ -19,6 +20,17 @@ Ref<Communicator> predefined(Process& process, std::string_view name, std::vecto
   return comm;
 }
 
+// Requests that the program has freed, and messages in a communicator's own send buffer, may still be under
+// way.
+Error part(coll::Team& world) {
+  world.engine.finish_announcing();
+  SHOAL_TRY(coll::run(world, {coll::Kind::barrier}));
+  world.engine.finish_receiving();
+  return coll::run(world, {coll::Kind::barrier});
+}
+
+}  // namespace
+
 std::string_view name_of(ThreadLevel level) {
   switch (level) {
     case ThreadLevel::single:
@@ -32,24 +44,15 @@ std::string_view name_of(ThreadLevel level) {
   }
 }
 
-// Requests that the program has freed, and messages in a communicator's own send buffer, may still be under
-// way.
-Error part(coll::Team& world) {
-  world.engine.finish_announcing();
-  SHOAL_TRY(coll::run(world, {coll::Kind::barrier}));
-  world.engine.finish_receiving();
-  return coll::run(world, {coll::Kind::barrier});
-}
-
-}  // namespace
-
-Result<std::unique_ptr<Process>> Process::start(ThreadLevel level, Ref<ErrorHandler> initial) {
-  SHOAL_LET(job, job::Job::join());
+Result<std::unique_ptr<Process>> Process::start(job::Model model, ThreadLevel level,
+                                                Ref<ErrorHandler> initial) {
+  SHOAL_LET(job, job::Job::join(model));
   SHOAL_LET(host, shm::make_host(*job));
   auto process = std::make_unique<Process>(*host, shm::Tuning::for_host(*host), level, std::move(initial));
   process->keyvals.predefined[PredefinedAttributes::kAppnum] = job->appnum;
   process->job_ = std::move(job);
   process->host_ = std::move(host);
+  process->knows_sessions_ = model == job::Model::sessions;
   return process;
 }
 
@@ -82,10 +85,25 @@ void Process::describe(Info& environment) const {
   environment.set("thread_level", name_of(thread_level));
 }
 
+void Process::begin_use(job::Model model, ThreadLevel level) {
+  ++uses_;
+  knows_sessions_ |= model == job::Model::sessions;
+  if (model == job::Model::world) main_thread_ = pthread_self();
+  thread_level = std::max(thread_level, level);
+  if (level == ThreadLevel::multiple) engine.lock.enable();
+  if (job_) job_->resume(model);
+}
+
+void Process::end_use() {
+  // No barrier ends a session, so this is what keeps a buffered or freed send moving until it has left.
+  if (knows_sessions_) engine.wait_until([&] { return uses_ > 1 || engine.census().moving == 0; });
+  if (--uses_ == 0 && job_) job_->finalize();
+}
+
 Error Process::finalize() {
   std::array steps{delete_attributes(*self_), delete_attributes(*world_), send_buffer.flush(),
                    part(world_->team())};
-  if (job_) job_->finalize();
+  end_use();
   for (Error& error : steps) SHOAL_TRY(std::move(error));
   return {};
 }

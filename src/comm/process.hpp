@@ -17,6 +17,7 @@ namespace shoal {
 
 // Numbered as in the standard ABI.
 enum class ThreadLevel : int { single = 0, funneled = 1024, serialized = 2048, multiple = 4096 };
+std::string_view name_of(ThreadLevel level);
 
 class Process {
   // Empty where a test supplies the host. They come first so that they are destroyed last.
@@ -24,8 +25,9 @@ class Process {
   std::unique_ptr<shm::Host> host_;
 
  public:
-  // MPI_Init_thread. Every level is provided. `initial` becomes the error handler of world and self.
-  static Result<std::unique_ptr<Process>> start(ThreadLevel level, Ref<ErrorHandler> initial);
+  // The first use of MPI. Every level is provided. `initial` becomes the error handler of world and self.
+  static Result<std::unique_ptr<Process>> start(job::Model model, ThreadLevel level,
+                                                Ref<ErrorHandler> initial);
 
   // A null `initial` stands for a new MPI_ERRORS_ARE_FATAL.
   Process(shm::Host& host, const shm::Tuning& tuning, ThreadLevel level = ThreadLevel::single,
@@ -36,7 +38,7 @@ class Process {
   Keyvals keyvals;
   Builtins builtins;
   SendBuffer send_buffer{engine};
-  const ThreadLevel thread_level;
+  ThreadLevel thread_level;  // the highest that any use has been given
 
   int rank() const { return engine.node.rank; }
   int size() const { return engine.node.size; }
@@ -49,13 +51,21 @@ class Process {
   // Adds what the job knows to an Info::of_environment(), which makes it MPI_INFO_ENV.
   void describe(Info& environment) const;
 
-  // Deletes the attributes of self and then of world, whose callbacks may still call MPI, sends what is
-  // buffered, and waits for all ranks. A callback's failure is returned, but does not stop the rest.
+  // The world model and each session are uses of MPI. While there is none, the process may exit.
+  void begin_use(job::Model model, ThreadLevel level);
+  void end_use();
+  bool in_use() const { return uses_ > 0; }
+
+  // Ends the world model. Deletes the attributes of self and then of world, whose callbacks may still call
+  // MPI, sends what is buffered, and waits for all ranks. A callback's failure is returned, but does not stop
+  // the rest.
   Error finalize();
   [[noreturn]] void abort(int status, std::string_view report);
 
  private:
   pthread_t main_thread_ = pthread_self();
+  int uses_ = 1;
+  bool knows_sessions_ = false;  // it has had one
   std::array<Ref<Op>, kOpKindCount - 1> ops_;
   Ref<Group> empty_group_;
   Ref<Communicator> world_;

@@ -5,8 +5,17 @@ namespace {
 
 class Joint final : public Request, public p2p::Activity {
  public:
-  Joint(p2p::Engine& engine, std::vector<Ref<Request>> parts, const Request* reporter, PrivateBytes copy)
+  Joint(p2p::Engine& engine, std::vector<Ref<Request>> parts, Request* reporter, PrivateBytes copy)
       : engine_(engine), parts_(std::move(parts)), reporter_(reporter), copy_(std::move(copy)) {}
+
+  Error cancel() override {
+    if (complete) return {};
+    if (!reporter_) return Request::cancel();
+    SHOAL_TRY(reporter_->cancel());
+    if (!reporter_->status.cancelled) return {};
+    for (const Ref<Request>& part : parts_) SHOAL_TRY(part->cancel());
+    return {};
+  }
 
   void start() override {
     restart();
@@ -39,7 +48,7 @@ class Joint final : public Request, public p2p::Activity {
   p2p::Engine& engine_;
   std::vector<Ref<Request>> parts_;
   std::size_t next_ = 0;  // those before it are complete
-  const Request* reporter_;
+  Request* reporter_;
   PrivateBytes copy_;
 };
 
@@ -57,8 +66,8 @@ Error await(p2p::Engine& engine, Request& request, Status& status) {
   return std::move(request.error);
 }
 
-Ref<Request> join(p2p::Engine& engine, Object* owner, std::vector<Ref<Request>> parts,
-                  const Request* reporter, PrivateBytes copy) {
+Ref<Request> join(p2p::Engine& engine, Object* owner, std::vector<Ref<Request>> parts, Request* reporter,
+                  PrivateBytes copy) {
   Ref<Request> joint = make_ref<Joint>(engine, std::move(parts), reporter, std::move(copy));
   joint->owner = owner;
   joint->start();

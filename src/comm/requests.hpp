@@ -22,7 +22,8 @@ Error await(p2p::Engine& engine, Request& request, Status& status);
 
 // An active request that completes when all `parts` have, with the first error among them. It takes its
 // status from `reporter`, one of the parts, if that is not null. `copy` is kept until then.
+// Cancelling it withdraws the other parts only if the reporter can be withdrawn.
 Ref<Request> join(p2p::Engine& engine, Object* owner, std::vector<Ref<Request>> parts,
-                  const Request* reporter = nullptr, PrivateBytes copy = {});
+                  Request* reporter = nullptr, PrivateBytes copy = {});
 
 }  // namespace shoal

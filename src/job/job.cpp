@@ -18,9 +18,9 @@ class LocalJob final : public Job {
   // `line` is -1 in a job of one. It is never closed: the process stays this rank for as long as it lives.
   LocalJob(Descriptor shared, int line) : shared_(std::move(shared)), line_(line) { memory = shared_.get(); }
 
-  void finalize() override {
-    // A forked worker that runs the exit handlers does not speak for the rank.
-    if (line_ >= 0 && getpid() == process_) send_message(line_, bytes_of(Notice{Notice::Kind::finalized}));
+  void finalize() override { tell(Notice::Kind::finalized); }
+  void resume(Model model) override {
+    tell(model == Model::world ? Notice::Kind::began_world : Notice::Kind::began_session);
   }
 
   [[noreturn]] void abort(int status, std::string_view report) override {
@@ -37,6 +37,11 @@ class LocalJob final : public Job {
   }
 
  private:
+  void tell(Notice::Kind kind) const {
+    // A forked worker that runs the exit handlers does not speak for the rank.
+    if (line_ >= 0 && getpid() == process_) send_message(line_, bytes_of(Notice{kind}));
+  }
+
   Descriptor shared_;
   int line_;
   pid_t process_ = getpid();
@@ -63,14 +68,14 @@ Error tie_to_launcher(int line, pid_t launcher) {
   return {};
 }
 
-Result<std::unique_ptr<Job>> claim(const Ticket& ticket) {
+Result<std::unique_ptr<Job>> claim(const Ticket& ticket, Model model) {
   SHOAL_LET(connection, connect_to(ticket.address));
   const auto launcher = trusted_peer(connection.get());
   if (!launcher) return fail(ErrorClass::other, "the launcher belongs to another user than this process");
 
   Answer answer;
   Descriptor attached[kMaxAttached];
-  if (!send_message(connection.get(), bytes_of(Claim{.rank = ticket.rank})) ||
+  if (!send_message(connection.get(), bytes_of(Claim{.rank = ticket.rank, .model = model})) ||
       receive_message(connection.get(), &answer, sizeof answer, attached) <= 0)
     return fail(ErrorClass::other, "the launcher did not admit rank {}", ticket.rank);
   switch (answer.kind) {
@@ -102,7 +107,7 @@ Result<std::unique_ptr<Job>> claim(const Ticket& ticket) {
 
 }  // namespace
 
-Result<std::unique_ptr<Job>> Job::join() {
+Result<std::unique_ptr<Job>> Job::join(Model model) {
   SHOAL_TRY(refuse_foreign_launcher());
   const std::string_view value = settings::kJob.value();
   if (value.empty()) {
@@ -112,7 +117,7 @@ Result<std::unique_ptr<Job>> Job::join() {
   const auto ticket = Ticket::decode(value);
   if (!ticket)
     return fail(ErrorClass::other, "{}={} was not set by Shoal's launcher", settings::kJob.name, value);
-  return claim(*ticket);
+  return claim(*ticket, model);
 }
 
 }  // namespace shoal::job

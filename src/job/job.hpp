@@ -2,6 +2,7 @@
 // tell the launcher how it ends. A process that no launcher started is a job of one rank.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string_view>
 
@@ -9,10 +10,13 @@
 
 namespace shoal::job {
 
+// How a process uses MPI. MPI_Init commits every rank of the job to calling it, and a session commits none.
+enum class Model : std::int32_t { world, sessions };
+
 class Job {
  public:
   // Never waits for another rank. Fails, naming the command to use, under a launcher that it cannot join.
-  static Result<std::unique_ptr<Job>> join();
+  static Result<std::unique_ptr<Job>> join(Model model = Model::world);
   virtual ~Job() = default;
 
   int rank = 0;
@@ -23,6 +27,8 @@ class Job {
 
   // From here on the process may exit without ending the job.
   virtual void finalize() = 0;
+  // The process begins a further use of MPI, which undoes any finalize().
+  virtual void resume(Model model) = 0;
 
   // Ends every rank, with `status` as the job's exit status unless another failure came first. `report`,
   // if not empty, is shown once for the whole job, after what this rank has printed.

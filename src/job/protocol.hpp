@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <span>
 
+#include "job/job.hpp"
 #include "job/system.hpp"
 
 namespace shoal::job {
@@ -29,6 +30,7 @@ struct Ticket {
 struct Claim {
   std::int32_t version = kProtocolVersion;
   std::int32_t rank = 0;
+  Model model = Model::world;
 };
 
 struct Answer {
@@ -46,7 +48,7 @@ struct Answer {
 
 // An abort's report follows in the same message.
 struct Notice {
-  enum class Kind : std::int32_t { finalized, aborted };
+  enum class Kind : std::int32_t { finalized, aborted, began_world, began_session };
   Kind kind = Kind::finalized;
   std::int32_t status = 0;
 };

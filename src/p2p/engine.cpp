@@ -42,6 +42,11 @@ void Engine::finish_receiving() {
   wait_until([&] { return arriving_ == 0; });
 }
 
+Engine::Census Engine::census() {
+  const Count posted = posted_.size();
+  return {posted, in_flight_ - posted, unexpected_.size(), held_, lent_};
+}
+
 void Transfer::begin() {
   restart();
   retain();

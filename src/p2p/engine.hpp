@@ -117,6 +117,16 @@ class Engine {
       node.wake(node.rank);
   }
 
+  // What is under way at this moment. Takes time linear in the queues.
+  struct Census {
+    Count posted = 0;      // receives that no message has matched
+    Count moving = 0;      // all other transfers, and packets that wait for room
+    Count unexpected = 0;  // messages that no receive has matched
+    Bytes held = 0;
+    Bytes lent = 0;
+  };
+  Census census();
+
   // For the device layer.
   void post(int peer, Packet kind, std::span<const std::byte> body);  // in order; queued if the ring is full
   void clear(Transfer& receive);                                      // asks the sender for a pipe

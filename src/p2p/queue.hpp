@@ -67,6 +67,17 @@ class Queue {
     return nullptr;
   }
 
+  // In linear time.
+  Count size() {
+    Count listed = 0;
+    Count filed = 0;
+    find_if([&](const T& entry) {
+      ++(entry.place.filed == 0 ? listed : filed);
+      return false;
+    });
+    return listed + filed / kKeys;
+  }
+
  private:
   static constexpr int kLongestSearch = 24;
 

@@ -246,16 +246,6 @@ static void unbuilt_functions_name_themselves(void) {
         "MPI_File_open");
 }
 
-static void tools_find_no_variables(void) {
-  int value = -1;
-  CHECK(MPI_T_cvar_get_num(&value) == MPI_T_ERR_NOT_INITIALIZED);
-  OK(MPI_T_init_thread(MPI_THREAD_SINGLE, &value));
-  CHECK(MPI_T_pvar_get_num(&value) == MPI_SUCCESS && value == 0);
-  CHECK(MPI_T_cvar_get_index("anything", &value) == MPI_T_ERR_INVALID_NAME);
-  OK(MPI_T_finalize());
-  CHECK(MPI_T_finalize() == MPI_T_ERR_NOT_INITIALIZED);
-}
-
 static void removed_functions_still_work(void) {
 #ifndef MPI_ABI_VERSION
   int lengths[2] = {1, 1};
@@ -286,7 +276,6 @@ static const struct {
     CASE(a_failure_among_many_is_in_its_status),
     CASE(waitany_reports_each_of_many_requests_once),
     CASE(unbuilt_functions_name_themselves),
-    CASE(tools_find_no_variables),
     CASE(removed_functions_still_work),
 };
 

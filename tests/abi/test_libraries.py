@@ -51,6 +51,14 @@ def test_mpi4py_tells_the_abis_apart(abi, library):
     assert hasattr(loaded, "ompi_mpi_comm_self") == (abi == "ompi")
 
 
+def test_every_abi_tells_the_sizes_of_its_integers(abi, library):
+    loaded = ctypes.CDLL(library(abi))
+    info, value, found = ctypes.c_void_p(), ctypes.create_string_buffer(8), ctypes.c_int()
+    assert loaded.MPI_Abi_get_info(ctypes.byref(info)) == 0
+    assert loaded.MPI_Info_get(info, b"mpi_count_size", 7, value, ctypes.byref(found)) == 0
+    assert value.value == b"8"
+
+
 def test_the_version_string_satisfies_probes_and_then_names_shoal(abi, library):
     opening = {"standard": "", "mpich": r"MPICH Version:\s+5\.\d.*", "ompi": r"Open MPI v5\.0.* v4\.1.*"}[abi]
     assert re.fullmatch(opening + r"Shoal \d+\.\d+\.\d+", version_string(library(abi)), re.DOTALL)

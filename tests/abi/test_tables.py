@@ -11,7 +11,7 @@ INCLUDES = {"mpich": "#include <mpi.h>\n", "ompi": "#include <mpi.h>\n#include <
 # The installed release decides these.
 VERSIONS = {"MPI_VERSION", "MPI_SUBVERSION"}
 # MPICH's are variables, so their values are the library's own business.
-VARIABLES = {"&unweighted", "&no_weights"}
+VARIABLES = {"&unweighted", "&no_weights", "&all_handles"}
 # Declared by the headers, but defined by neither library.
 MPIO = re.compile(r"P?MPIO_")
 

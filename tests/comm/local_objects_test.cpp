@@ -136,7 +136,7 @@ TEST(ErrorHandler, CallsTheProgramsFunction) {
 }
 
 void fail_in_a_job_of_one() {
-  const auto process = value_of(Process::start(ThreadLevel::multiple, {}));
+  const auto process = value_of(Process::start(job::Model::world, ThreadLevel::multiple, {}));
   process->world().error_handler().invoke(process.get(), nullptr,
                                           {"MPI_Send", "tag = -7 is negative", 99, 4});
 }

@@ -1,25 +1,10 @@
-#include <gtest/gtest.h>
-
-#include <filesystem>
-#include <fstream>
-
+#include "file_tree.hpp"
 #include "job/resources.hpp"
 
 namespace shoal::job {
 namespace {
 
-class Quota : public testing::Test {
- protected:
-  void TearDown() override { std::filesystem::remove_all(root_); }
-
-  void put(const std::string& file, const char* contents) {
-    const std::filesystem::path path = root_ + "/" + file;
-    std::filesystem::create_directories(path.parent_path());
-    std::ofstream(path) << contents;
-  }
-
-  const std::string root_ = testing::TempDir() + "quota-" + std::to_string(getpid());
-};
+using Quota = FileTree;
 
 TEST_F(Quota, IsTheTightestOfAGroupAndItsAncestors) {
   put("a/cpu.max", "300000 100000\n");

@@ -13,20 +13,23 @@
 //   CASE          runs under every ABI, at the usual rank counts
 //   CASE_ON       runs under every ABI, at the given rank counts
 //   THREADED_CASE as CASE_ON, under MPI_THREAD_MULTIPLE
+//   BARE_CASE     as CASE_ON, but nothing has initialised MPI or set `rank` and the like
 //   COSTLY_CASE   runs under the standard ABI alone, at the given rank counts
 //   SCRIPTED_CASE is run by a test of its own, which looks at how the job ends
-#define CASE(name) DEFINE_CASE(name, false)
-#define CASE_ON(name, ...) DEFINE_CASE(name, false)
-#define THREADED_CASE(name, ...) DEFINE_CASE(name, true)
-#define COSTLY_CASE(name, ...) DEFINE_CASE(name, false)
-#define SCRIPTED_CASE(name) DEFINE_CASE(name, false)
+#define CASE(name) DEFINE_CASE(name, kPlain)
+#define CASE_ON(name, ...) DEFINE_CASE(name, kPlain)
+#define THREADED_CASE(name, ...) DEFINE_CASE(name, kThreaded)
+#define BARE_CASE(name, ...) DEFINE_CASE(name, kBare)
+#define COSTLY_CASE(name, ...) DEFINE_CASE(name, kPlain)
+#define SCRIPTED_CASE(name) DEFINE_CASE(name, kPlain)
 
-#define DEFINE_CASE(name, threaded)                                                                  \
-  static void name(void);                                                                            \
-  __attribute__((constructor)) static void offer_##name(void) { offer_case(#name, name, threaded); } \
+#define DEFINE_CASE(name, start)                                                                  \
+  static void name(void);                                                                         \
+  __attribute__((constructor)) static void offer_##name(void) { offer_case(#name, name, start); } \
   static void name(void)
 
-void offer_case(const char* name, void (*body)(void), bool threaded);
+enum Start { kPlain, kThreaded, kBare };
+void offer_case(const char* name, void (*body)(void), enum Start start);
 
 #define CHECK(condition) ((condition) ? (void)0 : fail_at(__FILE__, __LINE__, "%s is false", #condition))
 #define CHECK_EQ(actual, expected) \

@@ -191,3 +191,17 @@ CASE_ON(names_are_cut_to_the_length_that_the_header_promises, 1) {
   MPI_Comm_get_parent(&comm);
   CHECK(comm == MPI_COMM_NULL);
 }
+
+CASE_ON(a_message_on_an_unfinished_duplicate_is_refused, 2) {
+  return_errors();
+  MPI_Comm copy;
+  MPI_Request request;
+  if (rank == 0) MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Comm_idup(MPI_COMM_WORLD, &copy, &request);
+  if (rank == 1) {
+    CHECK_ERROR(MPI_Send(NULL, 0, MPI_INT, 0, 0, copy), MPI_ERR_COMM, "MPI_Comm_idup");
+    MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
+  }
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  MPI_Comm_free(&copy);
+}

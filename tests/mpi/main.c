@@ -9,20 +9,21 @@ enum { kMaxCases = 256, kUsage = 2, kNoSuchCase = 77 };
 static struct Case {
   const char* name;
   void (*body)(void);
-  bool threaded;
+  enum Start start;
 } cases[kMaxCases];
 static int case_count;
 
-void offer_case(const char* name, void (*body)(void), bool threaded) {
+void offer_case(const char* name, void (*body)(void), enum Start start) {
   CHECK(case_count < kMaxCases);
-  cases[case_count++] = (struct Case){name, body, threaded};
+  cases[case_count++] = (struct Case){name, body, start};
 }
 
 static void start(const struct Case* chosen, int* argc, char*** argv) {
   int flag;
   MPI_Initialized(&flag);
   CHECK(!flag);
-  if (chosen->threaded) {
+  if (chosen->start == kBare) return;
+  if (chosen->start == kThreaded) {
     int provided;
     MPI_Init_thread(argc, argv, MPI_THREAD_MULTIPLE, &provided);
     CHECK_EQ(provided, MPI_THREAD_MULTIPLE);
@@ -57,7 +58,7 @@ int main(int argc, char** argv) {
     chosen->body();
     int finalized;
     MPI_Finalized(&finalized);
-    if (!finalized) MPI_Finalize();
+    if (!finalized && chosen->start != kBare) MPI_Finalize();
     return EXIT_SUCCESS;
   }
   fprintf(stderr, "there is no case %s for this header, which is of MPI %d.%d\n", argv[1], MPI_VERSION,

@@ -258,6 +258,34 @@ CASE(a_truncated_receive_fails_and_stays_inside_its_buffer) {
 }
 
 #if MPI_VERSION >= 4
+CASE_ON(a_cancelled_sendrecv_ends_without_its_peer_and_receives_nothing, 2) {
+  for (int i = 0; i < LENGTH(kCounts); ++i) {
+    const int count = kCounts[i];
+    int *out = seeded_ints(rank, count), *in = blank_ints(count), cancelled;
+    MPI_Request request;
+    MPI_Status status;
+    MPI_Isendrecv(out, count, MPI_INT, next, 1, in, count, MPI_INT, previous, 2, MPI_COMM_WORLD, &request);
+    MPI_Cancel(&request);
+    MPI_Wait(&request, &status);
+    MPI_Test_cancelled(&status, &cancelled);
+    CHECK(cancelled && untouched(in, count));
+
+    // Once its message is there, both halves go through.
+    MPI_Request other;
+    MPI_Isend(out, count, MPI_INT, next, 3, MPI_COMM_WORLD, &other);
+    MPI_Probe(previous, 3, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Isendrecv(out, count, MPI_INT, next, 4, in, count, MPI_INT, previous, 3, MPI_COMM_WORLD, &request);
+    MPI_Cancel(&request);
+    int* second = blank_ints(count);
+    MPI_Recv(second, count, MPI_INT, previous, 4, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, &status);
+    MPI_Wait(&other, MPI_STATUS_IGNORE);
+    MPI_Test_cancelled(&status, &cancelled);
+    CHECK(!cancelled && holds(in, previous, count) && holds(second, previous, count));
+    free(out), free(in), free(second);
+  }
+}
+
 CASE(nonblocking_sendrecv_shifts_data_round_the_ring) {
   for (int i = 0; i < LENGTH(kCounts); ++i) {
     const int count = kCounts[i];

@@ -11,12 +11,13 @@ USUAL_RANKS = [1, 2, 3, 6]
 NO_SUCH_CASE = 77
 
 # The macros of check.h.
-DECLARATION = re.compile(r"^(CASE|CASE_ON|THREADED_CASE|COSTLY_CASE)\(\s*(\w+)([\d,\s]*)\)", re.MULTILINE)
+DECLARATION = re.compile(r"^(CASE_ON|(?:THREADED_|BARE_|COSTLY_)?CASE)\(\s*(\w+)([\d,\s]*)\)", re.MULTILINE)
 
 # The scripted cases, with what the job must say as it ends.
 FATAL_CASES = {
     "one_rank_sends_to_a_rank_that_does_not_exist": ["rank 1", "MPI_Send", "dest = 41"],
     "a_displacement_wraps_under_the_default_handler": ["displs[2] = -2094967296", "MPI_Allgatherv_c"],
+    "a_rank_fails_between_two_sessions": ["rank 1", "status 7"],
     "a_call_follows_finalize": ["MPI_Barrier", "MPI_Finalize"],
 }
 

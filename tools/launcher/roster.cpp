@@ -67,7 +67,7 @@ Result<bool> Roster::answer(int connection, pid_t claimant, int number) {
 std::optional<int> Roster::find_absentee() const {
   int latest_running = 0;
   for (const Rank& rank : ranks_)
-    if (!rank.finalized) latest_running = std::max(latest_running, rank.rounds);
+    if (!rank.finalized && rank.in_world) latest_running = std::max(latest_running, rank.rounds);
   for (int number = 0; number < size(); ++number)
     if (ranks_[number].ended && ranks_[number].rounds < latest_running) return number;
   return std::nullopt;

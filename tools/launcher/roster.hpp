@@ -20,6 +20,7 @@ class Roster {
     pid_t holder = 0;
     job::Descriptor line;  // to the holder; closed once that has gone
     bool finalized = true;
+    bool in_world = false;  // the holder has called MPI_Init, and not only opened sessions
   };
 
   // `cpus` is what the ranks have among them.

@@ -156,6 +156,7 @@ void Supervisor::read_claim(int connection) {
   auto admitted = roster_.answer(connection, job::trusted_peer(connection).value_or(0), claim.rank);
   if (!admitted.ok()) return give_up(failure(admitted.take_error()));
   if (!*admitted) return;
+  rank.in_world = claim.model == job::Model::world;
   if (!was_finalized) blame(claim.rank, not_finalized(claim.rank));
   if (const Error error = watch(rank.line.get(), Source::line, claim.rank)) give_up(failure(error));
 }
@@ -176,8 +177,9 @@ void Supervisor::read_line(int number) {
       return;
     }
     std::memcpy(&notice, message, sizeof notice);
-    if (notice.kind == job::Notice::Kind::finalized) {
-      rank.finalized = true;
+    if (notice.kind != job::Notice::Kind::aborted) {
+      rank.finalized = notice.kind == job::Notice::Kind::finalized;
+      rank.in_world |= notice.kind == job::Notice::Kind::began_world;
       continue;
     }
     std::string report(message + sizeof notice, message + length);
@@ -232,8 +234,9 @@ void Supervisor::rank_ended(int number, int wait_status) {
   } else {
     return;
   }
-  // Nobody waits for a rank that has finalized, and the others may still be writing results.
-  if (rank.rounds == 0 || !rank.finalized) return blame(number, verdict);
+  // Nobody waits for a rank that has finalized, and the others may still be writing results. After a session
+  // they may be waiting in the next.
+  if (!rank.in_world || !rank.finalized) return blame(number, verdict);
   if (!verdict_ && !suspect_) verdict_ = verdict;
 }
 

@@ -1,0 +1,73 @@
+// MPICH's extensions.
+#include "check.h"
+
+#if defined(MPICH) || defined(MPI_ABI_VERSION)
+// Not every header that they can be called with declares them.
+typedef int Poll(void* state, MPI_Status* status);
+typedef void Combine(void* in, void* inout, MPI_Count count, MPI_Datatype type, void* state);
+typedef void Handler(MPI_Comm comm, int code, void* state);
+__attribute__((weak)) int MPIX_Op_create_x(Combine*, void (*)(void*), int, void*, MPI_Op*);
+__attribute__((weak)) int MPIX_Comm_create_errhandler_x(Handler*, void (*)(void*), void*, MPI_Errhandler*);
+#ifndef MPICH
+int MPIX_Grequest_class_create(MPI_Grequest_query_function*, MPI_Grequest_free_function*,
+                               MPI_Grequest_cancel_function*, Poll*, void*, int*);
+int MPIX_Grequest_class_allocate(int, void*, MPI_Request*);
+#endif
+
+typedef struct {
+  MPI_Request request, inner;
+  int result;
+} Wrapper;
+
+static int poll_inner(void* state, MPI_Status* status) {
+  Wrapper* wrapper = state;
+  int done;
+  MPI_Test(&wrapper->inner, &done, status);
+  if (done && wrapper->result == MPI_SUCCESS) MPI_Grequest_complete(wrapper->request);
+  return done ? wrapper->result : MPI_SUCCESS;
+}
+
+CASE_ON(a_wait_polls_the_generalized_requests_that_ask_for_it, 2) {
+  return_errors();
+  int kind;
+  MPIX_Grequest_class_create(NULL, NULL, NULL, poll_inner, NULL, &kind);
+  for (int fails = 0; fails < 2; ++fails) {
+    int sum = 1;
+    Wrapper wrapper = {.result = fails ? MPI_ERR_IO : MPI_SUCCESS};
+    MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &wrapper.inner);
+    MPIX_Grequest_class_allocate(kind, &wrapper, &wrapper.request);
+    CHECK_EQ(class_of(MPI_Wait(&wrapper.request, MPI_STATUS_IGNORE)), wrapper.result);
+    CHECK_EQ(sum, size);
+  }
+}
+
+static void add_state(void* in, void* inout, MPI_Count count, MPI_Datatype type, void* state) {
+  CHECK(count == 1 && type == MPI_INT);
+  *(int*)inout += *(int*)in + *(int*)state;
+}
+
+static void keep_code(MPI_Comm comm, int code, void* state) {
+  CHECK(comm == MPI_COMM_SELF);
+  *(int*)state = code;
+}
+
+static void negate(void* state) { *(int*)state *= -1; }
+
+CASE_ON(a_callback_with_state_has_it_until_its_object_goes, 1) {
+  int state = 100, in = 1, inout = 2;
+  MPI_Op op;
+  MPIX_Op_create_x(add_state, negate, 1, &state, &op);
+  MPI_Reduce_local(&in, &inout, 1, MPI_INT, op);
+  MPI_Op_free(&op);
+  CHECK(inout == 103 && state == -100);
+
+  MPI_Errhandler handler;
+  MPIX_Comm_create_errhandler_x(keep_code, negate, &state, &handler);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+  MPI_Errhandler_free(&handler);
+  MPI_Comm_call_errhandler(MPI_COMM_SELF, MPI_ERR_IO);
+  CHECK_EQ(state, MPI_ERR_IO);
+  return_errors();
+  CHECK_EQ(state, -MPI_ERR_IO);
+}
+#endif
