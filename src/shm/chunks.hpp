@@ -39,7 +39,7 @@ class Chunks {
   }
 
   Offset take(Bytes capacity) {
-    auto& stock = stock_[std::countr_zero(static_cast<std::uint64_t>(capacity))];
+    auto& stock = stock_of(capacity);
     if (stock.empty()) [[unlikely]]
       return restock(stock, capacity);
     const Offset chunk = stock.back();
@@ -48,7 +48,7 @@ class Chunks {
   }
 
   void give(Offset chunk, Bytes capacity) {
-    stock_[std::countr_zero(static_cast<std::uint64_t>(capacity))].push_back(chunk);
+    stock_of(capacity).push_back(chunk);
     if (capacity > kKeptBytes) [[unlikely]]
       node_.host.discard(node_.at(round_up(chunk, kPage)), capacity - kPage);
   }
@@ -56,6 +56,7 @@ class Chunks {
  private:
   static constexpr Bytes kKeptBytes = 4 * kMiB;
 
+  std::vector<Offset>& stock_of(Bytes capacity) { return stock_[__builtin_ctzll(capacity)]; }
   Offset restock(std::vector<Offset>& stock, Bytes capacity);
 
   Node& node_;
