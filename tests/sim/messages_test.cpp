@@ -58,12 +58,12 @@ struct Planned {
 // receive must get: the earliest from its source that has not been taken and has the tag.
 void exchange_at_random(int ranks, std::uint64_t seed, int messages, Bytes most) {
   std::mt19937_64 planner(seed);
-  std::vector<Planned> plan;
+  std::vector<Planned> plan(messages);
   const auto someone = [&] {
     return static_cast<int>(planner() % (planner() % 2 == 0 ? ranks : std::min(ranks, 2)));
   };
-  for (int i = 0; i < messages; ++i)
-    plan.push_back({someone(), someone(), static_cast<int>(planner() % 4), draw_size(planner(), most)});
+  for (Planned& message : plan)
+    message = {someone(), someone(), static_cast<int>(planner() % 4), draw_size(planner(), most)};
 
   run_ranks(ranks, seed, [&](Rank& rank) {
     std::mt19937_64 random(mix(seed, rank.rank));
