@@ -1,7 +1,5 @@
 #include "entry.hpp"
 
-#include <cstdio>
-
 namespace shoal::bindings {
 
 int enter(const char* call, Scope scope, AnyBody body) { return enter_hot(call, scope, body); }
@@ -29,12 +27,6 @@ int not_running(const char* call) {
 
 int unbuilt(const char* call, Scope scope) {
   return enter_anytime(call, scope, [&] {
-    // File errors are returned by default, and many programs never look: they must not lose output in
-    // silence.
-    static bool told = false;
-    const bool returned = permanent().file_handler->action == ErrorHandler::Action::return_code;
-    if (scope.kind == HandleKind::file && returned && !std::exchange(told, true))
-      std::fprintf(stderr, "shoal: %s failed, because this version of Shoal has no MPI file I/O\n", call);
     return fail(ErrorClass::unsupported_operation, "this version of Shoal does not implement {}", call);
   });
 }

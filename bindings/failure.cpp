@@ -3,6 +3,8 @@
 #include <new>
 #include <stdexcept>
 
+#include "io/file.hpp"
+
 namespace shoal::bindings {
 namespace {
 
@@ -36,12 +38,15 @@ Communicator& fallback(Process& process) {
 
 int raise(const char* call, Scope scope, Error error) {
   Permanent& state = permanent();
-  Ref<Communicator> comm = std::move(state.blamed);
+  const Ref<Object> blamed = std::move(state.blamed);
+  Ref<Communicator> comm = dynamic_cast<Communicator*>(blamed.get());
+  Ref<io::File> file = dynamic_cast<io::File*>(blamed.get());
+  if (!file && scope.kind == HandleKind::file) file = find<HandleKind::file>(handle_of(scope.handle));
   Ref<ErrorHandler> handler;
   const Ref<Session> session =
       scope.kind == HandleKind::session ? find<HandleKind::session>(handle_of(scope.handle)) : nullptr;
   if (session) handler = &session->error_handler();
-  if (scope.kind == HandleKind::file) handler = state.file_handler;
+  if (file || scope.kind == HandleKind::file) handler = file ? file->error_handler : state.file_handler;
   if (scope.kind == HandleKind::errhandler) handler = find<HandleKind::errhandler>(handle_of(scope.handle));
   if (!handler && !comm && runtime.running) {
     comm = find<HandleKind::comm>(handle_of(scope.handle));
@@ -51,20 +56,21 @@ int raise(const char* call, Scope scope, Error error) {
 
   const int code = record(error.kind(), text("{}: {}", call, error.message()));
   Object* object = session ? static_cast<Object*>(session.get()) : comm.get();
+  if (file) object = file.get();
   handler->invoke(runtime.started, object, {call, error.message(), code, native_class(error.kind())});
   return code;
 }
 
-void call_handler(const char* call, ErrorHandler& handler, Object& object, int code) {
+void call_handler(const char* call, ErrorHandler& handler, Object* object, int code) {
   Result<int> error_class = class_of(code);
   Result<std::string> string = string_of(code);
   const std::string message = string.ok() && !string->empty() ? *string : text("error code {}", code);
-  handler.invoke(runtime.started, &object,
+  handler.invoke(runtime.started, object,
                  {call, message, code, error_class.ok() ? *error_class : kNative.err_unknown});
 }
 
 Error blame(Object* owner, Error error) {
-  if (error) permanent().blamed = static_cast<Communicator*>(owner);
+  if (error) permanent().blamed = owner;
   return error;
 }
 

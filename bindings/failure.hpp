@@ -10,7 +10,7 @@
 namespace shoal::bindings {
 
 // The argument that decides which handler a call's failure goes to: a communicator, an error handler, or
-// any file.
+// a file. What is no open file stands for MPI_FILE_NULL.
 struct Scope {
   HandleKind kind = HandleKind::comm;
   Word handle{};
@@ -25,10 +25,10 @@ inline Scope scope_at(const void* place, HandleKind kind = HandleKind::comm) {
 [[gnu::cold]] int raise(const char* call, Scope scope, Error error);
 
 // MPI_Comm_call_errhandler and its relatives.
-void call_handler(const char* call, ErrorHandler& handler, Object& object, int code);
+void call_handler(const char* call, ErrorHandler& handler, Object* object, int code);
 
-// Has the error that the current call is about to return go to the handler of `owner`, a communicator or
-// null.
+// Has the error that the current call is about to return go to the handler of `owner`, a communicator, a
+// file or null.
 [[gnu::cold]] Error blame(Object* owner, Error error);
 
 // The code for a failure that is reported in a status.

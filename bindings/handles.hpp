@@ -20,14 +20,18 @@ class Op;
 class Request;
 class Session;
 
+namespace io {
+class File;
+}
+
 namespace bindings {
 
-// In the order of HandleKind. A message is a p2p::Message unless it is MPI_MESSAGE_NO_PROC. No window or
-// file can exist yet.
+// In the order of HandleKind. A message is a p2p::Message unless it is MPI_MESSAGE_NO_PROC. No window can
+// exist yet.
 template <HandleKind kind>
 using ObjectOf =
     std::tuple_element_t<static_cast<int>(kind), std::tuple<Communicator, Group, Info, ErrorHandler, Request,
-                                                            Object, Object, Object, Session, Op, Datatype>>;
+                                                            Object, Object, io::File, Session, Op, Datatype>>;
 
 // Has no constructor or destructor to run, since programs call MPI from both of theirs.
 class HandleTables {

@@ -36,7 +36,7 @@ struct Permanent {
   ThreadLevel provided = ThreadLevel::single;
   Ref<ErrorHandler> fatal;
   Ref<ErrorHandler> file_handler;  // that of MPI_FILE_NULL
-  Ref<Communicator> blamed;        // see blame()
+  Ref<Object> blamed;              // see blame()
 };
 Permanent& permanent();
 

@@ -14,6 +14,7 @@ UNITS = {
     "occasional": ("sessions", "partitioned", "grequests", "closures", "tools"),
     "collectives": ("collectives",),
     "messages": ("p2p", "requests", "statuses", "datatypes", "operations"),
+    "files": ("files",),
     "objects": ("groups", "communicators", "topologies", "attributes", "errors", "info", "environment"),
 }
 
@@ -82,7 +83,11 @@ def _convert_handle(body: Body, parameter: Parameter) -> str:
     if parameter.direction is Direction.OUT:
         body.before.append(f"Ref<ObjectOf<{kind}>> {name}_;")
         publish = "publish_request" if parameter.kind.name == "request" else f"publish<{kind}>"
-        body.after.append(f"store_handle({name}, 0, {publish}(std::move({name}_)));")
+        store = "store_handle"
+        if parameter.kind.name == "file":  # a pointer even under MPICH; programs test it after a failure
+            store = "store"
+            body.before.append(f"store({name}, 0, range_of({kind}).null);")
+        body.after.append(f"{store}({name}, 0, {publish}(std::move({name}_)));")
         return f"{name}_"
     if parameter.kind.name == "request":
         return f"Requests({name})"
@@ -212,12 +217,13 @@ def _scope(function: Function) -> str:
     inputs = [
         p for p in function.parameters if p.kind.family is Family.HANDLE and p.direction is not Direction.OUT
     ]
-    if function.name.startswith("MPI_File"):
-        return "Scope{HandleKind::file}"
     if session := next((p for p in inputs if p.kind.name == "session"), None):
         if session.direction is Direction.INOUT:
             return f"scope_at({session.name}, HandleKind::session)"
         return f"Scope{{HandleKind::session, {session.name}}}"
+    if function.part == "files":
+        given = any(p.name == "file" and p.direction is Direction.IN for p in inputs)
+        return "Scope{HandleKind::file, file}" if given else "Scope{HandleKind::file}"
     for kind in ("comm", "errhandler"):
         for parameter in inputs:
             if kind not in (parameter.kind.name, parameter.kind.nullable_form_of):

@@ -6,6 +6,7 @@
 
 #include "glue/errors.hpp"
 #include "glue/grequests.hpp"
+#include "io/file.hpp"
 
 namespace shoal::bindings::glue {
 

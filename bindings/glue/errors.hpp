@@ -50,18 +50,8 @@ inline Error comm_get_errhandler(Communicator& comm, Ref<ErrorHandler>& handler)
 }
 
 inline Error comm_call_errhandler(Communicator& comm, int code) {
-  call_handler("MPI_Comm_call_errhandler", comm.error_handler(), comm, code);
+  call_handler("MPI_Comm_call_errhandler", comm.error_handler(), &comm, code);
   return {};
-}
-
-// The file can only be MPI_FILE_NULL.
-inline Error file_set_errhandler(Object* /*file*/, ErrorHandler& handler) {
-  SHOAL_TRY(handler.check_suits(Target::file));
-  return assign(permanent().file_handler, &handler);
-}
-
-inline Error file_get_errhandler(Object* /*file*/, Ref<ErrorHandler>& handler) {
-  return assign(handler, permanent().file_handler);
 }
 
 inline Error errhandler_free(Held<HandleKind::errhandler> handler) {

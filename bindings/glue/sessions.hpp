@@ -76,7 +76,7 @@ inline Error session_get_errhandler(Session& session, Ref<ErrorHandler>& handler
 }
 
 inline Error session_call_errhandler(Session& session, int code) {
-  call_handler("MPI_Session_call_errhandler", session.error_handler(), session, code);
+  call_handler("MPI_Session_call_errhandler", session.error_handler(), &session, code);
   return {};
 }
 

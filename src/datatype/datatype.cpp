@@ -134,13 +134,15 @@ Result<TypeContents> Datatype::contents(Form form, const TypeEnvelope& room) con
   SHOAL_TRY(check_room("max_large_counts", room.large_counts, needed.large_counts));
   SHOAL_TRY(check_room("max_datatypes", room.datatypes, needed.datatypes));
   TypeContents all = definition_->contents;
-  for (Ref<Datatype>& type : all.datatypes) {
-    if (type->predefined()) continue;
-    auto twin = make_ref<Datatype>(type->definition_);
-    if (type->committed()) twin->commit();
-    type = std::move(twin);
-  }
+  for (Ref<Datatype>& type : all.datatypes) type = type->twin();
   return all;
+}
+
+Ref<Datatype> Datatype::twin() {
+  if (predefined()) return this;
+  auto twin = make_ref<Datatype>(definition_);
+  if (committed()) twin->commit();
+  return twin;
 }
 
 std::string Datatype::describe() const {

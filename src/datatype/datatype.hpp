@@ -92,6 +92,8 @@ class Datatype : public Object {
   // `room` holds the lengths of the caller's arrays. Each datatype returned is predefined, or else a new
   // object without a handle or attributes, which the program must free.
   Result<TypeContents> contents(Form form, const TypeEnvelope& room) const;
+  // This type as such a call hands it out.
+  Ref<Datatype> twin();
 
   const std::string& name() const { return name_; }
   void set_name(std::string_view name) { name_ = name; }

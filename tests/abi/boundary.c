@@ -236,14 +236,10 @@ static void waitany_reports_each_of_many_requests_once(void) {
 
 static void unbuilt_functions_name_themselves(void) {
   MPI_Win window;
-  MPI_File file;
   char port[MPI_MAX_PORT_NAME];
   FAILS(MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &window), MPI_ERR_UNSUPPORTED_OPERATION,
         "MPI_Win_create_dynamic");
   FAILS(MPI_Open_port(MPI_INFO_NULL, port), MPI_ERR_UNSUPPORTED_OPERATION, "MPI_Open_port");
-  OK(MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL));
-  FAILS(MPI_File_open(WORLD, "absent", MPI_MODE_RDONLY, MPI_INFO_NULL, &file), MPI_ERR_UNSUPPORTED_OPERATION,
-        "MPI_File_open");
 }
 
 static void removed_functions_still_work(void) {

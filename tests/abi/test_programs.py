@@ -31,12 +31,6 @@ def test_a_fatal_mistake_names_the_call_and_the_cause(abi, mistake, message, pro
     assert "survived" not in result.stdout
 
 
-def test_a_file_error_that_the_program_ignores_is_shown_once(abi, program, run):
-    result = run("-n", 1, program(abi, "mistakes.c"), "file")
-    assert (result.returncode, result.stdout) == (0, "survived\n")
-    assert result.stderr == "shoal: MPI_File_open failed, because this version of Shoal has no MPI file I/O\n"
-
-
 def test_a_profiling_wrapper_sees_exactly_the_programs_calls(abi, program, run):
     result = run("-n", 2, program(abi, "profiled.c"))
     assert (result.returncode, result.stdout) == (0, "sum 2, 1 allreduce, 0 barriers\n" * 2), result.stderr

@@ -20,6 +20,7 @@ FATAL_CASES = {
     "a_rank_fails_between_two_sessions": ["rank 1", "status 7"],
     "a_call_follows_finalize": ["MPI_Barrier", "MPI_Finalize"],
 }
+FULL_DISK_CASE = "a_write_to_a_full_disk_reports_only_what_was_written"
 
 
 def declared_cases():
@@ -31,14 +32,14 @@ def declared_cases():
 
 
 @pytest.fixture
-def run_case(build, run, abi):
+def run_case(build, run, abi, tmp_path):
     """run_case(name, ranks) -> the finished job, which is known to have run on Shoal's library."""
     program = build / "tests" / "mpi" / f"cases_{abi}"
     if abi in PACKAGES and not program.exists():
         pytest.skip(f"{PACKAGES[abi]} was not installed when the build was configured")
 
     def run_on_shoal(name, ranks):
-        job = run("-n", ranks, program, name)
+        job = run("-n", ranks, program, name, cwd=tmp_path)
         if job.returncode == NO_SUCH_CASE and abi in PACKAGES:
             pytest.skip("this MPI's header lacks the calls")
         assert "Shoal" in job.stdout, job.stdout + job.stderr
@@ -70,7 +71,17 @@ def test_an_error_ends_the_job_and_says_why(run_case, name, words):
     assert [word for word in words if word not in job.stderr] == [], job.stderr
 
 
+def test_a_full_disk_is_reported(build, shoal, command, tmp_path):
+    script = 'mount -t tmpfs -o size=1m none "$1" && cd "$1" && shift && exec "$@"'
+    on_a_small_disk = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", tmp_path]
+    if command(*on_a_small_disk, "true").returncode != 0:
+        pytest.skip("this user cannot mount a file system in a namespace")
+    program = build / "tests" / "mpi" / "cases_standard"
+    job = command(*on_a_small_disk, shoal, "run", "-n", 3, program, FULL_DISK_CASE)
+    assert (job.returncode, job.stderr) == (0, "")
+
+
 def test_no_case_is_left_out(build, command):
     built = set(command(build / "tests" / "mpi" / "cases_standard").stdout.split())
-    run_here = {case.values[1] for case in declared_cases()} | set(FATAL_CASES)
+    run_here = {case.values[1] for case in declared_cases()} | set(FATAL_CASES) | {FULL_DISK_CASE}
     assert built == run_here

@@ -1,0 +1,217 @@
+#include "io/collective.hpp"
+
+#include <limits>
+
+#include "comm/collectives.hpp"
+#include "io/merge.hpp"
+
+namespace shoal::io {
+namespace {
+
+constexpr Bytes kNowhere = std::numeric_limits<Bytes>::max();
+
+// What each rank tells the others before each round. The offsets are those of pieces yet to be merged.
+struct Note {
+  Heading heading;
+  Bytes next = kNowhere;  // the first
+  Bytes reach = 0;        // the end of those within a window's length of the first
+  Bytes end = 0;          // of them all
+};
+static_assert(sizeof(Note) == kNoteBytes);
+
+// Nothing may be thrown out of the engine's loop, and the other ranks must learn of the failure.
+template <class Work>
+Error attempt(const Work& work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    return {ErrorClass::no_mem, "out of memory"};
+  }
+}
+
+bool interleave(std::vector<Note> notes) {
+  std::erase_if(notes, [](const Note& note) { return note.next == kNowhere; });
+  std::sort(notes.begin(), notes.end(), [](const Note& a, const Note& b) { return a.next < b.next; });
+  const auto overlap = [](const Note& a, const Note& b) { return b.next < a.end; };
+  return std::adjacent_find(notes.begin(), notes.end(), overlap) != notes.end();
+}
+
+// After each exchange of notes a rank does the second half of one round and the first half of the next.
+// Rounds alternate between the two images, so one exchange a round keeps all the halves apart.
+class Together final : public Request, public p2p::Activity {
+ public:
+  Together(File& file, Transfer transfer, Error refusal)
+      : file_(file),
+        engine_(file.comm().engine),
+        transfer_(std::move(transfer)),
+        refusal_(std::move(refusal)),
+        notes_(file.comm().size()) {
+    owner = &file;
+  }
+
+  void start() override {
+    restart();
+    awaited_ = file_.last_collective;
+    file_.last_collective = this;
+    retain();
+    engine_.activate(*this);
+    advance();
+  }
+
+ private:
+  enum class Stage { queued, surveying, merging };
+
+  int awaited() const override { return shm::kNobody; }
+
+  bool advance() override {
+    // Other threads are let in during a step, and a conversion function may call MPI.
+    if (running_ || (awaited_ && !awaited_->complete)) return false;
+    running_ = true;
+    bool over = step();
+    while (!over && awaited_->complete) over = step();
+    if (over && !error) error = attempt([&] { return conclude(); });
+    running_ = false;
+    if (over) finish();
+    return true;
+  }
+
+  // Either starts an exchange, or returns true.
+  bool step() {
+    if (stage_ == Stage::queued) {
+      stage_ = Stage::surveying;
+      offer();
+      return exchange();
+    }
+    if (!hear()) {
+      if (window_) clear_stripe(*window_);
+      return true;
+    }
+    if (std::exchange(stage_, Stage::merging) == Stage::surveying) {
+      merged_ = interleave(notes_);
+      if (!merged_) offered_ = rest_ = {};
+    }
+    if (!window_ && !any_left()) return true;
+    if (window_) note(attempt([&] { return second_half(*window_); }));
+    window_.reset();
+    if (any_left()) {
+      window_ = next_window();
+      rest_.first = window_->own.end;
+      note(attempt([&] { return first_half(*window_); }));
+    }
+    return exchange();
+  }
+
+  bool writes() const { return transfer_.direction == Direction::write; }
+
+  Error first_half(const Window& window) {
+    return writes() ? deposit(window, transfer_) : read_stripe(window, file_.storage());
+  }
+  Error second_half(const Window& window) {
+    return writes() ? write_stripe(window, file_.storage()) : withdraw(window, transfer_);
+  }
+
+  // Decides whether this rank has anything to gain from merging.
+  void offer() {
+    const View& view = *transfer_.view;
+    Span positions = transfer_.positions;
+    if (notes_.size() == 1 || !file_.merges() || transfer_.atomic || positions.size() == 0 ||
+        !view.ascending() || view.typical_run() >= kShortPiece ||
+        view.bounds(positions).size() == positions.size())
+      return;
+    if (!writes()) {
+      Result<Bytes> size = file_.storage().size();
+      if (!size.ok()) return;
+      positions.end = view.position_at(*size, positions);
+    }
+    if (file_.shared().provide_images()) offered_ = rest_ = positions;
+  }
+
+  bool exchange() {
+    own_ = {{writes() ? Purpose::write : Purpose::read, error.kind()}};
+    if (rest_.size() > 0) {
+      const View& view = *transfer_.view;
+      const Span bounds = view.bounds(rest_);
+      const Bytes last = view.position_at(bounds.first + file_.shared().window(), rest_) - 1;
+      own_.next = bounds.first;
+      own_.reach = view.offset_of(last) + 1;
+      own_.end = bounds.end;
+    }
+    awaited_ = coll::start(file_.comm().team(), file_.exchange_of(&own_, notes_.data()));
+    return false;
+  }
+
+  // False if any rank has failed. All then stop in the same round.
+  bool hear() {
+    note(std::move(awaited_->error));
+    for (int rank = 0; rank < std::ssize(notes_) && !error; ++rank)
+      error = file_.check_heading(own_.heading.purpose, notes_[rank].heading, rank);
+    return !error;
+  }
+
+  bool any_left() const {
+    const auto has_pieces = [](const Note& note) { return note.next != kNowhere; };
+    return merged_ && std::any_of(notes_.begin(), notes_.end(), has_pieces);
+  }
+
+  // Windows lie on the boundaries of stripes, and skip what no rank has pieces in.
+  Window next_window() {
+    const SharedState& shared = file_.shared();
+    Span used{kNowhere, 0};
+    for (const Note& note : notes_) used.first = std::min(used.first, note.next);
+    const Bytes origin = used.first - used.first % SharedState::kStripe;
+    const Bytes limit = origin + shared.window();
+    for (const Note& note : notes_)
+      if (note.next < limit) used.end = std::max(used.end, std::min(note.reach, limit));
+    const Bytes stripe = origin + file_.comm().rank() * SharedState::kStripe;
+    return {.image = shared.image(rounds_++ % 2),
+            .origin = origin,
+            .used = used,
+            .own = {rest_.first, transfer_.view->position_at(limit, rest_)},
+            .stripe = {std::max(stripe, used.first), std::min(stripe + SharedState::kStripe, used.end)}};
+  }
+
+  void note(Error failure) {
+    if (!error) error = std::move(failure);
+  }
+
+  // Merged data counts as moved only once every rank has said that all went well.
+  Error conclude() {
+    transfer_.done = offered_.size();
+    return offered_.size() > 0 ? Error() : move_alone(file_.storage(), transfer_, engine_.lock);
+  }
+
+  void finish() {
+    status = transfer_.status();
+    if (refusal_) error = std::move(refusal_);
+    awaited_ = {};
+    if (file_.last_collective.get() == this) file_.last_collective = {};
+    hook.unlink();
+    engine_.complete(*this);
+    release();
+  }
+
+  File& file_;
+  p2p::Engine& engine_;
+  Transfer transfer_;
+  Error refusal_;
+  Ref<Request> awaited_;  // the file's collective before this one, and then each exchange
+  Stage stage_ = Stage::queued;
+  bool running_ = false;
+  bool merged_ = false;
+  Span offered_;  // the positions that this rank merges
+  Span rest_;     // those that it has yet to bring to a round
+  std::optional<Window> window_;
+  unsigned rounds_ = 0;
+  Note own_;
+  std::vector<Note> notes_;
+};
+
+}  // namespace
+
+Ref<Request> start_together(File& file, Transfer transfer, Error refusal) {
+  Ref<Request> request = make_ref<Together>(file, std::move(transfer), std::move(refusal));
+  request->start();
+  return request;
+}
+
+}  // namespace shoal::io

@@ -1,0 +1,115 @@
+// An open file: MPI_File. It has a communicator of its own, on which all that its ranks agree on travels, so
+// a collective call that fails on one rank fails on all. Reads and writes are in access.hpp.
+#pragma once
+
+#include <optional>
+
+#include "coll/call.hpp"
+#include "comm/communicator.hpp"
+#include "io/shared_state.hpp"
+#include "io/storage.hpp"
+#include "io/view.hpp"
+
+namespace shoal::io {
+
+// The bits of an access mode, as in the standard ABI.
+// clang-format off
+enum Mode : int {
+  kAppend = 1, kCreate = 2, kDeleteOnClose = 4, kExclusive = 8, kReadOnly = 16, kReadWrite = 32,
+  kSequential = 64, kUniqueOpen = 128, kWriteOnly = 256,
+};
+// clang-format on
+
+enum class Whence { set, current, end };
+
+// Every collective step on a file is an exchange of notes of one size, which begin alike. Ranks that make
+// different calls therefore find out.
+enum class Purpose : int { open, close, resize, preallocate, view, atomicity, seek, order, read, write };
+struct Heading {
+  Purpose purpose = Purpose::open;
+  ErrorClass failure = ErrorClass::success;
+};
+inline constexpr Bytes kNoteBytes = 32;
+
+class File final : public Object {
+ public:
+  // `hints` may be null throughout.
+  static Result<Ref<File>> open(Communicator& comm, std::string_view filename, int mode, const Info* hints,
+                                ErrorHandler& handler);
+  static Error remove(std::string_view filename);
+  // The file is closed afterwards, even if this fails.
+  Error close();
+
+  int mode() const { return mode_; }
+  Communicator& comm() const { return *comm_; }
+  const Storage& storage() const { return storage_; }
+  const SharedState& shared() const { return *shared_; }
+  View& view() const { return *view_; }
+  bool atomic() const { return atomic_; }
+  bool merges() const { return merges_; }
+
+  void set_info(const Info* hints);
+  Ref<Info> info() const;
+  Result<Bytes> extent_of(const Datatype& type) const;
+
+  // Collective. Without a displacement the view begins at the shared pointer: MPI_DISPLACEMENT_CURRENT.
+  Error set_view(std::optional<Bytes> displacement, Datatype& etype, Datatype& filetype,
+                 std::string_view datarep, const Representations& representations);
+  Error set_size(Bytes size);
+  Error preallocate(Bytes size);
+  Error set_atomicity(bool atomic);
+  Error seek_shared(Count offset, Whence whence);
+  // Moves the shared pointer past all ranks' etypes, and returns where this rank's begin.
+  Result<Count> claim_in_order(Count etypes);
+
+  Error sync();
+  Error seek(Count offset, Whence whence);
+  Result<Bytes> byte_offset(Count offset) const;
+  Error check_random_access() const;
+  Error check_idle() const;  // fails inside a split collective
+
+  // The call that gives every rank all ranks' notes, and what one of those means for this rank.
+  coll::Call exchange_of(const void* own, void* all) const;
+  Error check_heading(Purpose purpose, const Heading& heading, int rank) const;
+
+  Ref<ErrorHandler> error_handler;
+  Count pointer = 0;             // the individual one, in etypes
+  Ref<Request> last_collective;  // the last read or write of that kind, until it is complete
+  struct Split {
+    bool writes;
+    Status status;
+  };
+  std::optional<Split> split;  // between the two calls of a split collective
+
+ private:
+  struct Vote {
+    Heading heading;
+    std::int64_t value = 0;
+    std::array<std::int64_t, 2> padding{};
+  };
+  static_assert(sizeof(Vote) == kNoteBytes);
+
+  // Each is a barrier, and fails on all ranks if any passes a failure.
+  Result<std::vector<Vote>> poll(Purpose purpose, Error own, std::int64_t value);
+  Error agree(Purpose purpose, Error own, std::string_view argument = {}, std::int64_t value = 0);
+  // Rank 0 does the work, and all get its result.
+  template <class Work>
+  Result<std::int64_t> delegate(Purpose purpose, const Work& work);
+
+  Error establish(const Info* hints);
+  void await_collectives();
+  Error check_new_size(Bytes size) const;
+  Result<Count> target_of(Count current, Count offset, Whence whence) const;
+
+  Ref<Communicator> comm_;
+  std::string name_;
+  std::string doomed_;  // the absolute path, on the rank that deletes the file on closing
+  int mode_ = 0;
+  Storage storage_;
+  std::optional<SharedState> shared_;
+  Ref<View> view_;
+  bool atomic_ = false;
+  bool merges_ = true;
+};
+
+}  // namespace shoal::io
