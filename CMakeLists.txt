@@ -10,8 +10,8 @@ endif()
 
 include(cmake/conventions.cmake)
 
-foreach(dir src/base src/job src/datatype src/gpu src/shm src/p2p src/coll src/comm src/io bindings tools
-            tools/bench examples)
+foreach(dir src/base src/job src/datatype src/gpu src/shm src/p2p src/coll src/comm src/io src/rma
+            bindings tools tools/bench examples)
   add_subdirectory(${dir})
 endforeach()
 

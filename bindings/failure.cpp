@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "io/file.hpp"
+#include "rma/window.hpp"
 
 namespace shoal::bindings {
 namespace {
@@ -46,6 +47,9 @@ int raise(const char* call, Scope scope, Error error) {
   const Ref<Session> session =
       scope.kind == HandleKind::session ? find<HandleKind::session>(handle_of(scope.handle)) : nullptr;
   if (session) handler = &session->error_handler();
+  const Ref<rma::Window> win =
+      scope.kind == HandleKind::win ? find<HandleKind::win>(handle_of(scope.handle)) : nullptr;
+  if (win) handler = win->error_handler;
   if (file || scope.kind == HandleKind::file) handler = file ? file->error_handler : state.file_handler;
   if (scope.kind == HandleKind::errhandler) handler = find<HandleKind::errhandler>(handle_of(scope.handle));
   if (!handler && !comm && runtime.running) {
@@ -56,6 +60,7 @@ int raise(const char* call, Scope scope, Error error) {
 
   const int code = record(error.kind(), text("{}: {}", call, error.message()));
   Object* object = session ? static_cast<Object*>(session.get()) : comm.get();
+  if (win) object = win.get();
   if (file) object = file.get();
   handler->invoke(runtime.started, object, {call, error.message(), code, native_class(error.kind())});
   return code;

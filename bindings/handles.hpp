@@ -23,15 +23,17 @@ class Session;
 namespace io {
 class File;
 }
+namespace rma {
+class Window;
+}
 
 namespace bindings {
 
-// In the order of HandleKind. A message is a p2p::Message unless it is MPI_MESSAGE_NO_PROC. No window can
-// exist yet.
+// In the order of HandleKind. A message is a p2p::Message unless it is MPI_MESSAGE_NO_PROC.
 template <HandleKind kind>
-using ObjectOf =
-    std::tuple_element_t<static_cast<int>(kind), std::tuple<Communicator, Group, Info, ErrorHandler, Request,
-                                                            Object, Object, io::File, Session, Op, Datatype>>;
+using ObjectOf = std::tuple_element_t<static_cast<int>(kind),
+                                      std::tuple<Communicator, Group, Info, ErrorHandler, Request, Object,
+                                                 rma::Window, io::File, Session, Op, Datatype>>;
 
 // Has no constructor or destructor to run, since programs call MPI from both of theirs.
 class HandleTables {

@@ -1,6 +1,6 @@
-foreach(name heat large_alltoallv alltoallv_hang)
+foreach(name heat large_alltoallv alltoallv_hang window_put)
   add_executable(${name} ${name}/${name}.c)
-  target_link_libraries(${name} PRIVATE shoal_options shoal_mpi m)
+  target_link_libraries(${name} PRIVATE shoal_options shoal_mpi m ${CMAKE_DL_LIBS})
 endforeach()
 
 if(BUILD_TESTING)
@@ -10,6 +10,7 @@ if(BUILD_TESTING)
     add_test(NAME example_heat_${ranks} COMMAND ${run} ${ranks} $<TARGET_FILE:heat>)
   endforeach()
   add_test(NAME example_alltoallv_hang COMMAND ${run} 5 $<TARGET_FILE:alltoallv_hang>)
+  add_test(NAME example_window_put COMMAND ${run} 3 $<TARGET_FILE:window_put>)
   add_test(NAME example_large_alltoallv COMMAND ${run} 3 $<TARGET_FILE:large_alltoallv>)
   add_test(NAME example_large_alltoallv_wrapped COMMAND ${run} 3 $<TARGET_FILE:large_alltoallv> wrapped)
   set_tests_properties(example_large_alltoallv_wrapped PROPERTIES

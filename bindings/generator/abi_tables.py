@@ -7,8 +7,8 @@ from tables import Constant, Function, Section
 
 BANNER = "// Generated from bindings/functions.txt and bindings/constants.txt; do not edit."
 
-# Sections that the glue has no use for until their functions are built.
-_UNUSED = ("synonyms", "rma")
+# Sections that the glue has no use for.
+_UNUSED = ("synonyms",)
 _KEYWORDS = ("char", "short", "int", "unsigned", "long", "float", "double")
 # Beside its functions, a library exports whatever its own source files make visible under these names.
 _OWN_SYMBOLS = {

@@ -13,6 +13,7 @@ UNITS = {
     "unbuilt": ("conversions",),
     "occasional": ("sessions", "partitioned", "grequests", "closures", "tools"),
     "collectives": ("collectives",),
+    "rma": ("rma",),
     "messages": ("p2p", "requests", "statuses", "datatypes", "operations"),
     "files": ("files",),
     "objects": ("groups", "communicators", "topologies", "attributes", "errors", "info", "environment"),
@@ -156,7 +157,7 @@ def _convert(body: Body, parameter: Parameter, comm: str | None) -> str:
 
 def _convert_all(function: Function) -> Body:
     parameters = function.parameters
-    comm = _communicator(function)
+    comm = _communicator(function) or next((p.name for p in parameters if p.kind.name == "win"), None)
     buffers = {i: [p.name for p in parameters[i : i + 3]] for i, p in enumerate(parameters) if p.opens_buffer}
     rest = [p for i, p in enumerate(parameters) if not any(0 <= i - first < 3 for first in buffers)]
     body = Body()
@@ -217,6 +218,8 @@ def _scope(function: Function) -> str:
     inputs = [
         p for p in function.parameters if p.kind.family is Family.HANDLE and p.direction is not Direction.OUT
     ]
+    if win := next((p for p in inputs if p.name == "win"), None):
+        return "Scope{HandleKind::win, win}" if _is_scalar_input(win) else "scope_at(win, HandleKind::win)"
     if session := next((p for p in inputs if p.kind.name == "session"), None):
         if session.direction is Direction.INOUT:
             return f"scope_at({session.name}, HandleKind::session)"

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "glue/errors.hpp"
+#include "rma/window.hpp"
 #include "glue/grequests.hpp"
 #include "io/file.hpp"
 

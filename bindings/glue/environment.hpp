@@ -4,10 +4,7 @@
 #include <sys/utsname.h>
 
 #include <bit>
-#include <charconv>
-#include <cstdlib>
 #include <ctime>
-#include <set>
 
 #include "entry.hpp"
 #include "job/hardware.hpp"
@@ -88,35 +85,6 @@ inline double wtick() { return seconds(clock_getres); }
 
 // It exists for profilers to replace.
 inline int pcontrol(int /*level*/) { return 0; }
-
-inline std::set<void*>& allocations() {
-  static auto* const instance = new std::set<void*>;
-  return *instance;
-}
-
-inline Error alloc_mem(Bytes size, Info* info, void* place) {
-  SHOAL_TRY(not_negative(ErrorClass::arg, "size", size));
-  std::size_t alignment = 0;
-  if (const std::string* hint = info ? info->find("mpi_minimum_memory_alignment") : nullptr) {
-    std::from_chars(hint->data(), hint->data() + hint->size(), alignment);
-    if (!std::has_single_bit(alignment))
-      return fail(ErrorClass::info_value, "mpi_minimum_memory_alignment = \"{}\" is not a power of two",
-                  *hint);
-  }
-  void* memory = nullptr;
-  if (posix_memalign(&memory, std::max<std::size_t>(alignment, kCacheLine), std::max<Bytes>(size, 1)) != 0)
-    return fail(ErrorClass::no_mem, "size = {} is more memory than is available", size);
-  allocations().insert(memory);
-  store(place, 0, memory);
-  return {};
-}
-
-inline Error free_mem(void* base) {
-  if (base && allocations().erase(base) == 0)
-    return fail(ErrorClass::base, "base = {} did not come from MPI_Alloc_mem, or has been freed", base);
-  std::free(base);
-  return {};
-}
 
 // mpi4py takes a positive answer to mean that it may use the standard ABI.
 inline Error abi_get_version(int& major, int& minor) {

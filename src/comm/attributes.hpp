@@ -38,6 +38,8 @@ struct PredefinedAttributes {
 struct Holder {
   Holder(Communicator& communicator);
   Holder(Datatype& datatype);
+  Holder(Target target, Object& object, Ref<Object>& attributes)
+      : target(target), object(object), attributes(attributes) {}
 
   Target target;
   Object& object;

@@ -1,2 +1,2 @@
-shoal_layer(p2p SOURCES copy.cpp device.cpp device_copier.cpp engine.cpp pipe.cpp progress.cpp receive.cpp send.cpp wait.cpp
+shoal_layer(p2p SOURCES copy.cpp device.cpp device_copier.cpp engine.cpp helper.cpp pipe.cpp progress.cpp receive.cpp send.cpp wait.cpp
             USES shoal_shm shoal_datatype shoal_gpu)

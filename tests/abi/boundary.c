@@ -235,10 +235,7 @@ static void waitany_reports_each_of_many_requests_once(void) {
 }
 
 static void unbuilt_functions_name_themselves(void) {
-  MPI_Win window;
   char port[MPI_MAX_PORT_NAME];
-  FAILS(MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &window), MPI_ERR_UNSUPPORTED_OPERATION,
-        "MPI_Win_create_dynamic");
   FAILS(MPI_Open_port(MPI_INFO_NULL, port), MPI_ERR_UNSUPPORTED_OPERATION, "MPI_Open_port");
 }
 

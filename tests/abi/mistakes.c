@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
   MPI_Init(NULL, NULL);
   if (strcmp(mistake, "twice") == 0) MPI_Init(NULL, NULL);
   if (strcmp(mistake, "rank") == 0) MPI_Send(&argc, 1, MPI_INT, 7, 0, MPI_COMM_WORLD);
-  if (strcmp(mistake, "window") == 0) MPI_Win_create(&argc, 4, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+  if (strcmp(mistake, "window") == 0) MPI_Win_create(&argc, -4, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
   MPI_Finalize();
   if (strcmp(mistake, "late") == 0) MPI_Barrier(MPI_COMM_WORLD);
   puts("survived");

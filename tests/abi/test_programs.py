@@ -21,7 +21,7 @@ def test_at_the_boundary(abi, case, program, run):
         ("late", "MPI_Barrier: called after MPI_Finalize"),
         ("twice", "MPI_Init: MPI is already initialised"),
         ("rank", "MPI_Send: dest = 7 is not a rank of the communicator, whose size is 1"),
-        ("window", "MPI_Win_create: this version of Shoal does not implement MPI_Win_create"),
+        ("window", "MPI_Win_create: size = -4 is negative"),
     ],
 )
 def test_a_fatal_mistake_names_the_call_and_the_cause(abi, mistake, message, program, run):

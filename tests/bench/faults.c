@@ -88,3 +88,24 @@ int MPI_Alltoallv(const void* in, const int in_counts[], const int in_offsets[],
   return damaged(PMPI_Alltoallv(in, in_counts, in_offsets, in_type, out, counts, offsets, type, comm), out,
                  offsets[1] + counts[1] - 1, comm);
 }
+
+// One-sided calls lose their last element.
+int MPI_Put(const void* in, int count, MPI_Datatype type, int rank, MPI_Aint at, int room, MPI_Datatype as,
+            MPI_Win win) {
+  return PMPI_Put(in, count - fault_is("damage"), type, rank, at, room, as, win);
+}
+
+int MPI_Get(void* out, int room, MPI_Datatype type, int rank, MPI_Aint at, int count, MPI_Datatype as,
+            MPI_Win win) {
+  return PMPI_Get(out, room, type, rank, at, count - fault_is("damage"), as, win);
+}
+
+int MPI_Accumulate(const void* in, int count, MPI_Datatype type, int rank, MPI_Aint at, int room,
+                   MPI_Datatype as, MPI_Op op, MPI_Win win) {
+  return PMPI_Accumulate(in, count - fault_is("damage"), type, rank, at, room, as, op, win);
+}
+
+int MPI_Fetch_and_op(const void* in, void* out, MPI_Datatype type, int rank, MPI_Aint at, MPI_Op op,
+                     MPI_Win win) {
+  return PMPI_Fetch_and_op(in, out, type, rank, at, fault_is("damage") ? MPI_NO_OP : op, win);
+}

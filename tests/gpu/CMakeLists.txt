@@ -8,7 +8,7 @@ set_target_properties(cuda_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VI
 
 add_executable(gpu_checks program/collectives.cpp program/cuda.cpp program/hazards.cpp program/main.cpp
                           program/messages.cpp program/partitions.cpp)
-target_sources(gpu_checks PRIVATE program/files.cpp)
+target_sources(gpu_checks PRIVATE program/files.cpp program/windows.cpp)
 target_link_libraries(gpu_checks PRIVATE shoal_options shoal_mpi Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(gpu_checks PRIVATE -O1 -g0)
 

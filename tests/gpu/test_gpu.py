@@ -23,7 +23,7 @@ def assert_passed(result):
     assert "passed the_device_is_reset_between_calls" in result.stdout  # the last check
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 5])
+@pytest.mark.parametrize("ranks", [1, 2, 3, 5])
 def test_ranks_share_a_gpu(checks, ranks):
     assert_passed(checks(ranks))
 
@@ -37,11 +37,17 @@ def test_memory_cannot_be_shared(checks, refused):
     assert_passed(checks(2, "--staged", refuse=refused))
 
 
+def test_the_window_example_runs_on_gpu_memory(build, run):
+    double = {"LD_LIBRARY_PATH": build / "tests" / "gpu" / "double"}
+    result = run("-n", 3, build / "examples" / "window_put", "gpu", env=double)
+    assert "into GPU windows: 0 bytes wrong" in result.stdout, result.stderr
+
+
 def test_kernels_cannot_be_loaded(checks):
     assert_passed(checks(2, "--no-kernels", refuse="kernels"))
 
 
-@pytest.mark.parametrize("ranks", [2, 5])
+@pytest.mark.parametrize("ranks", [2, 3, 5])
 def test_ranks_share_a_real_gpu(checks, ranks):
     result = checks(ranks, on_double=False)
     if result.returncode == NO_GPU:

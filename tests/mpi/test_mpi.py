@@ -55,6 +55,15 @@ def test_case(run_case, name, ranks):
     assert job.stderr == ""
 
 
+@pytest.mark.parametrize(
+    ("abi", "name", "ranks"), [case for case in declared_cases() if re.match("windows-.*-standard-", case.id)]
+)
+def test_windows_where_cross_process_reads_are_denied(build, run, abi, name, ranks):
+    tests = build / "tests"
+    job = run("-n", ranks, tests / "launch" / "deny_cross_reads", tests / "mpi" / f"cases_{abi}", name)
+    assert (job.returncode, job.stderr) == (0, "")
+
+
 @pytest.mark.parametrize("abi", ABIS)
 def test_a_sum_has_the_same_bits_in_every_run(run_case):
     jobs = [run_case("a_sum_has_the_same_bits_on_every_rank_and_at_every_count", 5) for _ in range(3)]

@@ -58,6 +58,7 @@ void wait_for_requests(Run* run, int count) {
 
 void release(Run* run) {
   for (int i = 0; i < run->type_count; ++i) MPI_Type_free(&run->types[i]);
+  if (run->has_window) MPI_Win_free(&run->window);
   free(run->send_counts);
   free(run->requests);
 }

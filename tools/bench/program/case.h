@@ -21,6 +21,7 @@ typedef struct {
   double* out;
   unsigned generation;  // With `shift`, selects the origins. Both are the same on every rank.
   int shift;
+  long calls;  // In the latest batch.
 
   // Set by the case's `prepare`.
   size_t in_count;
@@ -34,6 +35,8 @@ typedef struct {
   MPI_Request* requests;
   MPI_Datatype types[2 * kFaces];
   int type_count;
+  bool has_window;
+  MPI_Win window;
 } Run;
 
 typedef struct {
@@ -43,9 +46,11 @@ typedef struct {
   bool (*check)(const Run*, const double* result);
   void (*floor)(Run*);    // The same traffic with no MPI, or null.
   double (*gauge)(Run*);  // For a case that is not a timed loop: this rank's reading, in `unit`.
+  void (*reset)(Run*);    // Before each batch, for a result that builds up over its calls.
   const char* unit;
   const char* ranks;  // Rank counts to run at by default, where they differ from the family's.
   bool step;          // Rewrite the input before each call and read the result after.
+  bool bare;          // Never a step, because the ranks do not go call by call together.
   bool one_way;       // Senders may run ahead of receivers.
   bool unsized;       // Has no size, and no GPU form.
 } Case;
@@ -61,6 +66,7 @@ extern const Family kPointToPoint;
 extern const Family kCollectives;
 extern const Family kSteps;
 extern const Family kDatatypes;
+extern const Family kOneSided;
 extern const Family kMatching;
 extern const Family kIdle;
 

@@ -56,7 +56,7 @@ static void announce(const Run* job) {
 
 static Case variant(const Case* subject, const Options* options) {
   Case chosen = *subject;
-  chosen.step |= options->steps;
+  chosen.step |= options->steps && !chosen.bare;
   if (options->floor && options->memory == &kHostMemory) {
     chosen.call = chosen.floor;
   } else if (options->floor) {

@@ -95,6 +95,8 @@ static Batch time_fresh_batch(const Case* subject, Run* run, long calls, double 
   static unsigned generation;
   run->generation = ++generation;
   run->shift = 0;
+  run->calls = calls;
+  if (subject->reset) subject->reset(run);
   run->memory->fill(run->in, run->in_count, origin(run, run->rank));
   return (Batch){calls, time_batch(subject, run, calls, limit)};
 }

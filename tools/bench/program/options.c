@@ -10,7 +10,7 @@
 enum { kMostBytes = 2000000000 };  // Twice as many doubles still fit an int.
 
 static const Family* const kFamilies[] = {&kPointToPoint, &kCollectives, &kSteps, &kDatatypes,
-                                          &kMatching,     &kIdle,        NULL};
+                                          &kOneSided,     &kMatching,    &kIdle,  NULL};
 
 static const char kUsage[] =
     "Usage: shoal run -n RANKS shoal-bench-program [OPTION...] [CASE:BYTES...]\n"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from .model import SHOAL, Item, Results, Sample, Status
 
-FAMILIES = ("point-to-point", "collectives", "steps", "datatypes")  # Those that enter the means.
+FAMILIES = ("point-to-point", "collectives", "steps", "datatypes", "one-sided")  # Those that enter the means.
 OVERALL = "overall"
 CONTIGUOUS = "contiguous"
 

@@ -1,0 +1,199 @@
+// The three kinds of synchronisation.
+#include <algorithm>
+
+#include "coll/collectives.hpp"
+#include "rma/window.hpp"
+
+namespace shoal::rma {
+namespace {
+
+// A program may poll a window for what depends on its own messages, or on a rank that needs its CPU.
+constexpr unsigned kSettlesPerPoll = 64;
+
+Error still_open(const char* call) {
+  return fail(ErrorClass::rma_sync, "the epoch that {} began on this window is still open", call);
+}
+
+Error not_open(const char* call) {
+  return fail(ErrorClass::rma_sync, "no epoch that {} began is open on this window", call);
+}
+
+Error not_locked(int rank) {
+  return fail(ErrorClass::rma_sync, "rank = {} has not been locked with MPI_Win_lock", rank);
+}
+
+// The counts wrap round.
+bool ahead(const std::atomic<std::uint32_t>& count, const std::atomic<std::uint32_t>& other) {
+  return static_cast<std::int32_t>(count.load(std::memory_order_acquire) -
+                                   other.load(std::memory_order_acquire)) > 0;
+}
+
+void count_one(std::atomic<std::uint32_t>& count) {
+  count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+}
+
+}  // namespace
+
+Error Window::check_no_access() const {
+  if (targets_) return still_open("MPI_Win_start");
+  if (all_ != Access::none) return still_open("MPI_Win_lock_all");
+  return locks_ > 0 ? still_open("MPI_Win_lock") : Error();
+}
+
+Error Window::check_idle() const { return origins_ ? still_open("MPI_Win_post") : check_no_access(); }
+
+Error Window::fence(bool last) {
+  SHOAL_TRY(check_idle());
+  Error error = agent_.follow_streams();
+  SHOAL_TRY(coll::run(comm_->team(), {coll::Kind::barrier}));
+  fenced_ = !last;
+  return error;
+}
+
+Result<std::vector<int>> Window::ranks_of(const Group& group) const {
+  const Ref<Group> own = comm_->group();
+  std::vector<int> ranks(group.size());
+  for (int i = 0; i < group.size(); ++i)
+    if ((ranks[i] = own->rank_of(group.job_rank(i))) == kUndefined)
+      return fail(ErrorClass::group, "rank {} of group is not in the window's group", i);
+  return ranks;
+}
+
+Error Window::post(const Group& group) {
+  if (origins_) return still_open("MPI_Win_post");
+  SHOAL_LET(ranks, ranks_of(group));
+  Error error = agent_.follow_streams();
+  for (const int origin : origins_.emplace(std::move(ranks))) {
+    count_one(signals(comm_->rank(), origin).posts);
+    engine_.node.wake(comm_->job_rank_of(origin));
+  }
+  return error;
+}
+
+Error Window::start(const Group& group) {
+  SHOAL_TRY(check_no_access());
+  SHOAL_LET(ranks, ranks_of(group));
+  fenced_ = false;
+  for (const int target : targets_.emplace(std::move(ranks))) members_[target].access = Access::started;
+  return {};
+}
+
+void Window::await_post(int rank) {
+  const Signals& theirs = signals(rank, comm_->rank());
+  const Signals& ours = signals(comm_->rank(), rank);
+  engine_.wait_until([&] { return ahead(theirs.posts, ours.completes); });
+  members_[rank].access = Access::posted;
+}
+
+Error Window::complete() {
+  if (!targets_) return not_open("MPI_Win_start");
+  for (const int target : *targets_) {
+    members_[target].access = Access::none;
+    count_one(signals(comm_->rank(), target).completes);
+    engine_.node.wake(comm_->job_rank_of(target));
+  }
+  targets_.reset();
+  return {};
+}
+
+// Forgets the origins that have completed, and says whether that was all of them.
+bool Window::exposure_over() {
+  if (!origins_) return true;
+  std::erase_if(*origins_, [&](int origin) {
+    return !ahead(signals(comm_->rank(), origin).posts, signals(origin, comm_->rank()).completes);
+  });
+  if (origins_->empty()) origins_.reset();
+  return !origins_;
+}
+
+Error Window::wait() {
+  if (!origins_) return not_open("MPI_Win_post");
+  engine_.wait_until([&] { return exposure_over(); });
+  return {};
+}
+
+Result<bool> Window::test() {
+  if (!origins_) return not_open("MPI_Win_post");
+  return engine_.test([&] { return exposure_over(); });
+}
+
+void Window::await_latch(int rank, bool to_share) {
+  Latch& latch = seats_[rank].epoch;
+  engine_.wait_until([&] { return latch.looks_open(engine_.node.rank, to_share); });
+}
+
+Error Window::lock(int rank, bool exclusive, bool unchecked) {
+  if (rank == kProcNull) return {};
+  if (targets_ || all_ != Access::none) return check_no_access();
+  Member& member = members_[rank];
+  if (member.locked()) return fail(ErrorClass::rma_sync, "rank = {} is locked by this process already", rank);
+  member.access = unchecked ? Access::unchecked : exclusive ? Access::exclusive : Access::shared;
+  ++locks_;
+  fenced_ = false;
+  Latch& latch = seats_[rank].epoch;
+  while (!unchecked && !(exclusive ? latch.try_take(engine_.node.rank) : latch.try_share()))
+    await_latch(rank, !exclusive);
+  return {};
+}
+
+Error Window::unlock(int rank) {
+  if (rank == kProcNull) return {};
+  if (!members_[rank].locked()) return not_locked(rank);
+  // The program's kernels may have been working on its own part.
+  Error error = rank == comm_->rank() ? agent_.follow_streams() : Error();
+  const Access access = std::exchange(members_[rank].access, Access::none);
+  if (access == Access::exclusive) seats_[rank].epoch.release(engine_.node);
+  if (access == Access::shared) seats_[rank].epoch.release_share(engine_.node);
+  --locks_;
+  settle();
+  return error;
+}
+
+// It holds no lock while it waits for one, or it could deadlock with a rank that takes two in turn.
+Error Window::lock_all(bool unchecked) {
+  SHOAL_TRY(check_no_access());
+  fenced_ = false;
+  all_ = unchecked ? Access::unchecked : Access::shared;
+  for (int rank = 0; !unchecked && rank < comm_->size(); ++rank) {
+    if (seats_[rank].epoch.try_share()) continue;
+    for (int held = 0; held < rank; ++held) seats_[held].epoch.release_share(engine_.node);
+    await_latch(std::exchange(rank, -1), true);
+  }
+  return {};
+}
+
+Error Window::unlock_all() {
+  if (all_ == Access::none) return not_open("MPI_Win_lock_all");
+  Error error = agent_.follow_streams();
+  if (std::exchange(all_, Access::none) == Access::shared)
+    for (int rank = 0; rank < comm_->size(); ++rank) seats_[rank].epoch.release_share(engine_.node);
+  settle();
+  return error;
+}
+
+Error Window::flush(int rank) {
+  if (rank == kProcNull) return {};
+  if (all_ == Access::none && !members_[rank].locked()) return not_locked(rank);
+  settle();
+  return {};
+}
+
+Error Window::flush_all() {
+  if (all_ == Access::none && locks_ == 0) return not_open("MPI_Win_lock or MPI_Win_lock_all");
+  settle();
+  return {};
+}
+
+Error Window::sync() {
+  Error error = agent_.follow_streams();
+  settle();
+  return error;
+}
+
+// A put may still be in this processor's store buffer, where later loads would overtake it.
+void Window::settle() {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (++settles_ % kSettlesPerPoll == 0) engine_.test([] { return false; });
+}
+
+}  // namespace shoal::rma

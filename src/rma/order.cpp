@@ -1,0 +1,101 @@
+#include "rma/order.hpp"
+
+#include "datatype/runs.hpp"
+
+namespace shoal::rma {
+namespace {
+
+using Way = Memory::Way;
+
+class ThisProcess final : public Memory {
+ public:
+  Error copy(Way way, std::span<const iovec> runs, std::byte* packed, Bytes /*bytes*/) override {
+    for (const iovec& run : runs) {
+      if (way == Way::read)
+        std::memcpy(packed, run.iov_base, run.iov_len);
+      else
+        std::memcpy(run.iov_base, packed, run.iov_len);
+      packed += run.iov_len;
+    }
+    return {};
+  }
+};
+
+}  // namespace
+
+void combine(const Action& action, std::byte* out, const std::byte* old, const std::byte* operand,
+             Bytes bytes) {
+  const std::byte* const inputs[] = {old, operand};
+  fold_kernel(action.op, action.element, best_instruction_set())(out, inputs, 2, bytes);
+}
+
+void Order::describe(const Operation& operation, Span span, Bytes most) {
+  int count = 0;
+  Bytes total = 0;
+  walk_runs(operation.target, span.begin, std::min(span.bytes(), most),
+            [&](std::uintptr_t address, Bytes length) {
+              runs[count++] = {reinterpret_cast<void*>(address), static_cast<std::size_t>(length)};
+              total += length;
+              return count < kMostRuns;
+            });
+  for (Bytes excess = total < span.bytes() ? total % element_size(operation.action.element) : 0;
+       excess > 0;) {
+    iovec& last = runs[count - 1];
+    const Bytes cut = std::min(excess, static_cast<Bytes>(last.iov_len));
+    if ((last.iov_len -= cut) == 0) --count;
+    total -= cut;
+    excess -= cut;
+  }
+  action = operation.action;
+  bytes = static_cast<std::int32_t>(total);
+  run_count = static_cast<std::int16_t>(count);
+  failure = 0;
+}
+
+Error Order::carry_out(Memory* memory) {
+  ThisProcess here;
+  Memory& target = memory ? *memory : here;
+  const std::span<const iovec> places(runs, run_count);
+  if (action.only_writes()) return target.copy(Way::write, places, data(), bytes);
+  if (action.only_reads()) return target.copy(Way::read, places, data(), bytes);
+  if (!memory && !action.fetch && run_count == 1) {
+    auto* place = static_cast<std::byte*>(runs[0].iov_base);
+    combine(action, place, place, data(), bytes);
+    return {};
+  }
+
+  alignas(kCacheLine) std::byte old[kMostBytes];
+  SHOAL_TRY(target.copy(Way::read, places, old, bytes));
+  if (action.op != OpKind::replace) combine(action, data(), old, data(), bytes);
+  if (!action.compare || std::memcmp(old, data() + bytes, bytes) == 0)
+    SHOAL_TRY(target.copy(Way::write, places, data(), bytes));
+  if (action.fetch) std::memcpy(data(), old, bytes);
+  return {};
+}
+
+Error OtherProcess::copy(Way way, std::span<const iovec> runs, std::byte* packed, Bytes bytes) {
+  const iovec own{packed, static_cast<std::size_t>(bytes)};
+  const auto call = way == Way::read ? process_vm_readv : process_vm_writev;
+  const ssize_t copied = call(pid_, &own, 1, runs.data(), runs.size(), 0);
+  if (copied == bytes) return {};
+  if (copied < 0 && errno != EFAULT) return system_error("cannot reach the target's memory");
+  return fail(ErrorClass::buffer,
+              "the buffer, or the target's memory at {}, is not mapped; has it been freed?",
+              runs.front().iov_base);
+}
+
+Error GpuMemory::copy(Way way, std::span<const iovec> runs, std::byte* packed, Bytes /*bytes*/) {
+  std::vector<gpu::Copy> copies;
+  for (const iovec& run : runs) {
+    const gpu::Address host = gpu::address_of(packed);
+    const gpu::Address device = gpu::address_of(run.iov_base);
+    const auto length = static_cast<Bytes>(run.iov_len);
+    copies.push_back(way == Way::read ? gpu::Copy{host, device, length} : gpu::Copy{device, host, length});
+    packed += length;
+  }
+  const std::lock_guard guard(mutex_);
+  SHOAL_TRY(context->copy_by_driver(copies).take_error());
+  return context->synchronize();
+}
+
+}  // namespace shoal::rma
