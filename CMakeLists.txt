@@ -3,6 +3,7 @@ project(Shoal VERSION 0.1.0 LANGUAGES C CXX)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(SHOAL_WERROR "Treat compiler warnings as errors" OFF)
+option(SHOAL_DIAGNOSIS "Explain hangs and crashes; off only to measure what that costs" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -10,7 +11,7 @@ endif()
 
 include(cmake/conventions.cmake)
 
-foreach(dir src/base src/job src/datatype src/gpu src/shm src/p2p src/coll src/comm src/io src/rma
+foreach(dir src/base src/job src/datatype src/gpu src/shm src/diagnosis src/p2p src/coll src/comm src/io src/rma
             bindings tools tools/bench examples)
   add_subdirectory(${dir})
 endforeach()

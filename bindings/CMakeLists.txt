@@ -5,7 +5,7 @@ set(generator ${CMAKE_CURRENT_SOURCE_DIR}/generator)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 set(entries hot.cpp collectives.cpp files.cpp messages.cpp objects.cpp occasional.cpp rma.cpp unbuilt.cpp)
 list(TRANSFORM entries PREPEND ${generated}/)
-set(products ${SHOAL_INCLUDE}/mpi.h ${generated}/constants.hpp ${entries})
+set(products ${SHOAL_INCLUDE}/mpi.h ${generated}/constants.hpp ${generated}/calls.hpp ${entries})
 foreach(abi IN LISTS abis)
   list(APPEND products ${generated}/${abi}_tables.cpp ${generated}/${abi}.map)
 endforeach()
@@ -22,8 +22,8 @@ add_custom_command(OUTPUT generated.stamp BYPRODUCTS ${products}
 add_custom_target(shoal_generated DEPENDS generated.stamp)
 
 # All entry points and their glue, compiled once for the three libraries.
-add_library(shoal_bindings OBJECT abi.cpp arguments.cpp completion.cpp entry.cpp failure.cpp handles.cpp
-                                  generalized.cpp runtime.cpp tool_variables.cpp ${entries})
+add_library(shoal_bindings OBJECT abi.cpp arguments.cpp completion.cpp crash.cpp entry.cpp failure.cpp
+                                  handles.cpp generalized.cpp runtime.cpp strict.cpp tool_variables.cpp ${entries})
 add_dependencies(shoal_bindings shoal_generated)
 target_include_directories(shoal_bindings PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${generated})
 target_link_libraries(shoal_bindings PUBLIC shoal_io shoal_rma)

@@ -97,6 +97,26 @@ int where_to_start(Requests requests) {
   return (last_found.index + 1) % requests.size();
 }
 
+template <class Done, class Explain>
+bool await(Completion how, const Done& done, const Explain& explain) {
+  if (how != Completion::wait) return process().engine.test(done);
+  process().engine.wait_until(done, [&](diagnosis::Wait& wait) {
+    wait.of_requests = true;
+    explain(wait);
+  });
+  return true;
+}
+
+enum class Until { all, any };
+
+auto explaining(const Requests& requests, Until until) {
+  return [&requests, until](diagnosis::Wait& wait) {
+    wait.any = until == Until::any;
+    for (int i = 0; i < requests.size(); ++i)
+      if (const Request* request = requests[i]; request && request->active) request->explain(wait);
+  };
+}
+
 // Without this, a program whose sends always complete at once would never see its receives advance.
 void poll_once() {
   process().engine.test([polled = false]() mutable { return std::exchange(polled, true); });
@@ -119,7 +139,8 @@ Error Requests::invalid(int i) const {
 }
 
 bool await_one(Completion how, const Request& request) {
-  return await(how, [&] { return request.complete; });
+  return await(
+      how, [&] { return request.complete; }, [&](diagnosis::Wait& wait) { request.explain(wait); });
 }
 
 [[gnu::flatten]] Error complete_all(Completion how, Requests requests, int& flag, Statuses statuses) {
@@ -131,12 +152,15 @@ bool await_one(Completion how, const Request& request) {
       return requests.invalid(i);
     if (request && request->active && !request->complete) next = i;
   }
-  flag = await(how, [&] {
-    for (; next < requests.size(); ++next)
-      if (const Request* request = requests[next]; request && request->active && !request->complete)
-        return false;
-    return true;
-  });
+  flag = await(
+      how,
+      [&] {
+        for (; next < requests.size(); ++next)
+          if (const Request* request = requests[next]; request && request->active && !request->complete)
+            return false;
+        return true;
+      },
+      explaining(requests, Until::all));
   if (!flag) return {};
 
   Report report(how, requests, statuses);
@@ -152,7 +176,8 @@ bool await_one(Completion how, const Request& request) {
 Error complete_any(Completion how, Requests requests, int& index, int& flag, Statuses status) {
   poll_once();
   Search search(requests, where_to_start(requests));
-  flag = await(how, [&] { return search.run(); });
+  flag = await(
+      how, [&] { return search.run(); }, explaining(requests, Until::any));
   index = search.found;
   if (search.invalid != kUndefined) return requests.invalid(search.invalid);
   if (search.found == kUndefined) {
@@ -166,7 +191,8 @@ Error complete_any(Completion how, Requests requests, int& index, int& flag, Sta
 Error complete_some(Completion how, Requests requests, int& outcount, int* indices, Statuses statuses) {
   poll_once();
   Search search(requests, 0);
-  const bool ended = await(how, [&] { return search.run(); });
+  const bool ended = await(
+      how, [&] { return search.run(); }, explaining(requests, Until::any));
   if (search.invalid != kUndefined) return requests.invalid(search.invalid);
   if (search.found == kUndefined) {
     outcount = ended ? kUndefined : 0;

@@ -42,13 +42,6 @@ enum class Completion {
   look,  // MPI_Request_get_status and its relatives: as `test`, but the request stays as it is
 };
 
-template <class Done>
-bool await(Completion how, const Done& done) {
-  if (how != Completion::wait) return process().engine.test(done);
-  process().engine.wait_until(done);
-  return true;
-}
-
 // Out of line, so that a call which finds its request complete saves no registers.
 bool await_one(Completion how, const Request& request);
 

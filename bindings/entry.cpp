@@ -2,9 +2,11 @@
 
 namespace shoal::bindings {
 
-int enter(const char* call, Scope scope, AnyBody body) { return enter_hot(call, scope, body); }
+int enter(const Caller& caller, Scope scope, AnyBody<diagnosis::Record*> body) {
+  return enter_hot(caller, scope, body);
+}
 
-int enter_anytime(const char* call, Scope scope, AnyBody body) {
+int enter_anytime(const char* call, Scope scope, AnyBody<> body) {
   // Taken first, because the call that holds it may be the one that puts the rank's lock to use.
   std::unique_lock early(permanent().mutex);
   if (runtime.started && runtime.started->engine.lock.enabled()) {

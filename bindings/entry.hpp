@@ -1,5 +1,5 @@
-// What every entry point does around its body: sees that MPI is running, takes the rank's lock, keeps the
-// core's exceptions from reaching C, and raises the error that the body returns.
+// What every entry point does around its body: sees that MPI is running, takes the rank's lock, puts the
+// call on record, keeps the core's exceptions from reaching C, and raises the error that the body returns.
 #pragma once
 
 #include "arguments.hpp"
@@ -61,30 +61,63 @@ template <class Body>
   return raise(call, scope, std::move(error));
 }
 
+// Which function the program has called, and from where.
+struct Caller {
+  const char* name;
+  std::uint16_t number;  // in kFunctions
+  const void* site;
+};
+
+// Keeps a call on record as the rank's current one.
+class OnRecord {
+ public:
+  OnRecord(const diagnosis::Journal& journal, const Caller& caller)
+      : record(diagnosis::kEnabled ? &journal.enter(caller.number, caller.site) : nullptr),
+        journal_(journal) {}
+  OnRecord(const OnRecord&) = delete;
+  ~OnRecord() {
+    if constexpr (diagnosis::kEnabled) journal_.leave();
+  }
+
+  diagnosis::Record* const record;
+
+ private:
+  const diagnosis::Journal& journal_;
+};
+
+inline void note_half(diagnosis::Record* record, int which, const diagnosis::Half& half) {
+  if constexpr (diagnosis::kEnabled) record->halves[which] = half;
+}
+
 template <class Body>
-[[gnu::always_inline]] inline int enter_hot(const char* call, Scope scope, const Body& body) {
+[[gnu::always_inline]] inline int enter_hot(const Caller& caller, Scope scope, const Body& body) {
   if (!runtime.running) [[unlikely]]
-    return not_running(call);
-  const Lock::Guard guard(process().engine.lock);
-  return enter_locked(call, scope, body);
+    return not_running(caller.name);
+  p2p::Engine& engine = process().engine;
+  const Lock::Guard guard(engine.lock);
+  const OnRecord call(engine.witness.journal, caller);
+  return enter_locked(caller.name, scope, [&] { return body(call.record); });
 }
 
 // A borrowed body, so that all other calls share one copy of the above.
+template <class... Arguments>
 class AnyBody {
  public:
   template <class Body>
   AnyBody(const Body& body)
-      : body_(&body), run_([](const void* erased) { return (*static_cast<const Body*>(erased))(); }) {}
+      : body_(&body), run_([](const void* erased, Arguments... arguments) {
+          return (*static_cast<const Body*>(erased))(arguments...);
+        }) {}
 
-  Error operator()() const { return run_(body_); }
+  Error operator()(Arguments... arguments) const { return run_(body_, arguments...); }
 
  private:
   const void* body_;
-  Error (*run_)(const void*);
+  Error (*run_)(const void*, Arguments...);
 };
 
-int enter(const char* call, Scope scope, AnyBody body);
+int enter(const Caller& caller, Scope scope, AnyBody<diagnosis::Record*> body);
 // For calls that any thread may make, whatever the thread level and whether or not MPI is running.
-int enter_anytime(const char* call, Scope scope, AnyBody body);
+int enter_anytime(const char* call, Scope scope, AnyBody<> body);
 
 }  // namespace shoal::bindings

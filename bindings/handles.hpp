@@ -50,6 +50,14 @@ class HandleTables {
 
   Object* at(HandleKind kind, int slot) const { return tables_[static_cast<int>(kind)].entries[slot].object; }
 
+  // Each object that the program has made and still holds a handle to.
+  template <class Visit>
+  void for_each(HandleKind kind, const Visit& visit) const {
+    const Table& table = tables_[static_cast<int>(kind)];
+    for (std::uint32_t slot = table.predefined; slot < table.size; ++slot)
+      if (const Object* object = table.entries[slot].object) visit(*object);
+  }
+
   // Makes `object` what the predefined handles with this slot stand for, for good.
   Handle predefine(HandleKind kind, int slot, Object& object);
 

@@ -2,6 +2,9 @@
 
 #include <unwind.h>
 
+#include "crash.hpp"
+#include "strict.hpp"
+
 namespace shoal::bindings {
 namespace {
 
@@ -70,6 +73,12 @@ Error begin_use(job::Model model, ThreadLevel level) {
   attributes[PredefinedAttributes::kHost] = kNative.proc_null;
   attributes[PredefinedAttributes::kLastUsedCode] = permanent().codes.last_used();
   runtime.running = runtime.started = process.release();
+  if constexpr (diagnosis::kEnabled) {
+    runtime.running->engine.witness.journal.page().spellings = {kNative.any_source, kNative.any_tag,
+                                                                kNative.proc_null};
+    watch_for_crashes();
+    if (Process::strict_wanted()) begin_strictness(*runtime.running);
+  }
   return {};
 }
 

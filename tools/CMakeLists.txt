@@ -11,11 +11,12 @@ function(shoal_links directory target)
 endfunction()
 
 add_subdirectory(audit)
+add_subdirectory(explain)
 
-set(sources binding_flags environment flags hosts input installation launch output placement plan roster spawn
+set(sources binding_flags environment flags hosts input installation launch lookout output placement plan roster spawn
             substitution supervisor topology words)
 list(TRANSFORM sources REPLACE ".+" "launcher/\\0.cpp")
-shoal_layer(launcher SOURCES ${sources} USES shoal_job PkgConfig::hwloc)
+shoal_layer(launcher SOURCES ${sources} USES shoal_diagnosis shoal_job PkgConfig::hwloc)
 target_include_directories(shoal_launcher PUBLIC .)
 target_compile_definitions(shoal_launcher PRIVATE SHOAL_AUDITOR="$<TARGET_FILE_NAME:shoal_audit>")
 
@@ -24,6 +25,6 @@ target_link_libraries(shoal PRIVATE shoal_launcher)
 # Loading libstdc++ would take longer than the rest of a small launch.
 target_link_options(shoal PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed)
 set_target_properties(shoal PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SHOAL_BIN})
-add_dependencies(shoal shoal_audit shoal_placeholder)
+add_dependencies(shoal shoal_audit shoal_explain shoal_placeholder)
 install(TARGETS shoal DESTINATION bin)
 shoal_links(bin shoal mpiexec mpirun mpirun_rsh mpicc mpicxx mpic++)

@@ -1,7 +1,6 @@
 // The shoal command. The name that it is called by may choose a launcher's dialect or a compiler wrapper.
 #include "compiler.hpp"
 #include "launcher/environment.hpp"
-#include "launcher/installation.hpp"
 #include "launcher/launch.hpp"
 #include "launcher/spawn.hpp"
 
@@ -19,6 +18,7 @@ constexpr std::string_view kUsage = R"(Shoal runs MPI programs, whichever MPI th
 
   shoal run -n 4 ./app    launch a job; also installed as mpiexec, mpirun and mpirun_rsh
   shoal exec ./app        run one process on Shoal's library, with no launcher
+  shoal why [PID]         show what each rank of a running job is doing
   shoal bench             time MPI calls, beside other MPIs
   shoal --version
   mpicc, mpicxx           compile against Shoal
@@ -61,11 +61,9 @@ Result<int> exec(std::span<const std::string> words) {
   return replace_process(command);
 }
 
-Result<int> bench(std::span<const std::string> words) {
-  SHOAL_LET(prefix, installation_prefix());
-  Words command{prefix + "/libexec/shoal/shoal-bench"};
-  command.insert(command.end(), words.begin(), words.end());
-  return replace_process({command.front(), command, "", inherited_environment()});
+Result<int> hand_over(std::string_view helper, std::span<const std::string> words) {
+  SHOAL_LET(command, helper_command(helper, words));
+  return replace_process(command);
 }
 
 Result<int> dispatch(std::string_view name, const Words& words) {
@@ -82,10 +80,11 @@ Result<int> dispatch(std::string_view name, const Words& words) {
   const auto rest = std::span(words).subspan(1);
   if (verb == "run") return run(rest, Dialect::mpiexec);
   if (verb == "exec") return exec(rest);
-  if (verb == "bench") return bench(rest);
+  if (verb == "bench") return hand_over("shoal-bench", rest);
+  if (verb == "why") return hand_over("shoal-explain", words);
   if (verb == "--version" || verb == "-V" || verb == "version") return print(kVersion);
   if (verb == "--help" || verb == "-h" || verb == "help") return print_usage();
-  return bad_usage("'{}' is not a command. The commands are run, exec, bench and help.", verb);
+  return bad_usage("'{}' is not a command. The commands are run, exec, why, bench and help.", verb);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from abi_tables import BANNER
+from calls import call_numbers, is_recorded, recording
 from kinds import Family
 from tables import Direction, Form, Function, Parameter
 
@@ -198,7 +199,7 @@ def _call_collective(function: Function, body: Body) -> str:
     return f"glue::{prefix}collective(*comm_, call{request})"
 
 
-def _checked_body(function: Function) -> Iterator[str]:
+def _checked_body(function: Function, numbers: dict[str, int]) -> Iterator[str]:
     body = _convert_all(function)
     arguments = list(body.arguments.values())
     if "sized" in function.traits:
@@ -207,7 +208,12 @@ def _checked_body(function: Function) -> Iterator[str]:
     if function.part == "collectives":
         call = _call_collective(function, body)
     enter = next((f"enter_{trait}" for trait in ("hot", "anytime") if trait in function.traits), "enter")
-    yield f'return {enter}("{function.name}", {_scope(function)}, [&]() -> Error {{'
+    caller, parameter = f'"{function.name}"', ""
+    if is_recorded(function):
+        caller = f"{{{caller}, {numbers[function.name]}, __builtin_return_address(0)}}"
+        parameter = "[[maybe_unused]] diagnosis::Record* record"
+        body.before[:0] = recording(function)
+    yield f"return {enter}({caller}, {_scope(function)}, [&]({parameter}) -> Error {{"
     ending = [f"SHOAL_TRY({call});", *body.after, "return {};"] if body.after else [f"return {call};"]
     yield from (f"  {line}" for line in body.before + ending)
     yield "});"
@@ -238,7 +244,7 @@ def _scope(function: Function) -> str:
     return "Scope{}"
 
 
-def _body(function: Function) -> Iterator[str]:
+def _body(function: Function, numbers: dict[str, int]) -> Iterator[str]:
     names = [p.name for p in function.parameters if p.kind.name != "varargs"]
     if "unbuilt" in function.traits:
         yield f'return unbuilt("{function.name}", {_scope(function)});'
@@ -251,7 +257,7 @@ def _body(function: Function) -> Iterator[str]:
             call = f"glue::as_tool([&] {{ return {call}; }})"
         yield f"return {call};"
     else:
-        yield from _checked_body(function)
+        yield from _checked_body(function, numbers)
 
 
 def _declaration(parameter: Parameter) -> str:
@@ -266,14 +272,14 @@ def _declaration(parameter: Parameter) -> str:
     return parameter.declaration
 
 
-def _entry(function: Function) -> Iterator[str]:
+def _entry(function: Function, numbers: dict[str, int]) -> Iterator[str]:
     result = "int"
     if function.returns:
         result = "Handle" if function.returns.family is Family.HANDLE else function.returns.c_type
     parameters = ", ".join(map(_declaration, function.parameters))
     flatten = "[[gnu::flatten]] " if "hot" in function.traits else ""
     yield f"SHOAL_EXPORT {flatten}{result} P{function.name}({parameters}) {{"
-    yield from (f"  {line}" for line in _body(function))
+    yield from (f"  {line}" for line in _body(function, numbers))
     yield "}"
     alias = f'[[gnu::weak, gnu::alias("P{function.name}")]]'
     yield f"SHOAL_EXPORT {alias} {result} {function.name}({parameters});\n"
@@ -288,6 +294,7 @@ def _unit(function: Function) -> str:
 
 def entries_cpp(unit: str, functions: list[Function]) -> str:
     members = [function for function in functions if _unit(function) == unit]
+    numbers = call_numbers(functions)
     parts = sorted({function.part for function in members if "unbuilt" not in function.traits})
     return "\n".join(
         [
@@ -295,7 +302,7 @@ def entries_cpp(unit: str, functions: list[Function]) -> str:
             '#include "entry.hpp"',
             *(f'#include "glue/{part}.hpp"' for part in parts),
             "\nnamespace shoal::bindings {\n",
-            *(line for function in members for line in _entry(function)),
+            *(line for function in members for line in _entry(function, numbers)),
             "}\n",
         ]
     )

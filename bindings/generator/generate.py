@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from abi_tables import constants_hpp, tables_cpp, version_script
+from calls import calls_hpp
 from entries import UNITS, entries_cpp
 from header import mpi_h
 from tables import ABIS, read_constants, read_functions
@@ -24,7 +25,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     functions, sections = read_functions(), read_constants()
-    sources = {"constants.hpp": constants_hpp(sections)}
+    sources = {"constants.hpp": constants_hpp(sections), "calls.hpp": calls_hpp(functions)}
     for unit in UNITS:
         sources[f"{unit}.cpp"] = entries_cpp(unit, functions)
     for abi in ABIS:

@@ -8,6 +8,7 @@
 
 #include "entry.hpp"
 #include "job/hardware.hpp"
+#include "strict.hpp"
 
 namespace shoal::bindings::glue {
 
@@ -31,6 +32,7 @@ inline Error init(int* argc, char*** argv) {
 inline Error finalize() {
   if (!in_world()) return not_running_error();
   Error error = process().finalize();
+  if (process().strictness && !error && !process().in_use()) audit_leftovers(process());
   permanent().finalized = true;
   note_end_of_use();
   return blame(&runtime.started->world(), std::move(error));

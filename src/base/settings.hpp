@@ -14,14 +14,19 @@ struct Setting {
 
   // Empty when the variable is not set.
   std::string_view value() const;
+  bool on() const { return is_on(value()); }
+
+  static bool is_on(std::string_view value) { return !value.empty() && value != "0"; }
 };
 
 inline constexpr Setting kSubstitute{"SHOAL_SUBSTITUTE", "the default for --substitute"};
 inline constexpr Setting kCc{"SHOAL_CC", "the compiler that mpicc runs (default: cc)"};
 inline constexpr Setting kCxx{"SHOAL_CXX", "the compiler that mpicxx runs (default: c++)"};
+inline constexpr Setting kStrict{"SHOAL_STRICT", "1 is the same as --strict"};
+inline constexpr Setting kLetHang{"SHOAL_LET_HANG", "1 leaves a deadlocked job running, for a debugger"};
 inline constexpr Setting kJob{"SHOAL_JOB", "set by the launcher: how a rank finds its job"};
 
-inline constexpr std::array kSettings{kSubstitute, kCc, kCxx, kJob};
+inline constexpr std::array kSettings{kSubstitute, kCc, kCxx, kStrict, kLetHang, kJob};
 
 // Names each SHOAL_* variable that is no setting on standard error, with the nearest one that is.
 void report_misspelt();

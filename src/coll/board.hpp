@@ -43,7 +43,8 @@ class Board final : shm::Chunks::Lender {
 
   // Precedes the pages.
   struct Header {
-    std::atomic<int> departed;  // the last member to go frees the memory
+    std::atomic<int> departed;          // the last member to go frees the memory
+    std::atomic<std::uint64_t> ending;  // see Team::sign_off(); publishes nothing
     alignas(kCacheLine) std::array<std::atomic<std::uint64_t>, 8> device;  // as above, but written by all
   };
 

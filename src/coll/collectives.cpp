@@ -8,13 +8,33 @@
 namespace shoal::coll {
 namespace {
 
+// Adds the collective that is about to be enqueued to the record of the program's call.
+inline void put_on_record(const Team& team, const Call& call) {
+  if constexpr (!diagnosis::kEnabled) return;
+  constexpr std::uint8_t kUnknown = diagnosis::Collective::kUnknown;
+  const auto builtin = [](const Side& side) {
+    return side.type ? static_cast<std::uint8_t>(side.type->builtin()) : kUnknown;
+  };
+  diagnosis::Record& record = team.engine.witness.journal.latest();
+  record.head.collective = true;
+  record.collective = {team.id(),
+                       team.next_number(),
+                       {call.send.count, call.receive.count},
+                       call.root,
+                       static_cast<std::uint8_t>(call.kind),
+                       call.op ? static_cast<std::uint8_t>(call.op->kind()) : kUnknown,
+                       {builtin(call.send), builtin(call.receive)}};
+}
+
 class Blocking final : public Operation {
  public:
   Blocking(Team& team, const Call& call) : Operation(call, true), team_(team) {}
 
   Error run() {
+    put_on_record(team_, call);
     team_.enqueue(*this);
-    team_.engine.wait_until([&] { return done_; });
+    team_.engine.wait_until([&] { return done_; },
+                            [&](diagnosis::Wait& wait) { team_.explain(wait, *this); });
     return std::move(error_);
   }
 
@@ -103,19 +123,30 @@ class Pending final : public Request, KeptCall, Operation {
   void start() override {
     restart();
     retain();
-    if (!moving_) enqueue();
+    if (moving_) return;
+    // A persistent call may have outlived the datatypes of its empty blocks.
+    put_on_record(*team_, persistent ? Call{.kind = KeptCall::call.kind} : KeptCall::call);
+    enqueue();
+  }
+
+  void explain(diagnosis::Wait& wait) const override {
+    if (moving_) return team_->explain(wait, *announcing_);
+    team_->explain(wait, *this);
   }
 
   // Holds the request back until it has a team of its own.
   void move_to_new_team() {
     moving_ = true;
     if (team_->me == 0) charter_ = Charter::draw_up(team_->engine, team_->size);
-    (void)coll::start(*team_, announcement(charter_), [self = Ref<Pending>(this)] { return self->settle(); });
+    const Ref<Request> request =
+        coll::start(*team_, announcement(charter_), [self = Ref<Pending>(this)] { return self->settle(); });
+    if (moving_) announcing_ = static_cast<Pending*>(request.get());
   }
 
  private:
   Error settle() {
     moving_ = false;
+    announcing_ = {};
     if (charter_.boards != 0)
       team_ = make_ref<Team>(team_->engine, charter_, team_->members, team_->me, team_->first_group);
     if (active) enqueue();
@@ -140,6 +171,7 @@ class Pending final : public Request, KeptCall, Operation {
   Ref<Team> team_;
   std::function<Error()> then_;
   Charter charter_;
+  Ref<Pending> announcing_;  // while it is moving
   bool moving_ = false;
 };
 

@@ -29,7 +29,7 @@ bool Plan::draw_up(const Team& team, const Call& call, gpu::Site& site,
   }
   gpu::Context& context = *site.context;
   if (!is_reduction(call.kind))
-    return (!overlapping_ || context.has_kernels()) && pair_blocks(manifests, site.imports);
+    return (!overlapping_ || context.has_kernels()) && pair_blocks(team, manifests, site.imports);
 
   if (!context.has_kernels()) return false;
   if (overlapping_) {
@@ -42,7 +42,7 @@ bool Plan::draw_up(const Team& team, const Call& call, gpu::Site& site,
 }
 
 // Two members pair their blocks off in the order in which they list them.
-bool Plan::pair_blocks(std::span<const Manifest* const> manifests, gpu::Imports& imports) {
+bool Plan::pair_blocks(const Team& team, std::span<const Manifest* const> manifests, gpu::Imports& imports) {
   outs_.clear();
   ins_.clear();
   for (int member = 0; member < std::ssize(manifests); ++member) {
@@ -63,7 +63,9 @@ bool Plan::pair_blocks(std::span<const Manifest* const> manifests, gpu::Imports&
     const Edge& in = ins_[i];
     const Bytes bytes = out.block->bytes;
     if (out.from != in.from || out.to != in.to || bytes > in.block->bytes) return false;
-    if (overlapping_ && bytes != in.block->bytes) return false;
+    if (bytes != in.block->bytes &&
+        (overlapping_ || short_block(team, out.from, out.to, bytes, in.block->bytes)))
+      return false;
     if (bytes == 0 || (overlapping_ && out.from > out.to)) continue;  // one swap serves both directions
     const gpu::Copy copy{imports.open(in.block->where), imports.open(out.block->where), bytes};
     if (copy.to == 0 || copy.from == 0) return false;

@@ -22,7 +22,7 @@ class Plan {
     const Block* block;
   };
 
-  bool pair_blocks(std::span<const Manifest* const> manifests, gpu::Imports& imports);
+  bool pair_blocks(const Team& team, std::span<const Manifest* const> manifests, gpu::Imports& imports);
   bool add_fold(const Call& call, Range sources, std::span<const Manifest* const> manifests,
                 gpu::Imports& imports);
   Result<gpu::Ticket> fold_through_scratch(gpu::Context& context, const gpu::FoldArguments& fold);

@@ -25,13 +25,13 @@ class Batch {
     const p2p::Envelope pattern{team_.context, member, kAnyTag};
     Status status;
     if (team_.engine.receive_now(buffer, team_.rank_of(member), pattern, status, team_.blocking()))
-      check(status);
+      check(status, status.bytes, buffer.bytes);
     else
       start(buffer, member, pattern, p2p::Mode::receive);
   }
 
   void copy_own(const Buffer& to, const Buffer& from) {
-    if (from.bytes > to.bytes) note(truncated(team_, team_.me, from.bytes, to.bytes));
+    if (from.bytes != to.bytes) note(unequal_block(team_, team_.me, from.bytes, to.bytes));
     if (to.data != from.data || to.layout != from.layout) copy(to, from, std::min(to.bytes, from.bytes));
   }
 
@@ -46,9 +46,8 @@ class Batch {
   Error close() {
     for (; started_ > 0; --started_) {
       const Ref<p2p::Transfer> transfer = std::move(transfers_[started_ - 1]);
-      if (transfer->mode == p2p::Mode::receive) check(transfer->status);
-      if (transfer->error.kind() == ErrorClass::truncate)
-        note(truncated(team_, transfer->status.source, transfer->length, transfer->buffer.bytes));
+      if (transfer->mode == p2p::Mode::receive)
+        check(transfer->status, transfer->length, transfer->buffer.bytes);
       note(std::move(transfer->error));
     }
     finished_ = 0;
@@ -63,9 +62,12 @@ class Batch {
     transfer->start();
   }
 
-  void check(const Status& status) {
+  void check(const Status& status, Bytes sent, Bytes room) {
     received_ = status.bytes;
-    if (status.tag != tag_) note(tag_mismatch(team_, status.source, status.tag, tag_));
+    if (status.tag != tag_)
+      note(tag_mismatch(team_, status.source, status.tag, tag_));
+    else if (sent != room)
+      note(unequal_block(team_, status.source, sent, room));
   }
 
   void note(Error error) {

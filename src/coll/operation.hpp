@@ -16,7 +16,8 @@ class Operation {
 
   const Call& call;
   const bool blocking;
-  Task task;  // set when its turn comes
+  std::uint64_t number = 0;  // what the team's sequence number will be in its turn
+  Task task;                 // set when its turn comes
   Hook<Operation> hook;
 };
 

@@ -88,7 +88,7 @@ Task broadcast(Team& team, const Call& call) {
     }
     at += pipeline_step(team, total);
   } while (at < total);
-  co_return total > buffer.bytes && !bystander ? truncated(team, root, total, buffer.bytes) : Error();
+  co_return total != buffer.bytes && !bystander ? unequal_block(team, root, total, buffer.bytes) : Error();
 }
 
 // Everybody posts in every round, until the longest block is through.
@@ -114,7 +114,7 @@ Task allgather(Team& team, const Call& call) {
       if (fitting > 0 && (own.layout || own.data != into.data))
         p2p::copy_out(team.engine.node.tuning, into, at,
                       own.layout ? board.payload(team.me, length) : own.data + at, fitting);
-      if (own.bytes > into.bytes && !error) error = truncated(team, team.me, own.bytes, into.bytes);
+      if (own.bytes != into.bytes && !error) error = unequal_block(team, team.me, own.bytes, into.bytes);
     }
 
     co_await posts(team, {0, team.size});
@@ -126,7 +126,7 @@ Task allgather(Team& team, const Call& call) {
       if (!team.remote.contains(member)) continue;
       const Buffer into = call.receive.block(member - team.remote.first);
       read_post(team, member, into, at, step);
-      if (total > into.bytes && !error) error = truncated(team, member, total, into.bytes);
+      if (total != into.bytes && !error) error = unequal_block(team, member, total, into.bytes);
     }
     at += step;
   } while (at < longest);

@@ -3,6 +3,8 @@
 #include "coll/algorithms.hpp"
 #include "coll/device.hpp"
 #include "coll/operation.hpp"
+#include "coll/signature.hpp"
+#include "coll/strict.hpp"
 
 namespace shoal::coll {
 namespace {
@@ -38,6 +40,7 @@ Team::~Team() {
 
 void Team::enqueue(Operation& operation) {
   const bool first = queue_.empty();
+  if constexpr (diagnosis::kEnabled) operation.number = last_number_ = next_number();
   queue_.push_back(operation.hook, operation);
   if (first) advance();
 }
@@ -56,12 +59,19 @@ bool Team::advance() {
       ++sequence_;
       blocking_ = operation->blocking;
       const Call& call = operation->call;
-      operation->task = uses_device(*this, call) ? run_on_device(*this, call) : run_on_host(*this, call);
+      if constexpr (diagnosis::kEnabled) history_ = with_call(history_, *this, call);
+      if (engine.strict()) [[unlikely]]
+        operation->task = run_strictly(*this, call);
+      else
+        operation->task = uses_device(*this, call) ? run_on_device(*this, call) : run_on_host(*this, call);
       operation->task.begin();
     }
     if (!operation->task.done()) break;
     Error error = std::exchange(operation->task, {}).await_resume();
-    if (!error) error = check_not_spoilt(*this);
+    if (error) [[unlikely]]
+      note_failure(error);
+    else
+      error = check_not_spoilt(*this);
     operation->hook.unlink();
     operation->finish(std::move(error));
   }

@@ -12,6 +12,7 @@
 namespace shoal::coll {
 
 class Operation;
+struct Call;
 
 // What the members of a new team must share. One member draws it up and sends it to the others, as bytes;
 // every member must then make its Team from it, once.
@@ -19,7 +20,7 @@ struct Charter {
   p2p::Context context = 0;  // this and the next kContexts - 2 are for the communicator's own use
   shm::Offset boards = 0;    // 0 if memory has run out
 
-  static constexpr int kContexts = 4;
+  static constexpr int kContexts = p2p::kContextsPerComm;
   static Charter draw_up(p2p::Engine& engine, int members);
   static Charter world(p2p::Engine& engine);  // of all ranks; every rank knows it
 };
@@ -58,11 +59,22 @@ class Team final : public Object, public p2p::Activity {
 
   // The number of the running collective, from 1; equal on all members.
   std::uint64_t sequence() const { return sequence_; }
+  // A digest of the kinds and roots of the collectives so far in which a member may only send, and so would
+  // never notice that it disagreed with the others; equal on all members.
+  std::uint32_t history() const { return history_; }
   // Whether the running collective is a blocking call, which may spin before it suspends.
   bool blocking() const { return blocking_; }
 
   // Runs the operation after those before it. It is begun at once if there are none.
   void enqueue(Operation& operation);
+
+  // For diagnosis; see explain.cpp.
+  diagnosis::CommId id() const { return p2p::comm_of(context); }
+  std::uint64_t next_number() const { return (queue_.empty() ? sequence_ : last_number_) + 1; }
+  const Call* running_call() const;  // null if there is none
+  void explain(diagnosis::Wait& into, const Operation& operation) const;
+  // For a member that will make no more calls. Fails if one that said so before had made other calls.
+  Error sign_off();
 
   // What the running coroutine is suspended on; see task.hpp.
   struct Wait {
@@ -75,9 +87,14 @@ class Team final : public Object, public p2p::Activity {
  private:
   bool advance() override;
   int awaited() const override { return wait.awaited; }
+  void explain(diagnosis::Stall& stall) override;
+  diagnosis::Need need() const;
+  [[gnu::cold]] void note_failure(const Error& error);
 
   List<Operation> queue_;
   std::uint64_t sequence_ = 0;
+  std::uint64_t last_number_ = 0;
+  std::uint32_t history_ = 0;
   bool blocking_ = false;
   bool running_ = false;  // guards against a user operation that calls back into MPI
 };

@@ -44,7 +44,9 @@ Communicator::Communicator(Process& process, Roster members, Ref<ErrorHandler> e
   peers_ = roster.members->data() + (in_first ? size_ : 0);
 }
 
-Communicator::~Communicator() = default;
+Communicator::~Communicator() {
+  if (hook_.linked()) hook_.unlink();
+}
 
 Error Communicator::establish(const Charters& charters) {
   if (charters.team.boards == 0 || (inter() && charters.everyone.boards == 0))
@@ -53,7 +55,15 @@ Error Communicator::establish(const Charters& charters) {
   context_ = charters.team.context;
   team_ = make_ref<coll::Team>(engine, charters.team, roster.members, roster.me, roster.first_group);
   if (inter()) everyone_ = make_ref<coll::Team>(engine, charters.everyone, roster.members, roster.me);
+  process.communicators.push_back(hook_, *this);
   return {};
+}
+
+Error Communicator::sign_off() const {
+  const Error error = team_ ? team_->sign_off() : Error();
+  if (!error) return {};
+  return fail(error.kind(), "on {}, {}", name.empty() ? text("communicator {}", team_->id()) : name,
+              error.message());
 }
 
 Error Communicator::unestablished() {
@@ -106,11 +116,17 @@ Error Communicator::set_error_handler(ErrorHandler& handler) {
   return {};
 }
 
+Error Communicator::drop_attributes() {
+  const diagnosis::Journal::Bookmark call(engine.witness.journal);
+  return delete_attributes(*this);
+}
+
 Error Communicator::free() {
   if (this == &process.world() || this == &process.self())
     return fail(ErrorClass::comm, "comm = {} is predefined, and cannot be freed",
                 this == &process.world() ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
-  SHOAL_TRY(delete_attributes(*this));
+  SHOAL_TRY(drop_attributes());
+  SHOAL_TRY(sign_off());
   return send_buffer.flush();
 }
 

@@ -74,6 +74,11 @@ class Communicator final : public Object {
   ErrorHandler& error_handler() const { return *error_handler_; }
   Error set_error_handler(ErrorHandler& handler);
 
+  // For a call that goes on afterwards, whatever calls their delete functions have made.
+  Error drop_attributes();
+  // Fails if a member that has also made its last collective call did not make the same ones.
+  Error sign_off() const;
+
   // MPI_Comm_free and MPI_Comm_disconnect, while the handle is still valid. After a success the caller drops
   // its reference. Waits for no other member, except to empty `send_buffer`.
   Error free();
@@ -99,6 +104,7 @@ class Communicator final : public Object {
   SendBuffer send_buffer;
 
  private:
+  Hook<Communicator> hook_;  // among the process's, once it is established
   Ref<coll::Team> everyone_;
   Ref<ErrorHandler> error_handler_;
   mutable Ref<Group> group_;

@@ -43,6 +43,8 @@ SendBuffer& space_for(Communicator& comm) {
 
 Ref<Request> persistent(Ref<Request> request) {
   request->persistent = true;
+  if (auto* transfer = dynamic_cast<p2p::Transfer*>(request.get()); transfer && transfer->engine.strict())
+    transfer->engine.inspector->prepared(*transfer);
   return request;
 }
 
@@ -71,7 +73,10 @@ p2p::Message* look_for(Communicator& comm, int source, int tag, bool block) {
   p2p::Message* message = nullptr;
   const auto found = [&] { return (message = comm.engine.probe(pattern)) != nullptr; };
   if (block)
-    comm.engine.wait_until(found);
+    comm.engine.wait_until(found, [&](diagnosis::Wait& wait) {
+      p2p::explain_receive(wait, diagnosis::Item::Kind::probe, detail::job_rank_of_source(comm, source),
+                           pattern);
+    });
   else
     comm.engine.test(found);
   return message;

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <numeric>
 
-#include "coll/collectives.hpp"
+#include "base/settings.hpp"
 
 namespace shoal {
 namespace {
@@ -18,15 +18,6 @@ Ref<Communicator> predefined(Process& process, std::string_view name, std::vecto
   comm->name = name;
   if (const Error error = comm->establish({charter})) process.engine.node.host.abort(error);
   return comm;
-}
-
-// Requests that the program has freed, and messages in a communicator's own send buffer, may still be under
-// way.
-Error part(coll::Team& world) {
-  world.engine.finish_announcing();
-  SHOAL_TRY(coll::run(world, {coll::Kind::barrier}));
-  world.engine.finish_receiving();
-  return coll::run(world, {coll::Kind::barrier});
 }
 
 }  // namespace
@@ -48,8 +39,14 @@ Result<std::unique_ptr<Process>> Process::start(job::Model model, ThreadLevel le
                                                 Ref<ErrorHandler> initial) {
   SHOAL_LET(job, job::Job::join(model));
   SHOAL_LET(host, shm::make_host(*job));
-  auto process = std::make_unique<Process>(*host, shm::Tuning::for_host(*host), level, std::move(initial));
+  shm::Tuning tuning = shm::Tuning::for_host(*host);
+  if (strict_wanted()) tuning.eager_bytes = shm::Tuning::kNoneEager;
+  auto process = std::make_unique<Process>(*host, tuning, level, std::move(initial));
   process->keyvals.predefined[PredefinedAttributes::kAppnum] = job->appnum;
+  if (!job->launched)
+    process->engine.witness.confirmed = [alone = process.get()](const auto& stall) {
+      alone->end_if_stuck(stall);
+    };
   process->job_ = std::move(job);
   process->host_ = std::move(host);
   process->knows_sessions_ = model == job::Model::sessions;
@@ -61,6 +58,7 @@ Process::Process(shm::Host& host, const shm::Tuning& tuning, ThreadLevel level, 
       thread_level(level),
       empty_group_(make_ref<Group>(std::vector<int>(), host.rank)) {
   if (level == ThreadLevel::multiple) engine.lock.enable();
+  engine.witness.complete = [this](diagnosis::Stall& stall) { testify(stall); };
   for (std::size_t kind = 0; kind < ops_.size(); ++kind) ops_[kind] = make_ref<Op>(static_cast<OpKind>(kind));
 
   if (!initial) initial = make_ref<ErrorHandler>(ErrorHandler::Action::are_fatal);
@@ -79,6 +77,13 @@ Process::Process(shm::Host& host, const shm::Tuning& tuning, ThreadLevel level, 
 }
 
 Process::~Process() = default;
+
+bool Process::strict_wanted() { return diagnosis::kEnabled && settings::kStrict.on(); }
+
+void Process::be_strict(Strictness::Resolver resolver) {
+  strictness = std::make_unique<Strictness>(*this, std::move(resolver));
+  engine.inspector = strictness.get();
+}
 
 void Process::describe(Info& environment) const {
   environment.set("maxprocs", text("{}", size()));
@@ -101,14 +106,40 @@ void Process::end_use() {
 }
 
 Error Process::finalize() {
-  std::array steps{delete_attributes(*self_), delete_attributes(*world_), send_buffer.flush(),
-                   part(world_->team())};
+  std::array steps{self_->drop_attributes(), world_->drop_attributes(), send_buffer.flush(), sign_off()};
+  // Requests that the program has freed, and messages in a communicator's own send buffer, may still be under
+  // way.
+  engine.finish_announcing();
+  await_all_ranks(1);
+  engine.finish_receiving();
+  await_all_ranks(2);
   end_use();
   for (Error& error : steps) SHOAL_TRY(std::move(error));
   return {};
 }
 
+Error Process::sign_off() {
+  // The communicators of a session outlive the world model.
+  if (uses_ > 1) return world_->sign_off();
+  for (const Communicator& comm : communicators) SHOAL_TRY(comm.sign_off());
+  return {};
+}
+
+// Not a barrier on world, which would pair up with the MPI_Barrier of a rank that is one collective ahead.
+void Process::await_all_ranks(int stage) {
+  std::atomic<int>& arrived = engine.node.finalizing();
+  if (arrived.fetch_add(1) == stage * size() - 1)
+    for (int other = 0; other < size(); ++other) engine.node.wake(other);
+  engine.wait_until([&] { return arrived.load(std::memory_order_acquire) >= stage * size(); },
+                    [&](diagnosis::Wait& wait) {
+                      // With a session open, the rank is not done with MPI.
+                      wait.finalizing = uses_ == 1;
+                      if (!wait.finalizing) wait.needs = {diagnosis::Need::of_anybody()};
+                    });
+}
+
 void Process::abort(int status, std::string_view report) {
+  if constexpr (diagnosis::kEnabled) engine.witness.journal.note_backtrace();
   if (job_) job_->abort(status, report);
   engine.node.host.abort(Error(ErrorClass::proc_aborted, std::string(report)));
   __builtin_unreachable();  // GCC does not trust [[noreturn]] on a virtual function

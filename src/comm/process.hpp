@@ -9,6 +9,7 @@
 
 #include "comm/attributes.hpp"
 #include "comm/communicator.hpp"
+#include "comm/strictness.hpp"
 #include "datatype/builtins.hpp"
 #include "datatype/op.hpp"
 #include "job/job.hpp"
@@ -29,16 +30,21 @@ class Process {
   static Result<std::unique_ptr<Process>> start(job::Model model, ThreadLevel level,
                                                 Ref<ErrorHandler> initial);
 
+  // Whether the environment asks for `--strict`.
+  static bool strict_wanted();
+
   // A null `initial` stands for a new MPI_ERRORS_ARE_FATAL.
   Process(shm::Host& host, const shm::Tuning& tuning, ThreadLevel level = ThreadLevel::single,
           Ref<ErrorHandler> initial = {});
   ~Process();
 
+  List<Communicator> communicators;  // all that are established, the oldest first
   p2p::Engine engine;
   Keyvals keyvals;
   Builtins builtins;
   SendBuffer send_buffer{engine};
   ThreadLevel thread_level;  // the highest that any use has been given
+  std::unique_ptr<Strictness> strictness;  // null without `--strict`
 
   int rank() const { return engine.node.rank; }
   int size() const { return engine.node.size; }
@@ -47,6 +53,11 @@ class Process {
   Group& empty_group() const { return *empty_group_; }
   Op& op(OpKind kind) const { return *ops_[static_cast<int>(kind)]; }  // any but OpKind::user
   bool is_main_thread() const { return pthread_equal(pthread_self(), main_thread_) != 0; }
+
+  // Before its first call. Its tuning must let no message travel inside a packet.
+  void be_strict(Strictness::Resolver resolver);
+  // As in job::Job.
+  void remark(std::string_view words) { job_->remark(words); }
 
   // Adds what the job knows to an Info::of_environment(), which makes it MPI_INFO_ENV.
   void describe(Info& environment) const;
@@ -63,6 +74,13 @@ class Process {
   [[noreturn]] void abort(int status, std::string_view report);
 
  private:
+  Error sign_off();
+  void await_all_ranks(int stage);
+
+  // testimony.cpp
+  void testify(diagnosis::Stall& stall);
+  void end_if_stuck(const diagnosis::Stall& stall);
+
   pthread_t main_thread_ = pthread_self();
   int uses_ = 1;
   bool knows_sessions_ = false;  // it has had one

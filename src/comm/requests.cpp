@@ -24,7 +24,16 @@ class Joint final : public Request, public p2p::Activity {
     engine_.activate(*this);
   }
 
+  // All its parts must complete, so any that has not is enough to hold it up.
+  void explain(diagnosis::Wait& wait) const override {
+    for (const Ref<Request>& part : parts_)
+      if (!part->complete) return part->explain(wait);
+    Request::explain(wait);
+  }
+
  private:
+  void explain(diagnosis::Stall& /*stall*/) override {}  // it does nothing for other ranks
+
   bool advance() override {
     if (!settle()) return false;
     hook.unlink();
@@ -61,7 +70,7 @@ Error pack_whole(p2p::Engine& engine, const Buffer& buffer, std::byte* to) {
 }
 
 Error await(p2p::Engine& engine, Request& request, Status& status) {
-  engine.wait_until([&] { return request.complete; });
+  engine.wait_for(request);
   status = request.status;
   return std::move(request.error);
 }

@@ -21,10 +21,15 @@ Result<SendBuffer::Space> SendBuffer::detach() {
 }
 
 Error SendBuffer::flush() {
-  engine_.wait_until([&] {
-    reclaim(false);
-    return pending_.empty();
-  });
+  engine_.wait_until(
+      [&] {
+        reclaim(false);
+        return pending_.empty();
+      },
+      [&](diagnosis::Wait& wait) {
+        for (const Pending& message : pending_)
+          if (!message.send->complete) message.send->explain(wait);
+      });
   return std::move(failure_);
 }
 
@@ -56,7 +61,10 @@ Error SendBuffer::send(const Buffer& buffer, int peer, const p2p::Envelope& enve
   Pending message{.bytes = buffer.bytes};
   std::byte* copy = place(message);
   SHOAL_TRY(pack_whole(engine_, buffer, copy));
-  message.send = engine_.prepare(Buffer::raw(copy, buffer.bytes), peer, envelope, p2p::Mode::standard);
+  const Ref<p2p::Transfer> send =
+      engine_.prepare(Buffer::raw(copy, buffer.bytes), peer, envelope, p2p::Mode::standard);
+  send->buffered = true;
+  message.send = send;
   used_ += buffer.bytes;
   pending_.emplace_back(std::move(message)).send->start();
   return {};

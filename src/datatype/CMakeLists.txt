@@ -1,6 +1,7 @@
 shoal_layer(datatype
   SOURCES array_constructors.cpp buffer.cpp builtins.cpp constructors.cpp datatype.cpp definition.cpp draft.cpp
           external32.cpp fold_kernels.cpp layout.cpp layout_builder.cpp op.cpp packing.cpp reducer.cpp
+          type_mark.cpp
   USES shoal_base)
 
 # These two run only on a processor that best_instruction_set() has found to support them.

@@ -23,6 +23,11 @@ class LocalJob final : public Job {
     tell(model == Model::world ? Notice::Kind::began_world : Notice::Kind::began_session);
   }
 
+  void remark(std::string_view words) override {
+    if (line_ < 0 || !send_message(line_, std::string(bytes_of(Notice{Notice::Kind::remark})).append(words)))
+      write_all(STDERR_FILENO, text("shoal: note: rank {} {}\n", rank, words));
+  }
+
   [[noreturn]] void abort(int status, std::string_view report) override {
     // Only eight bits survive, and a failure must not turn into success.
     const int exit_status = status != 0 && (status & 0xff) == 0 ? 1 : status & 0xff;
@@ -98,6 +103,7 @@ Result<std::unique_ptr<Job>> claim(const Ticket& ticket, Model model) {
   if (!line) return fail(ErrorClass::other, "rank {} has too many open files to join its job", ticket.rank);
   SHOAL_TRY(tie_to_launcher(line.get(), *launcher));
   std::unique_ptr<Job> job = std::make_unique<LocalJob>(std::move(memory), line.release());
+  job->launched = true;
   job->rank = ticket.rank;
   job->size = answer.size;
   job->appnum = answer.appnum;

@@ -24,11 +24,15 @@ class Job {
   int appnum = 0;   // which of the job's programs this is
   int cpus = 1;     // CPUs that the node's ranks have among them, by affinity and quota
   int memory = -1;  // a sparse memfd, all zeros at first, already at its full size; closed on exec
+  bool launched = false;
 
   // From here on the process may exit without ending the job.
   virtual void finalize() = 0;
   // The process begins a further use of MPI, which undoes any finalize().
   virtual void resume(Model model) = 0;
+
+  // Has "rank N `words`" shown as a note, once for all ranks that say the same.
+  virtual void remark(std::string_view words) = 0;
 
   // Ends every rank, with `status` as the job's exit status unless another failure came first. `report`,
   // if not empty, is shown once for the whole job, after what this rank has printed.

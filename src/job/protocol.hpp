@@ -46,9 +46,9 @@ struct Answer {
   std::int32_t cpus = 0;
 };
 
-// An abort's report follows in the same message.
+// An abort's report, or a remark, follows in the same message.
 struct Notice {
-  enum class Kind : std::int32_t { finalized, aborted, began_world, began_session };
+  enum class Kind : std::int32_t { finalized, aborted, began_world, began_session, remark };
   Kind kind = Kind::finalized;
   std::int32_t status = 0;
 };

@@ -38,7 +38,7 @@ Result<Descriptor> create_memory() {
   // Ranks map the file whole, and the program needs most of a limited address space for itself.
   const rlim_t bytes =
       std::min({sysconf(_SC_PHYS_PAGES) * page, limit_on(RLIMIT_FSIZE), limit_on(RLIMIT_AS) / 4});
-  Descriptor memory(memfd_create("shoal", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  Descriptor memory(memfd_create(kMemoryName, MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!memory || ftruncate(memory.get(), static_cast<off_t>(bytes / page * page)) != 0 ||
       fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK) != 0)
     return system_error("cannot create the job's shared memory");

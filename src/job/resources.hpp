@@ -8,6 +8,8 @@
 
 namespace shoal::job {
 
+inline constexpr const char* kMemoryName = "shoal";  // of the memory file, as /proc shows it
+
 // A sparse memfd as large as the machine's memory, or as the process's limits allow.
 Result<Descriptor> create_memory();
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/list.hpp"
+#include "diagnosis/stall.hpp"
 #include "shm/node.hpp"
 
 namespace shoal::p2p {
@@ -17,6 +18,8 @@ class Activity {
   virtual bool advance() = 0;
   // The rank whose posts it waits for, shm::kAnybody, kClock, or shm::kNobody if only messages matter.
   virtual int awaited() const = 0;
+  // Adds what it needs of other ranks to the background. Unless it says so, it may advance by itself.
+  virtual void explain(diagnosis::Stall& stall);
 
   Hook<Activity> hook;
 };

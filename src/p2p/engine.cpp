@@ -6,6 +6,7 @@ namespace shoal::p2p {
 Engine::Engine(shm::Host& host, const shm::Tuning& tuning) : node(host, tuning), peers_(host.size) {}
 
 Engine::~Engine() {
+  inspector = nullptr;
   while (Message* message = unexpected_.find_if([](Message&) { return true; })) (void)claim(*message);
   while (Transfer* receive = posted_.find_if([](Transfer&) { return true; })) (void)receive->cancel();
 }
@@ -15,7 +16,7 @@ Peer& Engine::meet(int rank) { return *(peers_[rank] = std::make_unique<Peer>(ra
 Error Engine::run(const Buffer& buffer, int peer, const Envelope& envelope, Mode mode, Status* status) {
   const Ref<Transfer> transfer = prepare(buffer, peer, envelope, mode);
   transfer->start();
-  wait_until([&] { return transfer->complete; });
+  wait_for(*transfer);
   if (status) *status = transfer->status;
   return std::move(transfer->error);
 }
@@ -25,6 +26,8 @@ void Engine::finish(Transfer& transfer) {
   if (transfer.mode == Mode::receive && transfer.announced) --arriving_;
   if (transfer.on_device) [[unlikely]]
     device.end(transfer);
+  if (strict()) [[unlikely]]
+    inspector->finished(transfer);
   complete(transfer);
   if (transfer.finished) ++*transfer.finished;
   if (transfer.heir) [[unlikely]]
@@ -60,6 +63,8 @@ void Transfer::start() {
   on_device = engine.device.holds(buffer);
   if (on_device) [[unlikely]]
     engine.device.begin(*this);
+  if (engine.strict()) [[unlikely]]
+    engine.inspector->starting(*this);
   if (mode == Mode::receive)
     engine.start_receive(*this);
   else

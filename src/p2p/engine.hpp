@@ -11,8 +11,10 @@
 #include "p2p/activity.hpp"
 #include "p2p/copy.hpp"
 #include "p2p/device.hpp"
+#include "p2p/inspector.hpp"
 #include "p2p/peer.hpp"
 #include "p2p/transfer.hpp"
+#include "p2p/witness.hpp"
 
 namespace shoal::p2p {
 
@@ -27,7 +29,11 @@ class Engine {
   Pool pool;
   shm::Node node;
   shm::Chunks chunks{node};
+  Witness witness{*this, node};
   Device device{*this};
+  Inspector* inspector = nullptr;
+
+  bool strict() const { return diagnosis::kEnabled && inspector; }
 
   // Blocking calls. A receive's `peer` is the rank in the job of the pattern's source, or kAnySource.
   Error send(const Buffer& buffer, int peer, const Envelope& envelope, Mode mode) {
@@ -57,15 +63,29 @@ class Engine {
   Ref<Transfer> prepare(const Buffer& buffer, Ref<Message> claimed);
 
   // Keeps everything moving until `done()`, which runs under the lock, is true: spins, yields, then sleeps.
+  // `explain` is as in Waiter. A wait that is not explained is never taken for a deadlock.
+  template <class Done, class Explain>
+  void wait_until(Done&& done, const Explain& explain) {
+    tend();
+    if (done()) return;
+    Waiter waiter(witness, explain);
+    Rest rest;
+    do {
+      if (poll()) {
+        rest = {};
+        waiter.moved();
+      } else {
+        if (diagnosis::kEnabled && rest.nap > 0 && waiter.looked_in_vain(rest.since)) continue;
+        idle(rest);
+      }
+    } while (!done());
+  }
   template <class Done>
   void wait_until(Done&& done) {
-    tend();
-    for (Rest rest; !done();) {
-      if (poll())
-        rest = {};
-      else
-        idle(rest);
-    }
+    wait_until(done, [](diagnosis::Wait& /*wait*/) {});
+  }
+  void wait_for(const Request& request) {
+    wait_until([&] { return request.complete; }, [&](diagnosis::Wait& wait) { request.explain(wait); });
   }
 
   // For a call that may finish at once. A rank that never has to wait must still advance its other work.
@@ -135,6 +155,7 @@ class Engine {
  private:
   friend class Transfer;
   friend class Message;
+  friend class Witness;
 
   // How long a wait has been in vain.
   struct Rest {
@@ -203,6 +224,7 @@ class Engine {
   void absorb(Message& message);
   bool absorb_all();
   void withdraw_message(Peer& from, Token send);
+  void hold_more();
   void count_held(Bytes change);
   void* take_held(std::size_t bytes);
   void give_held(void* block, std::size_t bytes);
@@ -219,6 +241,7 @@ class Engine {
   Count arriving_ = 0;   // receives that are matched and not finished
   Bytes lent_ = 0;       // in pipes, to all peers
   Bytes held_ = 0;       // in unexpected messages
+  Bytes held_budget_ = node.tuning.held_budget;
   bool full_ = false;    // senders have been told to keep their data
   unsigned vain_tests_ = 0;
   shm::Nanoseconds shy_until_ = 0;  // until then, waits go from spinning straight to sleep

@@ -9,6 +9,7 @@
 
 #include <atomic>
 
+#include "datatype/type_mark.hpp"
 #include "p2p/envelope.hpp"
 #include "shm/chunks.hpp"
 
@@ -50,6 +51,7 @@ struct Announcement {
   Token send;  // 0 if the send completes without the receiver
   PipeHandle pipe;
   bool synchronous;
+  TypeMark mark;
 };
 
 struct Reply {

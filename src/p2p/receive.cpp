@@ -50,6 +50,8 @@ void Engine::deliver(Transfer& receive, const Arrival& arrival) {
   receive.partner = about.send;
   receive.length = about.bytes;
   receive.status = {about.envelope.source, about.envelope.tag, std::min(about.bytes, receive.buffer.bytes)};
+  if (strict()) [[unlikely]]
+    inspector->matched(receive, about);
   if (about.bytes > receive.buffer.bytes) [[unlikely]]
     receive.error = fail(ErrorClass::truncate,
                          "the message from rank {} with tag {} has {} bytes, but the receive has room for {}",
@@ -124,9 +126,15 @@ void Engine::withdraw_message(Peer& from, Token send) {
   post(from.rank, Packet::cancelled, Reply{send});
 }
 
+void Engine::hold_more() {
+  if (!full_) return;
+  held_budget_ = 2 * std::max(held_budget_, held_);
+  count_held(0);
+}
+
 void Engine::count_held(Bytes change) {
   held_ += change;
-  if (full_ ? held_ > node.tuning.held_budget / 2 : held_ <= node.tuning.held_budget) [[likely]]
+  if (full_ ? held_ > held_budget_ / 2 : held_ <= held_budget_) [[likely]]
     return;
   full_ = !full_;
   for (Peer* sender : senders_) sender->in.set_full(full_);

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/object.hpp"
 #include "base/types.hpp"
+#include "diagnosis/stall.hpp"
 
 namespace shoal {
 
@@ -28,6 +29,8 @@ class Request : public Object {
   virtual void start() = 0;
   // Asks for the operation to be withdrawn. It completes either way, with `status.cancelled` telling which.
   virtual Error cancel() { return fail(ErrorClass::request, "only sends and receives can be cancelled"); }
+  // Adds what an active request needs of other ranks. Unless it says so, it may complete by itself.
+  virtual void explain(diagnosis::Wait& wait) const;
 
  protected:
   void restart() {

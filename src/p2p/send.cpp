@@ -29,7 +29,7 @@ bool Engine::announce(Peer& to, Transfer& send) {
   shm::Slot* slot = claim_slot(to, body);
   if (!slot) return false;
 
-  Announcement about{send.envelope, send.length, send.token(), {}, send.mode == Mode::synchronous};
+  Announcement about{send.envelope, send.length, send.token(), {}, send.mode == Mode::synchronous, send.mark};
   const Bytes capacity = unasked ? pipe_allowance(to, send.length, false) : 0;
   if (capacity > 0) about.pipe = open_pipe(to, send, capacity, false);
   if (capacity > 0 && capacity >= send.length) about.send = 0;

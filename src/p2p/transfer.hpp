@@ -24,6 +24,8 @@ class Transfer final : public Request {
 
   void start() override;
   Error cancel() override;
+  void explain(diagnosis::Wait& wait) const override;
+  diagnosis::Item item() const;
 
   Token token() const { return reinterpret_cast<Token>(this); }
   static Transfer& of(Token token) { return *reinterpret_cast<Transfer*>(token); }
@@ -33,8 +35,10 @@ class Transfer final : public Request {
   const Ref<const Datatype> layout;  // the program may free the type meanwhile
   const Envelope envelope;           // a receive's pattern
   int peer;                          // in the job; for a receive, known once it is matched
-  const Mode mode;
+  Mode mode;
+  bool buffered = false;  // a send of MPI_Bsend's copy
   bool on_device = false;
+  TypeMark mark;               // of a send, under `--strict`
   Passage* passage = nullptr;  // the device layer's
   bool announced = false;      // a send whose first packet has left, or a receive that has matched one
   Queue<Transfer, Holds::patterns>::Place place;
@@ -56,6 +60,9 @@ class Transfer final : public Request {
   void begin();
   void dispose() override;
 };
+
+// For a receive or a probe that waits for a message from `peer`, a rank of the job or kAnySource.
+void explain_receive(diagnosis::Wait& wait, diagnosis::Item::Kind kind, int peer, const Envelope& pattern);
 
 // The first packet of a message, in a ring or copied out of it.
 struct Arrival {

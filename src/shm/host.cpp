@@ -12,6 +12,7 @@
 #include <climits>
 #include <ctime>
 
+#include "job/system.hpp"
 #include "shm/node.hpp"
 
 namespace shoal::shm {
@@ -44,7 +45,9 @@ class Linux final : public Host {
     syscall(SYS_futex, &word, FUTEX_WAIT, seen, &timeout);
   }
 
-  void wake(std::atomic<std::uint32_t>& word) override { syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX); }
+  void wake(std::atomic<std::uint32_t>& word) override { wake_sleepers(word); }
+
+  void tell(std::string_view line) override { job::write_all(STDERR_FILENO, line); }
 
   // The rest stays closed, or mlockall() and Valgrind's search for leaks would touch every page of it.
   void open(Bytes bytes) override {
@@ -71,6 +74,8 @@ class Linux final : public Host {
 };
 
 }  // namespace
+
+void wake_sleepers(const std::atomic<std::uint32_t>& word) { syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX); }
 
 Result<std::unique_ptr<Host>> make_host(job::Job& job) {
   struct stat file {};

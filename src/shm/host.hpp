@@ -36,9 +36,14 @@ class Host {
   virtual void prepare(std::byte* /*pages*/, Bytes /*bytes*/) {}
   // Returns whole pages of the shared memory to the system; they read as zeros afterwards.
   virtual void discard(std::byte* pages, Bytes bytes) = 0;
+  // Shows a line to the user.
+  virtual void tell(std::string_view /*line*/) {}
   // Ends the job for a failure that no call can report.
   [[noreturn]] virtual void abort(const Error& cause) = 0;
 };
+
+// Ends the present sleep of all threads on `word`, in any process.
+void wake_sleepers(const std::atomic<std::uint32_t>& word);
 
 // Maps the job's memory file. `job` must outlive the host.
 Result<std::unique_ptr<Host>> make_host(job::Job& job);

@@ -20,7 +20,7 @@ Offset heap_for(int ranks) { return first_pages_for(ranks) + (ranks + 1) * kPage
 
 }  // namespace
 
-Bytes Node::least_bytes(int ranks) { return heap_for(ranks) + 1 * kMiB; }
+Bytes Node::least_bytes(int ranks) { return heap_for(ranks) + ranks * kJournalBytes + 1 * kMiB; }
 
 Node::Node(Host& host, const Tuning& tuning)
     : host(host),
@@ -32,6 +32,7 @@ Node::Node(Host& host, const Tuning& tuning)
       heap_(heap_for(size)),
       known_(heap_) {
   host.open(known_);
+  header().size.store(size);
   Bytes smallest = header().smallest.load();
   while ((smallest == 0 || smallest > host.memory_bytes) &&
          !header().smallest.compare_exchange_weak(smallest, host.memory_bytes)) {

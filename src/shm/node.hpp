@@ -15,6 +15,7 @@ namespace shoal::shm {
 using Offset = std::int64_t;  // from the start of the shared memory; 0 is "none"
 
 inline constexpr Bytes kPage = 4 * kKiB;
+inline constexpr Bytes kJournalBytes = 32 * kKiB;  // each rank reserves this much as it starts
 
 // Whose posts a sleeping rank waits for, if not one rank's.
 inline constexpr int kNobody = -1;
@@ -34,6 +35,7 @@ struct alignas(2 * kCacheLine) Bell {
   std::atomic<std::uint32_t> word;  // odd while a thread may sleep on it; each wake-up adds one
   std::atomic<int> awaited;         // published by the change of `word` to odd
   std::atomic<Offset> new_rings;    // a stack of rings opened to this rank; publishes their headers
+  std::atomic<Offset> journal;      // see diagnosis/journal.hpp; publishes its first state
 };
 
 class Node {
@@ -71,7 +73,20 @@ class Node {
   // A page in which the ranks keep what they know of the node's GPUs.
   std::byte* device_page() const { return at(kPage); }
 
-  Bell& bell(int of) const { return reinterpret_cast<Bell*>(memory_ + 2 * kPage)[of]; }
+  Bell& bell(int of) const { return reinterpret_cast<Bell*>(memory_ + kBells)[of]; }
+
+  // Counts each rank at each stage of MPI_Finalize. Publishes all that it sent.
+  std::atomic<int>& finalizing() const { return header().finalizing; }
+  // True for the first caller on the node.
+  bool first_to_note_short_block() const {
+    return !header().short_block.load(std::memory_order_relaxed) && !header().short_block.exchange(true);
+  }
+
+  // For a process that has mapped the memory but is no rank. The size is 0 until a rank has started.
+  static int size_in(const std::byte* memory) { return reinterpret_cast<const Header*>(memory)->size.load(); }
+  static const Bell& bell_in(const std::byte* memory, int of) {
+    return reinterpret_cast<const Bell*>(memory + kBells)[of];
+  }
 
   // Called after publishing something. There is no fence between the two, because it would double the cost
   // of a small send. A sleeper makes up for that by looking again after its first, short, sleep.
@@ -95,7 +110,11 @@ class Node {
     // Stacks of freed blocks by the logarithm of their size: a page number and a count against reuse.
     // Each publishes the zeroing of its blocks.
     std::array<std::atomic<std::uint64_t>, 64> freed;
+    std::atomic<int> size;
+    std::atomic<int> finalizing;
+    std::atomic<bool> short_block;
   };
+  static constexpr Offset kBells = 2 * kPage;
 
   Header& header() const { return *reinterpret_cast<Header*>(memory_); }
   void catch_up() const;

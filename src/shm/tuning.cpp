@@ -35,6 +35,7 @@ Tuning Tuning::for_host(const Host& host) {
       .crowded = crowded,
       .spins = crowded ? 0 : 256,
       .patience = 1'000'000,
+      .long_wait = 50'000'000,
   };
 }
 

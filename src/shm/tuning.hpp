@@ -8,6 +8,8 @@
 namespace shoal::shm {
 
 struct Tuning {
+  static constexpr Bytes kNoneEager = -1;  // as `eager_bytes`, has every message announced
+
   // Point-to-point. These are the sender's choice; receivers follow what they are sent.
   Bytes ring_bytes;    // the packets from one rank to another
   Bytes eager_bytes;   // the largest message that travels inside a packet
@@ -24,10 +26,11 @@ struct Tuning {
   Bytes direct_bytes;  // a reduction that reads less than this in all is not split among the ranks
 
   // Local.
-  Bytes stream_bytes;    // destinations larger than this are written past the caches
-  bool crowded;          // ranks outnumber CPUs
-  int spins;             // polls before the first yield
-  Nanoseconds patience;  // time spent yielding before the first sleep
+  Bytes stream_bytes;     // destinations larger than this are written past the caches
+  bool crowded;           // ranks outnumber CPUs
+  int spins;              // polls before the first yield
+  Nanoseconds patience;   // time spent yielding before the first sleep
+  Nanoseconds long_wait;  // time in vain before a rank says what it waits for
 
   static Tuning for_host(const Host& host);
 };

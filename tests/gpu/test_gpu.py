@@ -1,5 +1,7 @@
 """Runs the checks of program/ on the test double of the CUDA driver, and on a real GPU where there is one."""
 
+import re
+
 import pytest
 
 NO_GPU = 77
@@ -19,7 +21,9 @@ def checks(build, run):
 
 
 def assert_passed(result):
-    assert (result.returncode, result.stderr) == (0, ""), result.stdout
+    assert result.returncode == 0, result.stdout + result.stderr
+    # One case has more room than its blocks need.
+    assert re.fullmatch("(shoal: note: in MPI_Scatter .*\n)?", result.stderr)
     assert "passed the_device_is_reset_between_calls" in result.stdout  # the last check
 
 

@@ -15,8 +15,8 @@ def test_a_rank_that_exits_just_after_init_gives_the_status_every_time(run, acto
         result = run("-n", 4, *wrapper, actor, "leave", rank, 20 + rank)
         assert result.returncode == 20 + rank
         assert (
-            result.stderr
-            == f"shoal: rank {rank} exited with status {20 + rank}, without calling MPI_Finalize\n"
+            result.stderr.splitlines()[0]
+            == f"shoal: rank {rank} exited with status {20 + rank}, without calling MPI_Finalize"
         )
 
 
@@ -46,7 +46,8 @@ def test_abort_gives_the_status_and_keeps_what_was_printed(run, actor, code, sta
 @pytest.mark.parametrize("script", ['exec "$@"', '"$@"; true', '"$@"; sleep 100', '"$@"; "$1" hello'])
 def test_a_rank_that_does_not_finalize_fails_the_job(run, actor, script):
     result = run("-n", 3, "sh", "-c", script, "sh", actor, "leave", 1, 0)
-    assert (result.returncode, result.stderr) == (1, "shoal: rank 1 ended without calling MPI_Finalize\n")
+    assert result.returncode == 1
+    assert result.stderr.startswith("shoal: rank 1 ended without calling MPI_Finalize\n")
 
 
 def test_a_program_in_which_no_rank_finalizes_gets_only_a_note(run, actor):

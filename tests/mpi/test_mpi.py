@@ -52,7 +52,7 @@ def run_case(build, run, abi, tmp_path):
 def test_case(run_case, name, ranks):
     job = run_case(name, ranks)
     assert job.returncode == 0, job.stderr
-    assert job.stderr == ""
+    assert re.fullmatch("shoal: note: .* expected .*\n" if "unequal_blocks" in name else "", job.stderr)
 
 
 @pytest.mark.parametrize(

@@ -127,6 +127,7 @@ std::array<ErrorClass, 2> outcome(const Arguments& first, const Arguments& secon
         coll::run(*rank.world,
                   {mine.kind, {in.data(), mine.count, type}, {out.data(), mine.count, type}, 0, op.get()})
             .kind();
+    (void)coll::run(*rank.world, {Kind::barrier});  // in which a rank that only sent learns of a mismatch
   });
   return errors;
 }

@@ -128,7 +128,7 @@ shm::Tuning draw_tuning(const shm::Host& host, std::mt19937_64& random) {
 
 }  // namespace
 
-void run(int ranks, std::uint64_t seed, const Program& program) {
+void run(int ranks, std::uint64_t seed, const Program& program, const Watcher& watcher) {
   SCOPED_TRACE(text("{} ranks, seed {}", ranks, seed));
   const Mapping memory(kMemoryBytes);
   Scheduler scheduler{std::mt19937_64(seed), program};
@@ -145,11 +145,23 @@ void run(int ranks, std::uint64_t seed, const Program& program) {
   }
   scheduler.tuning = draw_tuning(*fibers[0], scheduler.random);
 
+  const Fiber* stopped = nullptr;
   while (!scheduler.runnable.empty() && !scheduler.aborted) {
     std::swap(scheduler.runnable[scheduler.random() % scheduler.runnable.size()], scheduler.runnable.back());
     Fiber* next = scheduler.runnable.back();
     scheduler.runnable.pop_back();
-    next->resume();
+    if (next == stopped)
+      scheduler.runnable.push_back(next);
+    else
+      next->resume();
+    if (!watcher) continue;
+    if (scheduler.random() % 128 == 0) stopped = stopped ? nullptr : fibers[scheduler.random() % ranks].get();
+    if (scheduler.random() % 8 == 0 && !watcher({memory.start(), kMemoryBytes})) return;
+    auto& sleeping = scheduler.sleeping;
+    if (sleeping.empty() || !(scheduler.runnable.empty() || scheduler.random() % 4 == 0)) continue;
+    std::swap(sleeping[scheduler.random() % sleeping.size()], sleeping.back());
+    scheduler.runnable.push_back(sleeping.back());
+    sleeping.pop_back();
   }
   if (!scheduler.aborted && !scheduler.sleeping.empty())
     ADD_FAILURE() << scheduler.sleeping.size() << " ranks sleep for ever, among them rank "

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 
 #include "shm/tuning.hpp"
 
@@ -11,7 +12,12 @@ namespace shoal::sim {
 
 using Program = std::function<void(shm::Host& host, const shm::Tuning& tuning)>;
 
-// A sleep here never times out, so a missed wake-up is a deadlock, which fails the current test.
-void run(int ranks, std::uint64_t seed, const Program& program);
+// Is shown the job's memory now and then. Returning false abandons the ranks where they are.
+using Watcher = std::function<bool(std::span<const std::byte> memory)>;
+
+// A sleep here never times out, so a missed wake-up is a deadlock, which fails the current test. With a
+// watcher sleeps do time out, at random, ranks are stopped for a while, and a deadlock lasts until it
+// abandons the job.
+void run(int ranks, std::uint64_t seed, const Program& program, const Watcher& watcher = {});
 
 }  // namespace shoal::sim

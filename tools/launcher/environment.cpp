@@ -9,6 +9,7 @@
 #include "base/settings.hpp"
 #include "job/foreign.hpp"
 #include "job/protocol.hpp"
+#include "launcher/installation.hpp"
 #include "launcher/substitution.hpp"
 
 namespace shoal::launcher {
@@ -47,6 +48,13 @@ Environment inherited_environment() {
       environment.emplace(whole.substr(0, equals), whole.substr(equals + 1));
   }
   return environment;
+}
+
+Result<Command> helper_command(std::string_view name, std::span<const std::string> arguments) {
+  SHOAL_LET(prefix, installation_prefix());
+  Words words{text("{}/libexec/shoal/{}", prefix, name)};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  return Command{words.front(), words, "", inherited_environment()};
 }
 
 Result<Command> prepare_command(const Plan& plan, const Program& program) {

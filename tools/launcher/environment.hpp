@@ -7,6 +7,9 @@ namespace shoal::launcher {
 
 Environment inherited_environment();
 
+// One of Shoal's own programs.
+Result<Command> helper_command(std::string_view name, std::span<const std::string> arguments);
+
 // A bare name is looked for in -path, PATH and the working directory, and fails as ErrorClass::no_such_file.
 Result<Command> prepare_command(const Plan& plan, const Program& program);
 

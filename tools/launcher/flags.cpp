@@ -86,6 +86,8 @@ constexpr Flag kFlags[] = {
      [](Use u) { return set(u.plan.torch_variables, true); }},
     {"--substitute", "HOW", "how programs come to load Shoal: auto, audit, links, openmpi, mpich or off",
      [](Use u) { return set(u.plan.substitution, parse_substitution(u.values[0])); }},
+    {"--strict", "", "also reject what works only by luck, such as sends that rely on buffering",
+     [](Use u) { return assign(u.plan.environment, settings::kStrict.name, "1"); }},
     {"--timeout", "SECONDS", "end the job after this long, with status 124",
      [](Use u) { return set(u.plan.timeout_seconds, parse_count(u.values[0], INT_MAX)); }},
 

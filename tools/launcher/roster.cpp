@@ -56,7 +56,9 @@ Result<bool> Roster::answer(int connection, pid_t claimant, int number) {
   const int attached[] = {round.memory.get(), far_end.get()};
   if (!job::send_message(connection, job::bytes_of(answer), attached)) return false;
 
-  if (++round.joined == size()) round.memory = {};
+  ++round.joined;
+  for (int past = 0; past + 1 < rounds(); ++past)
+    if (rounds_[past].joined == size()) rounds_[past].memory = {};
   ++rank.rounds;
   rank.holder = claimant;
   rank.line = std::move(line);

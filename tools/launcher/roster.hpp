@@ -28,6 +28,11 @@ class Roster {
 
   int size() const { return static_cast<int>(ranks_.size()); }
   Rank& operator[](int rank) { return ranks_[rank]; }
+  const Rank& operator[](int rank) const { return ranks_[rank]; }
+
+  int rounds() const { return static_cast<int>(rounds_.size()); }
+  // Of the latest round. No rank leaves MPI_Finalize, and so begins the next, before all have reached it.
+  int memory() const { return rounds_.back().memory.get(); }
 
   // Answers a claim. True if the claimant is now the rank's holder, with a new line.
   Result<bool> answer(int connection, pid_t claimant, int rank);

@@ -10,6 +10,9 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/settings.hpp"
+#include "diagnosis/wording.hpp"
+
 namespace shoal::launcher {
 namespace {
 
@@ -33,14 +36,20 @@ std::string signal_name(int signal) {
 
 Verdict failure(const Error& error) { return {1, text("shoal: {}\n", error.message())}; }
 
+Verdict death(int rank, int status, std::string report) {
+  return {status, std::move(report), 0, {"death", std::to_string(rank)}};
+}
+
 Verdict not_finalized(int rank) {
-  return {1, text("shoal: rank {} ended without calling MPI_Finalize\n", rank)};
+  return death(rank, 1, text("shoal: rank {} ended without calling MPI_Finalize\n", rank));
 }
 
 }  // namespace
 
 Supervisor::Supervisor(Roster roster, int timeout_seconds)
-    : roster_(std::move(roster)), timeout_seconds_(timeout_seconds) {
+    : roster_(std::move(roster)),
+      lookout_(roster_, settings::kLetHang.on()),
+      timeout_seconds_(timeout_seconds) {
   if (timeout_seconds > 0) timeout_ = Clock::now() + std::chrono::seconds(timeout_seconds);
 }
 
@@ -89,7 +98,9 @@ Verdict Supervisor::supervise() {
     // at them.
     const auto ended = std::exchange(reaped_, {});
     const int timeout =
-        ended.empty() ? milliseconds_until(std::min({timeout_, suspect_deadline_, stage_deadline_})) : 0;
+        ended.empty()
+            ? milliseconds_until(std::min({timeout_, suspect_deadline_, stage_deadline_, lookout_.due()}))
+            : 0;
     const int count = epoll_wait(events_.get(), ready.data(), static_cast<int>(ready.size()), timeout);
     for (int i = 0; i < count; ++i) {
       const std::uint64_t tag = ready[i].data.u64;
@@ -100,14 +111,17 @@ Verdict Supervisor::supervise() {
       blame(*absent, {1, text("shoal: rank {} ended without calling MPI_Init{}, which other ranks did\n",
                               *absent, roster_[*absent].rounds > 0 ? " in its script's next program" : "")});
     check_deadlines();
+    if (Clock::now() >= lookout_.due()) look_out();
   }
   listener_ = {};
   pthread_sigmask(SIG_UNBLOCK, &handled_, nullptr);
-  if (verdict_ || !suspect_) return verdict_.value_or(Verdict{});
+  if (!verdict_ && !suspect_) return {0, remarks()};
   // Some programs never finalize, and other launchers run them. If all ranks agree, none was left waiting.
-  if (stage_ == Stage::running && roster_.all_skipped_finalize())
+  if (!verdict_ && stage_ == Stage::running && roster_.all_skipped_finalize())
     return {0, "shoal: note: every rank exited with status 0 without calling MPI_Finalize\n"};
-  return not_finalized(*suspect_);
+  if (!verdict_) verdict_ = not_finalized(*suspect_);
+  elaborate();
+  return *verdict_;
 }
 
 void Supervisor::dispatch(Source source, int index) {
@@ -157,7 +171,8 @@ void Supervisor::read_claim(int connection) {
   if (!admitted.ok()) return give_up(failure(admitted.take_error()));
   if (!*admitted) return;
   rank.in_world = claim.model == job::Model::world;
-  if (!was_finalized) blame(claim.rank, not_finalized(claim.rank));
+  // Its journal has gone with its round.
+  if (!was_finalized) blame(claim.rank, {1, not_finalized(claim.rank).report});
   if (const Error error = watch(rank.line.get(), Source::line, claim.rank)) give_up(failure(error));
 }
 
@@ -177,6 +192,10 @@ void Supervisor::read_line(int number) {
       return;
     }
     std::memcpy(&notice, message, sizeof notice);
+    if (notice.kind == job::Notice::Kind::remark) {
+      remarks_.emplace(number, std::string(message + sizeof notice, message + length));
+      continue;
+    }
     if (notice.kind != job::Notice::Kind::aborted) {
       rank.finalized = notice.kind == job::Notice::Kind::finalized;
       rank.in_world |= notice.kind == job::Notice::Kind::began_world;
@@ -185,7 +204,7 @@ void Supervisor::read_line(int number) {
     std::string report(message + sizeof notice, message + length);
     if (report.empty())
       report = text("shoal: rank {} aborted the job with status {}\n", number, notice.status);
-    blame(number, {notice.status, report});
+    blame(number, death(number, notice.status, report));
   }
 }
 
@@ -222,10 +241,12 @@ void Supervisor::rank_ended(int number, int wait_status) {
     verdict.status = 128 + signal;
     // As in a shell, "| head" is no news.
     if (signal != SIGPIPE)
-      verdict.report = text("shoal: rank {} was killed by {}\n", number, signal_name(signal));
+      verdict = death(number, verdict.status,
+                      text("shoal: rank {} was killed by {}\n", number, signal_name(signal)));
   } else if (const int status = WEXITSTATUS(wait_status); status != 0) {
     verdict = {status, text("shoal: rank {} exited with status {}{}\n", number, status,
                             rank.finalized ? "" : ", without calling MPI_Finalize")};
+    if (!rank.finalized) verdict = death(number, status, verdict.report);
   } else if (!rank.finalized) {
     if (verdict_) return;
     suspect_ = suspect_.value_or(number);
@@ -260,7 +281,8 @@ void Supervisor::interrupt(int signal) {
   }
   interrupted_at_ = Clock::now();
   if (!verdict_)
-    verdict_ = {128 + signal, text("shoal: the job was ended by {}\n", signal_name(signal)), signal};
+    verdict_ = {
+        128 + signal, text("shoal: the job was ended by {}\n", signal_name(signal)), signal, {"status"}};
   enter(Stage::terminating, signal, kTimeToHandleSignal);
 }
 
@@ -278,7 +300,10 @@ void Supervisor::check_deadlines() {
   }
   if (now >= timeout_ && !running_.empty()) {
     timeout_ = kNever;
-    give_up({kTimeoutStatus, text("shoal: the job was ended at its time limit of {} s\n", timeout_seconds_)});
+    give_up({kTimeoutStatus,
+             text("shoal: the job was ended at its time limit of {} s\n", timeout_seconds_),
+             0,
+             {"status"}});
   }
   if (now < stage_deadline_) return;
   if (stage_ == Stage::terminating) return enter(Stage::killed, SIGKILL, {});
@@ -287,9 +312,36 @@ void Supervisor::check_deadlines() {
   enter(Stage::terminating, SIGTERM, kTimeToTerminate);
 }
 
+void Supervisor::look_out() {
+  const std::vector<int> stuck = lookout_.look();
+  // Those that wait for a rank that has failed are not to blame.
+  if (stuck.empty() || stage_ != Stage::running || suspect_ || !reaped_.empty()) return;
+  Verdict verdict{1,
+                  text("shoal: deadlock, {} of {} ranks can never continue\n", stuck.size(), roster_.size()),
+                  0,
+                  {"deadlock"}};
+  for (const int rank : stuck) verdict.inquiry.push_back(std::to_string(rank));
+  give_up(std::move(verdict));
+}
+
+std::string Supervisor::remarks() const {
+  diagnosis::Groups<std::string> groups;
+  for (const auto& [rank, words] : remarks_) groups.add(rank, words);
+  std::string lines;
+  for (const auto& [words, ranks] : groups.all())
+    lines += text("shoal: note: {} {}\n", diagnosis::name_ranks(ranks), words);
+  return lines;
+}
+
+void Supervisor::elaborate() {
+  if (verdict_ && !verdict_->inquiry.empty())
+    verdict_->report += lookout_.explain(std::exchange(verdict_->inquiry, {}));
+}
+
 void Supervisor::enter(Stage stage, int signal, Clock::duration limit) {
   if (stage <= stage_) return;
   stage_ = stage;
+  if (signal != 0) elaborate();  // while the ranks are as they were
   stage_deadline_ = stage == Stage::killed ? kNever : Clock::now() + limit;
   if (signal != 0) signal_ranks(signal);
 }

@@ -3,6 +3,7 @@
 // not blamed.
 #pragma once
 
+#include "launcher/lookout.hpp"
 #include "launcher/output.hpp"
 #include "launcher/roster.hpp"
 
@@ -12,6 +13,7 @@ struct Verdict {
   int status = 0;
   std::string report;  // whole lines
   int signal = 0;      // the one that the launcher itself was sent
+  Words inquiry;       // asks shoal-explain for the rest of the report
 };
 
 class Supervisor {
@@ -45,11 +47,15 @@ class Supervisor {
   void interrupt(int signal);
   void suspend();
   void check_deadlines();
+  void look_out();
+  void elaborate();
+  std::string remarks() const;
   void blame(int rank, Verdict verdict);
   void enter(Stage stage, int signal, Clock::duration limit);
   void signal_ranks(int signal);
 
   Roster roster_;
+  Lookout lookout_;
   int timeout_seconds_;
   std::string address_;
   sigset_t handled_{};
@@ -60,6 +66,7 @@ class Supervisor {
   std::map<pid_t, int> running_;             // to its rank
   std::vector<std::pair<int, int>> reaped_;  // ranks with their wait status, not yet judged
 
+  std::multimap<int, std::string> remarks_;  // by rank
   std::optional<Verdict> verdict_;
   // A rank whose program has gone without finalizing. It failed first, but its status, or the
   // news that every rank ends so, is still to come.

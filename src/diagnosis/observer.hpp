@@ -1,0 +1,59 @@
+// Reads the journals of a job from outside it. It takes no offset or length on trust,
+// since a program that crashes may have scribbled on them first.
+#pragma once
+
+#include <memory>
+
+#include "diagnosis/journal.hpp"
+#include "diagnosis/stall.hpp"
+#include "diagnosis/system.hpp"
+
+namespace shoal::diagnosis {
+
+struct Published {
+  std::uint64_t epoch;
+  shm::Nanoseconds since;
+  Stall stall;
+};
+
+// All that one rank's page held at a moment.
+struct Snapshot {
+  int pid = 0;  // 0 until it has called MPI_Init
+  bool in_call = false;
+  std::vector<Record> calls;  // the oldest first
+  Spellings spellings{};
+  std::optional<Published> published;
+  Dispute dispute{};
+  std::vector<Address> backtrace;
+  bool crashed = false;
+  std::string fault;
+  std::vector<Module> modules;
+  std::optional<ProcessState> process;
+
+  const Stall* stall() const { return published ? &published->stall : nullptr; }
+};
+
+class Observer {
+ public:
+  explicit Observer(std::span<const std::byte> memory) : memory_(memory) {}
+  // Maps a job's memory file, which only a Prover needs to write.
+  static Result<Observer> open(int file, bool writable = false);
+
+  // 0 until a rank has joined.
+  int size() const;
+  const shm::Bell& bell(int rank) const { return shm::Node::bell_in(memory_.data(), rank); }
+  const Page* page(int rank) const;  // null until that rank has joined
+  std::optional<Published> published(int rank) const;
+  std::vector<Snapshot> snapshots() const;
+
+ private:
+  bool holds(shm::Offset offset, Bytes bytes) const {
+    return offset > 0 && bytes >= 0 && offset <= std::ssize(memory_) - bytes;
+  }
+  Snapshot snapshot(int rank) const;
+
+  std::span<const std::byte> memory_;
+  std::shared_ptr<void> mapping_;
+};
+
+}  // namespace shoal::diagnosis

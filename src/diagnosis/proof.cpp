@@ -1,0 +1,167 @@
+#include "diagnosis/proof.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace shoal::diagnosis {
+namespace {
+
+// Ranks that are taken to do nothing more, and what then cannot happen.
+class Frozen {
+ public:
+  explicit Frozen(Stalls stalls) : stalls_(std::move(stalls)) {
+    for (const Stall* stall : stalls_) {
+      everybody_ &= stall != nullptr;
+      if (!stall) continue;
+      for (const Comm& comm : stall->comms) {
+        std::uint64_t& least = least_begun_.try_emplace(comm.id, comm.begun).first->second;
+        least = std::min(least, comm.begun);
+      }
+    }
+  }
+
+  bool blocks(const Stall& stall, const Need& need) const {
+    const auto frozen = [&](int rank) { return rank >= 0 && rank < std::ssize(stalls_) && stalls_[rank]; };
+    if (std::any_of(need.each.begin(), need.each.end(), frozen)) return true;
+    if (const auto least = least_begun_.find(need.comm); need.every_member && least != least_begun_.end())
+      if (least->second < need.sequence) return true;
+    if (!need.any_member) return false;
+    const Comm* comm = stall.comm(need.comm);
+    if (!comm || comm->members.empty()) return everybody_;
+    return std::all_of(comm->members.begin(), comm->members.end(), frozen);
+  }
+
+  // With `cancelling`, another thread may withdraw any message that it has a handle for.
+  bool blocks(const Stall& stall, const Wait& wait, bool cancelling) const {
+    const auto blocked = [&](const Need& need) {
+      return !(cancelling && wait.of_requests && need.sequence == 0) && blocks(stall, need);
+    };
+    if (wait.any) return !wait.needs.empty() && std::all_of(wait.needs.begin(), wait.needs.end(), blocked);
+    return std::any_of(wait.needs.begin(), wait.needs.end(), blocked);
+  }
+
+  bool holds_still(const Stall& stall) const {
+    return !stall.waits.empty() && std::all_of(stall.waits.begin(), stall.waits.end(), [&](const Wait& wait) {
+      return wait.finalizing || blocks(stall, wait, false);
+    }) && std::all_of(stall.background.begin(), stall.background.end(), [&](const Need& need) {
+      return blocks(stall, need);
+    });
+  }
+
+ private:
+  Stalls stalls_;
+  bool everybody_ = true;
+  std::map<CommId, std::uint64_t> least_begun_;
+};
+
+// Drops the ranks that those outside could release, until none is left to drop.
+Stalls largest_frozen_set(Stalls stalls) {
+  for (bool dropped = true; std::exchange(dropped, false);) {
+    const Frozen frozen(stalls);
+    for (const Stall*& stall : stalls) {
+      if (!stall || frozen.holds_still(*stall)) continue;
+      stall = nullptr;
+      dropped = true;
+    }
+  }
+  return stalls;
+}
+
+template <class Predicate>
+Stalls only(Stalls stalls, Predicate wanted) {
+  for (const Stall*& stall : stalls)
+    if (stall && !wanted(*stall)) stall = nullptr;
+  return stalls;
+}
+
+}  // namespace
+
+std::vector<int> stuck_ranks(const Stalls& stalls, Threads threads) {
+  // Once a rank is in MPI_Finalize, the standard lets none of its threads call MPI.
+  const Stalls frozen = largest_frozen_set(only(stalls, [&](const Stall& stall) {
+    return stall.other_threads == 0 || stall.finalizing() || threads == Threads::disregarded;
+  }));
+  // Whatever its other threads do, they cannot bring back a rank that has finalized.
+  const Frozen finalized(only(frozen, [](const Stall& stall) { return stall.finalizing(); }));
+  const auto forsaken = [&](const Stall& stall) {
+    return std::any_of(stall.waits.begin(), stall.waits.end(), [&](const Wait& wait) {
+      return finalized.blocks(stall, wait, stall.other_threads != 0);
+    });
+  };
+
+  std::vector<int> stuck;
+  bool unfinished = false;
+  for (int rank = 0; rank < std::ssize(stalls); ++rank) {
+    if (!frozen[rank] && !(stalls[rank] && forsaken(*stalls[rank]))) continue;
+    stuck.push_back(rank);
+    unfinished |= !stalls[rank]->finalizing();
+  }
+  if (!unfinished) stuck.clear();
+  return stuck;
+}
+
+Prover::Prover(Observer observer, std::function<bool(int)> excused)
+    : observer_(std::move(observer)), excused_(std::move(excused)) {}
+
+template <class Predicate>
+Stalls Prover::stalls_where(Predicate wanted) const {
+  Stalls stalls(ranks_.size());
+  for (int rank = 0; rank < std::ssize(ranks_); ++rank)
+    if (ranks_[rank].published && wanted(rank)) stalls[rank] = &ranks_[rank].published->stall;
+  return stalls;
+}
+
+void Prover::refresh() {
+  ranks_.resize(observer_.size());
+  for (int rank = 0; rank < std::ssize(ranks_); ++rank) {
+    const Page* page = observer_.page(rank);
+    const std::optional<Published>& known = ranks_[rank].published;
+    if (!page || !known || known->epoch != page->epoch.load()) ranks_[rank] = {observer_.published(rank)};
+  }
+}
+
+// Programs that send everything before they receive anything are unsafe, but run under other MPIs.
+bool Prover::ask_to_buffer(const std::vector<int>& stuck) const {
+  bool asked = false;
+  for (const int rank : stuck) {
+    const Page* page = observer_.page(rank);
+    if (!page || !ranks_[rank].published->stall.could_buffer) continue;
+    page->must_buffer = true;
+    asked = true;
+  }
+  return asked;
+}
+
+std::vector<int> Prover::step() {
+  // The first look to be counted may have begun before the Stalls were read. The epoch is read last, so that
+  // it vouches for the looks.
+  const Stalls confirmed = stalls_where([&](int rank) {
+    const Page* page = observer_.page(rank);
+    const Rank& known = ranks_[rank];
+    return page && known.looks && page->looks.load() >= *known.looks + 2 &&
+           page->epoch.load() == known.published->epoch;
+  });
+  const std::vector<int> stalled = stuck_ranks(confirmed, Threads::disregarded);
+  std::vector<int> proven;
+  if (!stalled.empty() && !ask_to_buffer(stalled))
+    proven = stuck_ranks(stalls_where([&](int rank) { return confirmed[rank] && !excused_(rank); }));
+
+  refresh();
+  suspects_ = stuck_ranks(stalls_where([](int /*rank*/) { return true; }), Threads::disregarded);
+  ++steps_;
+  if (std::all_of(suspects_.begin(), suspects_.end(),
+                  [&](int rank) { return ranks_[rank].looks.has_value(); }))
+    return proven;
+  steps_ = 0;
+  for (Rank& rank : ranks_) rank.looks.reset();
+  for (const int rank : suspects_)
+    if (const Page* page = observer_.page(rank)) ranks_[rank].looks = page->looks.load();
+  return proven;
+}
+
+bool Prover::stalled_since(shm::Nanoseconds time) const {
+  const Stalls old = stalls_where([&](int rank) { return ranks_[rank].published->since <= time; });
+  return !stuck_ranks(old, Threads::disregarded).empty();
+}
+
+}  // namespace shoal::diagnosis

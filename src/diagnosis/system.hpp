@@ -1,0 +1,34 @@
+// What diagnosis asks of the loader, the unwinder and /proc.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "diagnosis/record.hpp"
+
+namespace shoal::diagnosis {
+
+struct Module {
+  Address bias;  // added to the addresses in its file
+  std::string path;
+};
+
+// Writes as many of this process's modules as fit, in the form that read_modules() takes. Allocates nothing.
+void list_modules(std::span<char> room);
+std::vector<Module> read_modules(std::span<const char> list);
+
+// Fills `frames` with an address inside the current instruction of each, innermost first, and then with
+// zeros. Inside a signal handler it begins at the interrupted frame, and returns true. Allocates nothing.
+bool trace_stack(std::span<Address> frames);
+
+struct ProcessState {
+  char letter;  // as ps shows it
+  int threads;
+  bool traced;
+};
+// Empty if there is no such process.
+std::optional<ProcessState> process_state(int pid);
+
+}  // namespace shoal::diagnosis

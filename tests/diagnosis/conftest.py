@@ -1,0 +1,59 @@
+"""The programs that go wrong, and ways to run them."""
+
+import resource
+import subprocess
+
+import pytest
+
+PYTHON = "/usr/bin/python3"
+
+
+def no_core_dumps():
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+@pytest.fixture(scope="session")
+def mistakes(build):
+    return build / "tests" / "diagnosis" / "mistakes"
+
+
+@pytest.fixture(scope="session")
+def play(build, run, mistakes):
+    """play(scenario, ranks, memory, *flags) -> the finished job. The GPU is the driver's double."""
+
+    def play_scenario(scenario, ranks, memory="host", *flags, env=None):
+        variables = {"LD_LIBRARY_PATH": build / "tests" / "gpu" / "double", **(env or {})}
+        return run(*flags, "-n", ranks, mistakes, scenario, memory, env=variables, preexec_fn=no_core_dumps)
+
+    return play_scenario
+
+
+@pytest.fixture(params=["host", "gpu"])
+def memory(request):
+    return request.param
+
+
+@pytest.fixture
+def start(shoal, mistakes):
+    """start(scenario, ranks) begins a job with text pipes, and kills it after the test."""
+    jobs = []
+
+    def start_job(scenario, ranks, **options):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        words = [shoal, "run", "--timeout", "100", "-n", str(ranks), mistakes, scenario]
+        jobs.append(subprocess.Popen(words, text=True, bufsize=1, **pipes | options))
+        return jobs[-1]
+
+    yield start_job
+    for job in jobs:
+        with job:
+            job.kill()
+
+
+@pytest.fixture(scope="session")
+def python(run, command):
+    """python(ranks, source) runs it under Debian's mpi4py, with `comm` for MPI_COMM_WORLD."""
+    if command(PYTHON, "-c", "import mpi4py").returncode != 0:
+        pytest.skip("python3-mpi4py is not installed")
+    prelude = "from mpi4py import MPI\ncomm = MPI.COMM_WORLD\nassert 'Shoal' in MPI.Get_library_version()\n"
+    return lambda ranks, source: run("-n", ranks, PYTHON, "-c", prelude + source)
