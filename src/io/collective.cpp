@@ -91,13 +91,16 @@ class Together final : public Request, public p2p::Activity {
       if (!merged_) offered_ = rest_ = {};
     }
     if (!window_ && !any_left()) return true;
-    if (window_) note(attempt([&] { return second_half(*window_); }));
-    window_.reset();
+    const std::optional<Window> previous = std::exchange(window_, std::nullopt);
     if (any_left()) {
       window_ = next_window();
       rest_.first = window_->own.end;
-      note(attempt([&] { return first_half(*window_); }));
     }
+    // Many file systems let one rank write at a time, so half of the ranks copy while the others write.
+    const bool new_first = file_.comm().rank() % 2 == 1;
+    if (window_ && new_first) note(attempt([&] { return first_half(*window_); }));
+    if (previous) note(attempt([&] { return second_half(*previous); }));
+    if (window_ && !new_first) note(attempt([&] { return first_half(*window_); }));
     return exchange();
   }
 
