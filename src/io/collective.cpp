@@ -58,14 +58,25 @@ class Together final : public Request, public p2p::Activity {
     advance();
   }
 
+  void explain(diagnosis::Wait& wait) const override {
+    if (held_up()) return awaited_->explain(wait);
+    Request::explain(wait);
+  }
+
  private:
   enum class Stage { queued, surveying, merging };
 
+  bool held_up() const { return !running_ && awaited_ && !awaited_->complete; }
+
+  // What holds it up is an activity too, and says what it needs.
+  void explain(diagnosis::Stall& stall) override {
+    if (!held_up()) Activity::explain(stall);
+  }
   int awaited() const override { return shm::kNobody; }
 
   bool advance() override {
     // Other threads are let in during a step, and a conversion function may call MPI.
-    if (running_ || (awaited_ && !awaited_->complete)) return false;
+    if (running_ || held_up()) return false;
     running_ = true;
     bool over = step();
     while (!over && awaited_->complete) over = step();
@@ -139,7 +150,10 @@ class Together final : public Request, public p2p::Activity {
       own_.reach = view.offset_of(last) + 1;
       own_.end = bounds.end;
     }
+    // The program may be in any call by now, whose record must not become that of this exchange.
+    const diagnosis::Record call = engine_.witness.journal.latest();
     awaited_ = coll::start(file_.comm().team(), file_.exchange_of(&own_, notes_.data()));
+    engine_.witness.journal.latest() = call;
     return false;
   }
 

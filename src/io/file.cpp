@@ -82,7 +82,7 @@ Error File::check_heading(Purpose purpose, const Heading& heading, int rank) con
 
 void File::await_collectives() {
   // Its outcome is for the call that completes it.
-  if (const Ref<Request> last = last_collective) comm_->engine.wait_until([&] { return last->complete; });
+  if (const Ref<Request> last = last_collective) comm_->engine.wait_for(*last);
 }
 
 Result<std::vector<File::Vote>> File::poll(Purpose purpose, Error own, std::int64_t value) {
