@@ -180,7 +180,7 @@ class Together final : public Request, public p2p::Activity {
     for (const Note& note : notes_)
       if (note.next < limit) used.end = std::max(used.end, std::min(note.reach, limit));
     const Bytes stripe = origin + file_.comm().rank() * SharedState::kStripe;
-    return {.image = shared.image(rounds_++ % 2),
+    return {.image = shared.image(rounds_++ % 2, used.first - origin, used.end - origin),
             .origin = origin,
             .used = used,
             .own = {rest_.first, transfer_.view->position_at(limit, rest_)},

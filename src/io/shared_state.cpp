@@ -21,8 +21,13 @@ bool SharedState::provide_images() const {
   return images != 0;
 }
 
-SharedState::Image SharedState::image(int which) const {
+SharedState::Image SharedState::image(int which, Bytes first, Bytes end) const {
   std::byte* bytes = node_.at(page_->images) + which * image_bytes();
+  first = std::max(first - first % shm::kPage, prepared_[which]);
+  if (first < end) {
+    prepared_[which] = round_up(end, shm::kPage);
+    node_.host.prepare(bytes + first, prepared_[which] - first);
+  }
   return {bytes, reinterpret_cast<Marks*>(bytes + window())};
 }
 

@@ -32,7 +32,8 @@ class SharedState {
   Bytes window() const { return stripes_ * kStripe; }
   // False if memory has run out. Otherwise all ranks have the images after their next collective.
   bool provide_images() const;
-  Image image(int which) const;
+  // Bytes [first, end) of it are about to be used.
+  Image image(int which, Bytes first, Bytes end) const;
 
  private:
   struct Page {
@@ -45,6 +46,7 @@ class SharedState {
   shm::Node& node_;
   Page* page_;
   int stripes_;
+  mutable std::array<Bytes, 2> prepared_{};  // the end of what this rank has had mapped, in each image
 };
 
 }  // namespace shoal::io
