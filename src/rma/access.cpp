@@ -13,7 +13,7 @@ struct Extent {
   WideBytes end;
 };
 
-Extent extent_of(const Place& place, Bytes disp_unit) {
+[[gnu::always_inline]] inline Extent extent_of(const Place& place, Bytes disp_unit) {
   const WideBytes first = WideBytes{place.disp} * disp_unit + place.type->true_lb();
   const WideBytes to_last = WideBytes{place.count - 1} * place.type->extent();
   return {first + std::min<WideBytes>(to_last, 0),
