@@ -5,9 +5,9 @@
 #include <memory>
 
 #include "glue/errors.hpp"
-#include "rma/window.hpp"
 #include "glue/grequests.hpp"
 #include "io/file.hpp"
+#include "rma/window.hpp"
 
 namespace shoal::bindings::glue {
 

@@ -82,6 +82,8 @@ class Agent final : p2p::Activity, p2p::Chore {
   bool work() override;
   bool advance() override;
   int awaited() const override { return shm::kNobody; }
+  // An origin never counts as stuck while it waits for an answer, so serving releases no rank that is.
+  void explain(diagnosis::Stall& /*stall*/) override {}
   Error staff();
   Result<Memory*> gpu_memory(const gpu::Context& site, int ordinal);
   Error await_gpu(const std::function<Result<bool>()>& done);

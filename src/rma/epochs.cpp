@@ -81,7 +81,8 @@ Error Window::start(const Group& group) {
 void Window::await_post(int rank) {
   const Signals& theirs = signals(rank, comm_->rank());
   const Signals& ours = signals(comm_->rank(), rank);
-  engine_.wait_until([&] { return ahead(theirs.posts, ours.completes); });
+  engine_.wait_until([&] { return ahead(theirs.posts, ours.completes); },
+                     [&](diagnosis::Wait& wait) { wait.needs.insert({{comm_->job_rank_of(rank)}}); });
   members_[rank].access = Access::posted;
 }
 
@@ -108,7 +109,11 @@ bool Window::exposure_over() {
 
 Error Window::wait() {
   if (!origins_) return not_open("MPI_Win_post");
-  engine_.wait_until([&] { return exposure_over(); });
+  const auto explain = [&](diagnosis::Wait& wait) {
+    if (!origins_) return;
+    for (const int origin : *origins_) wait.needs.insert({{comm_->job_rank_of(origin)}});
+  };
+  engine_.wait_until([&] { return exposure_over(); }, explain);
   return {};
 }
 
@@ -119,7 +124,13 @@ Result<bool> Window::test() {
 
 void Window::await_latch(int rank, bool to_share) {
   Latch& latch = seats_[rank].epoch;
-  engine_.wait_until([&] { return latch.looks_open(engine_.node.rank, to_share); });
+  const auto explain = [&](diagnosis::Wait& wait) {
+    if (const int holder = latch.holder(); holder != shm::kNobody)
+      wait.needs.insert({{holder}});
+    else  // sharers are only counted
+      wait.needs.insert({.comm = comm_->team().id(), .any_member = true});
+  };
+  engine_.wait_until([&] { return latch.looks_open(engine_.node.rank, to_share); }, explain);
 }
 
 Error Window::lock(int rank, bool exclusive, bool unchecked) {

@@ -18,6 +18,8 @@ FATAL_CASES = {
     "one_rank_sends_to_a_rank_that_does_not_exist": ["rank 1", "MPI_Send", "dest = 41"],
     "a_displacement_wraps_under_the_default_handler": ["displs[2] = -2094967296", "MPI_Allgatherv_c"],
     "a_rank_fails_between_two_sessions": ["rank 1", "status 7"],
+    "ranks_wait_for_each_others_locks": ["deadlock", "3 of 3 ranks", "MPI_Win_lock"],
+    "an_origin_and_a_target_wait_for_a_rank_in_a_fence": ["deadlock", "MPI_Put", "MPI_Win_wait"],
     "a_call_follows_finalize": ["MPI_Barrier", "MPI_Finalize"],
 }
 FULL_DISK_CASE = "a_write_to_a_full_disk_reports_only_what_was_written"

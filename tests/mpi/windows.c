@@ -293,6 +293,44 @@ CASE_ON(an_origin_waits_for_the_post_and_a_test_for_the_complete, 2) {
   free_window(&w);
 }
 
+// Rank 0 holds a lock for longer than a proof of deadlock takes. Rank 1 waits for it, and rank 2 for rank 1.
+COSTLY_CASE(a_slow_holder_of_a_lock_ends_nobody, 3) {
+  Window w = make_window(kCreated, sizeof(int));
+  if (rank == 0) MPI_Win_lock(MPI_LOCK_SHARED, 2, 0, w.win);
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 0) sleep(2);
+  if (rank == 1) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2, 0, w.win);
+  const int amount = rank + 1;
+  if (rank < 2) {
+    MPI_Accumulate(&amount, 1, MPI_INT, 2, 0, 1, MPI_INT, MPI_SUM, w.win);
+    MPI_Win_unlock(2, w.win);
+  }
+  if (rank == 1) MPI_Send(NULL, 0, MPI_INT, 2, 0, MPI_COMM_WORLD);
+  if (rank == 2) {
+    MPI_Recv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    CHECK_EQ(*(int*)w.base, 3);
+  }
+  free_window(&w);
+}
+
+SCRIPTED_CASE(ranks_wait_for_each_others_locks) {
+  const Window w = make_window(kCreated, sizeof(int));
+  MPI_Win_lock(rank == 0 ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, rank, 0, w.win);
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Win_lock(MPI_LOCK_EXCLUSIVE, next, 0, w.win);
+}
+
+SCRIPTED_CASE(an_origin_and_a_target_wait_for_a_rank_in_a_fence) {
+  const Window w = make_window(kCreated, sizeof(int));
+  if (rank == 0) MPI_Win_fence(0, w.win);
+  if (rank == 1) {
+    MPI_Win_start(group_of(0), 0, w.win);
+    MPI_Put(&rank, 1, MPI_INT, 0, 0, 1, MPI_INT, w.win);
+  }
+  MPI_Win_post(group_of(0), 0, w.win);
+  MPI_Win_wait(w.win);
+}
+
 CASE(the_parts_of_a_shared_window_are_consecutive) {
   MPI_Win win;
   int* own;
