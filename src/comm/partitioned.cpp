@@ -77,6 +77,11 @@ class Partitioned : public Request, public p2p::Activity {
     release();
   }
 
+  void explain_as(diagnosis::Item::Kind kind, int needed, diagnosis::Wait& wait) const {
+    const p2p::Context context = static_cast<const Communicator&>(*owner).envelope(0, 0).context;
+    wait.add({{needed}}, {kind, p2p::comm_of(context), peer_, own_.tag, own_.number * partition_bytes_});
+  }
+
   p2p::Engine& engine_;
   const Partitions own_;
   const int peer_;
@@ -87,6 +92,7 @@ class Partitioned : public Request, public p2p::Activity {
 
  private:
   int awaited() const override { return shm::kNobody; }
+  void explain(diagnosis::Stall& /*stall*/) override {}  // it acts only on what arrives
 };
 
 class PartitionedSend final : public Partitioned {
@@ -100,6 +106,13 @@ class PartitionedSend final : public Partitioned {
     begin_round();
     pieces_.clear();
     ready_.assign(own_.number, false);
+  }
+
+  // Only this rank's own threads can make the missing partitions ready.
+  void explain(diagnosis::Wait& wait) const override {
+    if (finished_ == own_.number) return Request::explain(wait);
+    const bool all_ready = std::find(ready_.begin(), ready_.end(), false) == ready_.end();
+    explain_as(diagnosis::Item::Kind::send, all_ready ? peer_ : engine_.node.rank, wait);
   }
 
   Error send(int partition) {
@@ -138,6 +151,11 @@ class PartitionedReceive final : public Partitioned {
     begin_round();
     posted_ = false;
     advance();
+  }
+
+  void explain(diagnosis::Wait& wait) const override {
+    if (posted_ && finished_ == std::ssize(pieces_)) return Request::explain(wait);
+    explain_as(diagnosis::Item::Kind::receive, peer_, wait);
   }
 
   bool poll_for(int partition) {

@@ -119,9 +119,9 @@ Error Process::finalize() {
 }
 
 Error Process::sign_off() {
-  // The communicators of a session outlive the world model.
-  if (uses_ > 1) return world_->sign_off();
-  for (const Communicator& comm : communicators) SHOAL_TRY(comm.sign_off());
+  // Those of a session may see more collectives afterwards.
+  for (const Communicator& comm : communicators)
+    if (!comm.roster.session) SHOAL_TRY(comm.sign_off());
   return {};
 }
 
@@ -131,11 +131,7 @@ void Process::await_all_ranks(int stage) {
   if (arrived.fetch_add(1) == stage * size() - 1)
     for (int other = 0; other < size(); ++other) engine.node.wake(other);
   engine.wait_until([&] { return arrived.load(std::memory_order_acquire) >= stage * size(); },
-                    [&](diagnosis::Wait& wait) {
-                      // With a session open, the rank is not done with MPI.
-                      wait.finalizing = uses_ == 1;
-                      if (!wait.finalizing) wait.needs = {diagnosis::Need::of_anybody()};
-                    });
+                    [](diagnosis::Wait& wait) { wait.finalizing = true; });
 }
 
 void Process::abort(int status, std::string_view report) {

@@ -31,8 +31,10 @@ void Process::testify(diagnosis::Stall& stall) {
         {team.id(), comm.name, team.sequence(), members ? *team.members : std::vector<int>()});
   }
 
-  // At the lower levels no thread may call MPI while another is in it, unless it opens a session of its own.
-  if (thread_level != ThreadLevel::multiple && !knows_sessions_) return;
+  stall.sessions = knows_sessions_;
+
+  // At the lower levels no thread may call MPI while another is in it.
+  if (thread_level != ThreadLevel::multiple) return;
   const auto state = diagnosis::process_state(getpid());
   const int waiting = static_cast<int>(stall.waits.size());
   stall.other_threads = state && state->threads >= waiting ? state->threads - waiting : 1;

@@ -1,6 +1,7 @@
 #include "diagnosis/proof.hpp"
 
 #include <algorithm>
+#include <list>
 #include <map>
 
 namespace shoal::diagnosis {
@@ -74,9 +75,25 @@ Stalls only(Stalls stalls, Predicate wanted) {
   return stalls;
 }
 
+// In a job with sessions a rank may go on after MPI_Finalize, which is then a wait like any other.
+Stall without_finality(Stall stall) {
+  stall.sessions = false;
+  for (Wait& wait : stall.waits)
+    if (std::exchange(wait.finalizing, false)) wait.needs = {Need::of_anybody()};
+  return stall;
+}
+
 }  // namespace
 
 std::vector<int> stuck_ranks(const Stalls& stalls, Threads threads) {
+  if (std::any_of(stalls.begin(), stalls.end(),
+                  [](const Stall* stall) { return stall && stall->sessions; })) {
+    std::list<Stall> copies;
+    Stalls weaker = stalls;
+    for (const Stall*& stall : weaker)
+      if (stall) stall = &copies.emplace_back(without_finality(*stall));
+    return stuck_ranks(weaker, threads);
+  }
   // Once a rank is in MPI_Finalize, the standard lets none of its threads call MPI.
   const Stalls frozen = largest_frozen_set(only(stalls, [&](const Stall& stall) {
     return stall.other_threads == 0 || stall.finalizing() || threads == Threads::disregarded;

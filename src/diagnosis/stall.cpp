@@ -22,8 +22,8 @@ void fields(Codec& codec, T& value) {
   else if constexpr (std::is_same_v<Plain, Comm>)
     each(value.id, value.name, value.begun, value.members);
   else
-    each(value.waits, value.background, value.unreceived, value.comms, value.strict, value.could_buffer,
-         value.other_threads, value.calls);
+    each(value.waits, value.background, value.unreceived, value.comms, value.strict, value.sessions,
+         value.could_buffer, value.other_threads, value.calls);
 }
 
 template <class T>

@@ -70,6 +70,7 @@ struct Stall {
   std::vector<Item> unreceived;
   std::vector<Comm> comms;
   bool strict = false;
+  bool sessions = false;      // it has had one
   bool could_buffer = false;  // it would let senders go on if it were allowed more memory
   int other_threads = 0;      // that are not waiting in MPI, and may call it
   std::uint64_t calls = 0;    // so far, which shows whether they do

@@ -133,6 +133,19 @@ def test_a_long_wait_is_left_alone(play, scenario, ranks, memory):
     assert (job.returncode, job.stderr) == (0, "")
 
 
+def test_ranks_that_wait_for_each_other_in_a_session(play):
+    assert_deadlock(play("both_receive_in_a_session", 2), 2, 2, "MPI_Recv(source=1, tag=3)")
+
+
+def test_a_partition_that_is_never_made_ready(play):
+    assert_deadlock(play("a_partition_is_never_ready", 2), 2, 2, "MPI_Wait", "8 bytes to rank 1 with tag 4")
+
+
+def test_a_rank_in_finalize_may_yet_open_a_session(play):
+    job = play("threads_wait_for_a_session_after_finalize", 3)
+    assert (job.returncode, job.stderr) == (0, "")
+
+
 def test_a_thread_that_may_yet_send_gets_a_stall_report_and_the_job_runs_on(start):
     job = start("threads_one_sends_on_request", 2)
     report = "".join(iter(job.stderr.readline, "  This is no proof of a deadlock, so the job runs on.\n"))
