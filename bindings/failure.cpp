@@ -19,6 +19,8 @@ int native_class(ErrorClass kind) {
 
 int record(ErrorClass kind, std::string message) {
   Permanent& state = permanent();
+  if (state.own_code != 0 && kind != ErrorClass::in_status && message.ends_with(state.own_failure))
+    return state.own_code;
   int code = native_class(kind);
   // The standard has programs compare a result with MPI_ERR_IN_STATUS itself.
   if (!kAbi.errors_are_classes && kind != ErrorClass::in_status) {
@@ -92,8 +94,13 @@ Error error_of_callback(const char* callback, int code) {
   Result<int> native = class_of(code);
   const int standard = native.ok() ? to_standard(Choice::error, *native).value_or(0) : 0;
   const bool usable = standard > 0 && standard <= static_cast<int>(ErrorClass::abi);
-  return fail(usable ? static_cast<ErrorClass>(standard) : ErrorClass::other, "the {} function returned {}",
-              callback, code);
+  Error error = fail(usable ? static_cast<ErrorClass>(standard) : ErrorClass::other,
+                     "the {} function returned {}", callback, code);
+  if (Permanent& state = permanent(); state.codes.class_of(code)) {
+    state.own_failure = error.message();
+    state.own_code = code;
+  }
+  return error;
 }
 
 Result<int> class_of(int code) {

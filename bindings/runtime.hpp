@@ -31,6 +31,8 @@ struct Permanent {
   ErrorCodes codes{kNative.err_lastcode};
   std::map<int, std::string> messages;  // by the error code that was returned for them
   int failures = 0;
+  std::string own_failure;  // the message of the latest callback that returned a code the program had added
+  int own_code = 0;
   bool initialized = false;  // this and the next two are of the world model alone
   bool finalized = false;
   ThreadLevel provided = ThreadLevel::single;

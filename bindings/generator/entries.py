@@ -83,6 +83,8 @@ def _convert_handle(body: Body, parameter: Parameter) -> str:
     if parameter.length is not None:
         return f"Requests({name}, {parameter.length})" if parameter.kind.name == "request" else name
     if parameter.direction is Direction.OUT:
+        if parameter.kind.name == "comm":  # programs look at it to see whether the call failed
+            body.before.append(f"store_handle({name}, 0, range_of({kind}).null);")
         body.before.append(f"Ref<ObjectOf<{kind}>> {name}_;")
         publish = "publish_request" if parameter.kind.name == "request" else f"publish<{kind}>"
         store = "store_handle"

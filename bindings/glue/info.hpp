@@ -24,9 +24,7 @@ inline Result<const std::string*> look_up(Info& info, std::string_view key, int&
 inline Error info_create(Ref<Info>& info) { return assign(info, make_ref<Info>()); }
 
 inline Error info_create_env(int argc, char** argv, Ref<Info>& info) {
-  info = Info::of_environment(view(argv, argv ? argc : 0));
-  if (runtime.started) runtime.started->describe(*info);
-  return {};
+  return assign(info, Info::of_environment(view(argv, argv ? argc : 0)));
 }
 
 inline Error info_dup(Info& info, Ref<Info>& copy) { return assign(copy, info.dup()); }

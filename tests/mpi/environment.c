@@ -220,3 +220,36 @@ CASE_ON(a_program_can_add_error_classes_codes_and_strings, 1) {
         class_of(error_class) == error_class);
   CHECK(*(int*)attribute(MPI_COMM_WORLD, MPI_LASTUSEDCODE) >= error_class);
 }
+
+static int return_own_code(MPI_Comm comm, int keyval, void* code, void* in, void* out, int* keep) {
+  (void)comm, (void)keyval, (void)in, (void)out, (void)keep;
+  return *(int*)code;
+}
+
+CASE_ON(a_duplicate_that_a_callback_refuses_is_null_and_has_the_programs_own_code, 1, 2) {
+  return_errors();
+  int own_class, code, keyval;
+  MPI_Add_error_class(&own_class);
+  MPI_Add_error_code(own_class, &code);
+  MPI_Comm_create_keyval(return_own_code, MPI_COMM_NULL_DELETE_FN, &keyval, &code);
+  MPI_Comm_set_attr(MPI_COMM_WORLD, keyval, NULL);
+  MPI_Comm copy = MPI_COMM_SELF;
+  CHECK_EQ(MPI_Comm_dup(MPI_COMM_WORLD, &copy), code);
+  CHECK(copy == MPI_COMM_NULL);
+  MPI_Comm_free_keyval(&keyval);
+}
+
+#if MPI_VERSION >= 4
+BARE_CASE(an_info_of_the_environment_is_the_same_before_and_after_init, 2) {
+  int keys[2];
+  for (int i = 0; i < 2; ++i) {
+    MPI_Info info;
+    if (i == 1) MPI_Init(NULL, NULL);
+    MPI_Info_create_env(0, NULL, &info);
+    MPI_Info_get_nkeys(info, &keys[i]);
+    MPI_Info_free(&info);
+  }
+  CHECK(keys[0] > 0 && keys[0] == keys[1]);
+  MPI_Finalize();
+}
+#endif
