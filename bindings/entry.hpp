@@ -11,6 +11,7 @@ namespace shoal::bindings {
 using MPI_Aint = Bytes;
 using MPI_Offset = Bytes;
 using MPI_Count = Count;
+using MPIX_Stream = int;
 
 using Ints = std::span<const int>;
 using NewComm = Ref<Communicator>&;

@@ -3,6 +3,7 @@
 #include <unwind.h>
 
 #include "crash.hpp"
+#include "last_census.hpp"
 #include "strict.hpp"
 
 namespace shoal::bindings {
@@ -73,6 +74,7 @@ Error begin_use(job::Model model, ThreadLevel level) {
   attributes[PredefinedAttributes::kHost] = kNative.proc_null;
   attributes[PredefinedAttributes::kLastUsedCode] = permanent().codes.last_used();
   runtime.running = runtime.started = process.release();
+  arrange_last_census();
   if constexpr (diagnosis::kEnabled) {
     runtime.running->engine.witness.journal.page().spellings = {kNative.any_source, kNative.any_tag,
                                                                 kNative.proc_null};

@@ -37,8 +37,9 @@ struct Permanent {
   bool finalized = false;
   ThreadLevel provided = ThreadLevel::single;
   Ref<ErrorHandler> fatal;
-  Ref<ErrorHandler> file_handler;  // that of MPI_FILE_NULL
-  Ref<Object> blamed;              // see blame()
+  Ref<ErrorHandler> file_handler;      // that of MPI_FILE_NULL
+  std::map<int, Ref<Object>> streams;  // by handle; guarded by the rank's lock
+  Ref<Object> blamed;                  // see blame()
 };
 Permanent& permanent();
 

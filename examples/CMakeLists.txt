@@ -1,4 +1,4 @@
-foreach(name heat large_alltoallv alltoallv_hang window_put)
+foreach(name heat large_alltoallv alltoallv_hang window_put two_gpus)
   add_executable(${name} ${name}/${name}.c)
   target_link_libraries(${name} PRIVATE shoal_options shoal_mpi m ${CMAKE_DL_LIBS})
 endforeach()

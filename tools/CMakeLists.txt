@@ -13,10 +13,10 @@ endfunction()
 add_subdirectory(audit)
 add_subdirectory(explain)
 
-set(sources binding_flags environment flags hosts input installation launch lookout output placement plan roster spawn
-            substitution supervisor topology words)
+set(sources binding_flags environment flags gpus hosts input installation launch lookout output placement plan
+            roster spawn substitution supervisor topology words)
 list(TRANSFORM sources REPLACE ".+" "launcher/\\0.cpp")
-shoal_layer(launcher SOURCES ${sources} USES shoal_diagnosis shoal_job PkgConfig::hwloc)
+shoal_layer(launcher SOURCES ${sources} USES shoal_diagnosis shoal_job PkgConfig::hwloc ${CMAKE_DL_LIBS})
 target_include_directories(shoal_launcher PUBLIC .)
 target_compile_definitions(shoal_launcher PRIVATE SHOAL_AUDITOR="$<TARGET_FILE_NAME:shoal_audit>")
 

@@ -13,7 +13,7 @@ UNITS = {
     "hot": (),
     "unbuilt": ("conversions",),
     "occasional": ("sessions", "partitioned", "grequests", "closures", "tools"),
-    "collectives": ("collectives",),
+    "collectives": ("collectives", "streams"),
     "rma": ("rma",),
     "messages": ("p2p", "requests", "statuses", "datatypes", "operations"),
     "files": ("files",),
@@ -166,7 +166,7 @@ def _convert_all(function: Function) -> Body:
     body = Body()
     # The communicator comes first, because ranks are checked against it.
     converted = {p.name: _convert(body, p, comm) for p in sorted(rest, key=lambda p: p.name != comm)}
-    if function.part == "p2p" and comm:
+    if function.part in ("p2p", "streams") and comm:
         body.check(f"{comm}_->check_established()")
     for first, (address, count, datatype) in buffers.items():
         peers = [p.name for p in parameters[first + 3 :] if p.kind.name in ("dest", "source")]
@@ -196,6 +196,8 @@ def _call_collective(function: Function, body: Body) -> str:
             body.before.append("".join(f"call.{member} = " for member in _CALL_FIELDS[name]) + f"{value};")
     if "sendtypes" in body.arguments:
         body.before.append("const glue::BlockTypes types(call, *comm_, sendtypes, recvtypes);")
+    if function.form is Form.ENQUEUED:
+        return f'glue::enqueue_collective("{function.name}", *comm_, call)'
     request = "" if function.form is Form.BLOCKING else ", request_"
     prefix = function.form.value or ("hot_" if "hot" in function.traits else "")
     return f"glue::{prefix}collective(*comm_, call{request})"

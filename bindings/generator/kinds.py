@@ -103,7 +103,7 @@ KINDS = {
         Kind("offset", Family.NUMBER, "MPI_Offset"),
         Kind("big", Family.NUMBER, "MPI_Count"),
         Kind("double", Family.NUMBER, "double"),
-        Kind("stream", Family.NUMBER, "int"),  # MPICH's MPIX_Stream
+        Kind("stream", Family.NUMBER, "MPIX_Stream"),
         Kind("flag", Family.FLAG, "int"),
         *(Kind(name, Family.SPECIAL, "int") for name in ("dest", "source", "root", "tag")),
         Kind("match", Family.SPECIAL, "int"),  # a tag or MPI_ANY_TAG

@@ -24,6 +24,7 @@ class Form(Enum):
     BLOCKING = ""
     NONBLOCKING = "start_"
     PERSISTENT = "prepare_"
+    ENQUEUED = "enqueue_"
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,14 @@ def _persistent(function: Function) -> Iterator[Function]:
         yield replace(derived, name=derived.name.replace("MPI_", "MPIX_"), abis=("ompi",))
 
 
+def _enqueued(function: Function) -> Function:
+    name = function.name.replace("MPI_", "MPIX_") + "_enqueue"
+    form = Form.ENQUEUED
+    return replace(
+        function, name=name, glue=form.value + function.glue, form=form, traits=frozenset(), abis=ABIS[:2]
+    )
+
+
 def _large(function: Function) -> Iterator[Function]:
     # Open MPI has no such forms, but mpi4py imports them weakly and uses those that it finds.
     if function.abis != ("ompi",) and any(parameter.kind.large_type for parameter in function.parameters):
@@ -166,6 +175,8 @@ def _function(words: list[str], part: str, options: dict[str, str]) -> Iterator[
         yield _nonblocking(function)
     if "p" in forms:
         yield from _persistent(function)
+    if part == "collectives":
+        yield _enqueued(function)
 
 
 def read_functions() -> list[Function]:

@@ -181,17 +181,25 @@ inline Error type_get_name(const Datatype* type, char* name, int& length) {
 inline Error pack(const void* inbuf, Count incount, Datatype& type, void* outbuf, Bytes outsize,
                   Bytes& position, Communicator& /*comm*/) {
   SHOAL_TRY(check_data("inbuf incount datatype", inbuf, incount, type));
-  return on_host(
-      elements(inbuf, incount, type), packed(outbuf, outsize, position, shoal::pack_size(incount, type)),
-      [&](const void* in, void* out) { return shoal::pack(in, incount, type, out, outsize, position); });
+  const gpu::Argument data = elements(inbuf, incount, type);
+  const gpu::Argument target = packed(outbuf, outsize, position, shoal::pack_size(incount, type));
+  SHOAL_LET(done, packed_on_gpu(data, target, gpu::Direction::pack, position));
+  if (done) return {};
+  return on_host(data, target, [&](const void* in, void* out) {
+    return shoal::pack(in, incount, type, out, outsize, position);
+  });
 }
 
 inline Error unpack(const void* inbuf, Bytes insize, Bytes& position, void* outbuf, Count outcount,
                     Datatype& type, Communicator& /*comm*/) {
   SHOAL_TRY(check_data("outbuf outcount datatype", outbuf, outcount, type));
-  return on_host(
-      packed(inbuf, insize, position, shoal::pack_size(outcount, type)), elements(outbuf, outcount, type),
-      [&](const void* in, void* out) { return shoal::unpack(in, insize, position, out, outcount, type); });
+  const gpu::Argument source = packed(inbuf, insize, position, shoal::pack_size(outcount, type));
+  const gpu::Argument data = elements(outbuf, outcount, type);
+  SHOAL_LET(done, packed_on_gpu(data, source, gpu::Direction::unpack, position));
+  if (done) return {};
+  return on_host(source, data, [&](const void* in, void* out) {
+    return shoal::unpack(in, insize, position, out, outcount, type);
+  });
 }
 
 inline Error pack_size(Count incount, Datatype& type, Communicator& /*comm*/, Count& size) {

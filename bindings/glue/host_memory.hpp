@@ -1,7 +1,8 @@
-// Lets calls that only work on host memory take GPU memory too.
+// Lets calls that involve no other rank take GPU memory: with a kernel if there is one, else on the host.
 #pragma once
 
 #include "entry.hpp"
+#include "gpu/local.hpp"
 #include "gpu/staging.hpp"
 
 namespace shoal::bindings::glue {
@@ -13,6 +14,16 @@ Error on_host(const gpu::Argument& in, const gpu::Argument& out, Work work) {
   if (!device.holds(in.buffer) && !device.holds(out.buffer))
     return work(in.base, const_cast<void*>(out.base));
   return gpu::on_host(device.gpus(), in, out, work);
+}
+
+// Whether the GPU has done the packing, and `position` has been advanced.
+inline Result<bool> packed_on_gpu(const gpu::Argument& data, const gpu::Argument& packed,
+                                  gpu::Direction direction, Bytes& position) {
+  p2p::Device& device = process().engine.device;
+  if (packed.buffer.bytes == 0 || !device.holds(data.buffer)) return false;
+  SHOAL_LET(done, gpu::pack_locally(device.gpus(), data.buffer, packed.buffer, direction));
+  if (done) position += packed.buffer.bytes;
+  return done;
 }
 
 inline gpu::Argument elements(const void* base, Count count, const Datatype& type) {

@@ -44,6 +44,14 @@ inline Error info_set(Info& info, std::string_view key, std::string_view value) 
   return {};
 }
 
+inline Error info_set_hex(Info& info, std::string_view key, const void* value, int size) {
+  if (!value && size > 0) return fail(ErrorClass::arg, "value is a null pointer");
+  std::string digits;
+  for (const std::uint8_t byte : view(static_cast<const std::uint8_t*>(value), size))
+    digits += text("{:02x}", byte);
+  return info_set(info, key, digits);
+}
+
 inline Error info_delete(Info& info, std::string_view key) {
   SHOAL_TRY(check_key(key));
   return info.erase(key);

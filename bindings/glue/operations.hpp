@@ -30,9 +30,17 @@ inline Error op_commutative(Op& op, int& commutative) { return assign(commutativ
 inline Error reduce_local(const void* inbuf, void* inoutbuf, Count count, Datatype& type, Op& op) {
   SHOAL_TRY(check_data("inbuf count datatype", inbuf, count, type));
   SHOAL_TRY(check_data("inoutbuf count datatype", inoutbuf, count, type));
-  return on_host(
-      elements(inbuf, count, type), elements(inoutbuf, count, type),
-      [&](const void* in, void* inout) { return shoal::reduce_local(in, inout, count, type, op); });
+  const gpu::Argument input = elements(inbuf, count, type);
+  const gpu::Argument output = elements(inoutbuf, count, type);
+  p2p::Device& device = process().engine.device;
+  if (op.kernel(type.element()) && device.holds(output.buffer)) {
+    SHOAL_LET(done,
+              gpu::reduce_locally(device.gpus(), input.buffer, output.buffer, op.kind(), type.element()));
+    if (done) return {};
+  }
+  return on_host(input, output, [&](const void* in, void* inout) {
+    return shoal::reduce_local(in, inout, count, type, op);
+  });
 }
 
 }  // namespace shoal::bindings::glue

@@ -62,6 +62,7 @@ struct Call {
   int root = 0;  // on an intercommunicator, kRoot, kProcNull or a rank of the remote group
   Op* op = nullptr;
   const Neighbors* neighbors = nullptr;  // must live as long as the request's owner
+  bool stream_ordered = false;           // as in Request
 };
 
 }  // namespace shoal::coll

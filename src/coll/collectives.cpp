@@ -189,6 +189,10 @@ Ref<Request> start(Team& team, const Call& call, std::function<Error()> then) {
   return request;
 }
 
+Ref<Request> defer(Team& team, const Call& call) {
+  return team.engine.pool.make<Pending>(team, call, nullptr);
+}
+
 Ref<Request> prepare(Team& team, const Call& call) {
   Ref<Pending> request = team.engine.pool.make<Pending>(team, call, nullptr);
   request->persistent = true;

@@ -19,6 +19,10 @@ Error run(Team& team, const Call& call);
 // captured lives until then.
 Ref<Request> start(Team& team, const Call& call, std::function<Error()> then = {});
 
+// As start(), but the request is inactive. It takes its place among the team's collectives when it is
+// started, which it can be once.
+Ref<Request> defer(Team& team, const Call& call);
+
 // Returns an inactive persistent request. It has a team of its own, so such requests may be started in any
 // order. Counts as a collective on `team`, but waits for no peer.
 Ref<Request> prepare(Team& team, const Call& call);

@@ -1,16 +1,13 @@
 #include "coll/device.hpp"
 
 #include "coll/device_buffers.hpp"
+#include "coll/device_meeting.hpp"
 #include "coll/device_plan.hpp"
 
 namespace shoal::coll {
 namespace {
 
-// The words of `Board::Page::device`.
-enum MemberWord {
-  kArrival,   // twice the sequence number, plus one if the member has data; publishes its manifest
-  kManifest,  // where that lies
-};
+using Outcome = Meeting::Outcome;
 
 // What a team keeps between calls, to spare allocations.
 struct Workspace final : Object {
@@ -18,7 +15,6 @@ struct Workspace final : Object {
 
   Scribe scribe;
   Plan plan;
-  std::vector<const Manifest*> manifests;
 };
 
 Workspace& workspace_of(Team& team) {
@@ -26,95 +22,61 @@ Workspace& workspace_of(Team& team) {
   return static_cast<Workspace&>(*team.device);
 }
 
-// One member's wait, after it has arrived, to learn how the collective is done.
-class Meeting {
- public:
-  enum class Outcome { unknown, done, staged, claimed };
-
-  // `site` is null if this member has no data.
-  Meeting(Team& team, gpu::Site* site) : team_(team), site_(site), shared_(team.board.header().device) {}
-
-  Outcome outcome = Outcome::unknown;
-
-  void arrive(shm::Offset manifest) {
-    if (shared_[kAwaited].load(std::memory_order_relaxed) == 0) shared_[kAwaited].store(1);
-    auto& own = team_.board.page(team_.me).device;
-    own[kManifest].store(manifest, std::memory_order_relaxed);
-    own[kArrival].store(2 * sequence_ + (site_ ? 1 : 0), std::memory_order_release);
-    team_.board.wake_members();
-  }
-
-  bool settled() {
-    outcome = look();
-    return outcome != Outcome::unknown;
-  }
-
- private:
-  Outcome look() {
-    const int last_user = site_ ? site_->last_user() : -1;
-    bool any_on_host = false;
-    bool all_arrived = true;
-    bool any_data = false;
-    bool defer = false;
-    for (int member = 0; member < team_.size; ++member) {
-      const Board::Page& page = team_.board.page(member);
-      const std::uint64_t arrival = page.device[kArrival].load(std::memory_order_acquire);
-      any_on_host |= page.on_host.load(std::memory_order_acquire) >= sequence_;
-      all_arrived &= arrival / 2 == sequence_;
-      any_data |= arrival % 2 == 1;
-      defer |= arrival % 2 == 1 && member != team_.me && team_.rank_of(member) == last_user;
-    }
-    // Read last, because a member that saw this collective done may be on the host for the next.
-    if (shared_[kDone].load(std::memory_order_acquire) == sequence_) return Outcome::done;
-    if (any_on_host) return Outcome::staged;
-    // With nothing to move, the host algorithm still checks that the members made the same call.
-    if (all_arrived && !any_data) return team_.size == 1 ? Outcome::done : Outcome::staged;
-
-    team_.wait.awaited = shm::kAnybody;
-    std::uint64_t claimed = shared_[kClaimed].load(std::memory_order_relaxed);
-    if (!all_arrived || !site_ || claimed >= sequence_) return Outcome::unknown;
-    if (defer) {
-      const gpu::Clock::time_point now = gpu::Clock::now();
-      if (deadline_ == gpu::Clock::time_point()) deadline_ = now + gpu::kPatience;
-      team_.wait.awaited = p2p::kClock;
-      if (now < deadline_) return Outcome::unknown;
-    }
-    return shared_[kClaimed].compare_exchange_strong(claimed, sequence_) ? Outcome::claimed
-                                                                         : Outcome::unknown;
-  }
-
-  Team& team_;
-  gpu::Site* site_;
-  std::array<std::atomic<std::uint64_t>, 8>& shared_;
-  const std::uint64_t sequence_ = team_.sequence();
-  gpu::Clock::time_point deadline_;
-};
-
-bool draw_up(Team& team, const Call& call, gpu::Site& site) {
-  Workspace& workspace = workspace_of(team);
-  workspace.manifests.resize(team.size);
-  for (int member = 0; member < team.size; ++member) {
-    const std::uint64_t offset = team.board.page(member).device[kManifest].load(std::memory_order_relaxed);
-    workspace.manifests[member] = team.engine.node.at<Manifest>(static_cast<shm::Offset>(offset));
-  }
-  return workspace.plan.draw_up(team, call, site, workspace.manifests);
+auto settled(Team& team, Meeting& meeting) {
+  return until(team, shm::kAnybody, [&meeting] { return meeting.settled(); });
 }
 
-Task work_for_all(Team& team, gpu::Site& site) {
+// Waits for work, whose start may have failed.
+Task complete(Team& team, gpu::Site& site, Result<gpu::Ticket>& ticket) {
   site.note_use();
-  auto ticket = workspace_of(team).plan.launch(*site.context);
   Error error = ticket.take_error();
-  if (!error) {
-    co_await until(team, p2p::kClock, [&] {
-      auto finished = site.context->finished(*ticket);
-      error = finished.take_error();
-      return error || *finished;
-    });
+  if (error) co_return error;
+  co_await until(team, p2p::kClock, [&] {
+    auto finished = site.context->finished(*ticket);
+    error = finished.take_error();
+    return error || *finished;
+  });
+  co_return error;
+}
+
+// Until peers may touch this member's data.
+Task get_ready(Team& team, const Call& call, Holdings& holdings, bool packs) {
+  gpu::Site& site = *holdings.site;
+  auto fence = team.engine.device.gpus().arrive(site, call.stream_ordered ? gpu::Ask::never : gpu::Ask::now);
+  Error error = fence.take_error();
+  if (error) co_return error;
+  co_await until(team, p2p::kClock, [&] {
+    error = site.poll(*fence);
+    return fence->empty();
+  });
+  if (error || !packs) co_return error;
+  auto ticket = site.packer.start(holdings.before, gpu::Direction::pack);
+  co_return co_await complete(team, site, ticket);
+}
+
+// The part of the member that has claimed its GPU's work.
+Task work(Team& team, const Call& call, gpu::Site& site, Meeting& meeting) {
+  Plan& plan = workspace_of(team).plan;
+  plan.manifests.resize(team.size);
+  for (int member = 0; member < team.size; ++member) plan.manifests[member] = meeting.manifest_of(member);
+  const bool able = plan.draw_up(team, call, site);
+  meeting.report(plan.workers(), able);
+  {
+    const gpu::Imports::Pin pin(site.imports);
+    co_await settled(team, meeting);
   }
-  site.imports.trim();
+
+  Error error;
+  if (meeting.outcome() == Outcome::approved) {
+    auto ticket = plan.launch(*site.context);
+    error = co_await complete(team, site, ticket);
+  }
+  plan.dismiss();
+  site.trim();
+  if (meeting.outcome() != Outcome::approved) co_return {};
   if (error) spoil(team);
-  team.board.header().device[kDone].store(team.sequence(), std::memory_order_release);
-  team.board.wake_members();
+  meeting.finish();
+  co_await settled(team, meeting);
   co_return error;
 }
 
@@ -132,39 +94,37 @@ bool may_use_device(Team& team, const Call& call) {
 }
 
 Task run_on_device(Team& team, const Call& call) {
-  gpu::Gpus& gpus = team.engine.device.gpus();
   Scribe& scribe = workspace_of(team).scribe;
-  Ref<gpu::Site> site;
-  bool direct = scribe.write(team, call, site);
+  Holdings holdings;
+  bool direct = scribe.write(team, call, holdings);
+  gpu::Site* site = holdings.site.get();
   if (!direct) stay_on_host(team);
-
-  // A failure here is met again, and reported, when the data is staged.
   if (site) {
-    auto fence = gpus.arrive(*site);
-    direct &= fence.ok();
-    if (fence.ok()) {
-      co_await until(team, p2p::kClock, [&] {
-        direct &= !site->poll(*fence);
-        return fence->empty();
-      });
-    }
+    // A failure that lasts is met again, and reported, when the data is staged.
+    const Error unready = co_await get_ready(team, call, holdings, direct && holdings.relay);
+    direct = direct && !unready;
   }
 
-  Meeting meeting(team, site.get());
+  Meeting meeting(team, site);
   if (direct) {
     meeting.arrive(scribe.manifest());
-    co_await until(team, shm::kAnybody, [&] { return meeting.settled(); });
+    co_await settled(team, meeting);
   }
-
   Error error;
-  if (meeting.outcome == Meeting::Outcome::claimed && draw_up(team, call, *site)) {
-    error = co_await work_for_all(team, *site);
-  } else if (meeting.outcome != Meeting::Outcome::done) {
+  if (meeting.outcome() == Outcome::claimed) error = co_await work(team, call, *site, meeting);
+
+  if (meeting.outcome() != Outcome::done) {
     stay_on_host(team);
-    if (site) site->imports.trim();
     error = co_await run_staged(team, call);
+  } else if (!holdings.after.empty() && !error) {
+    auto ticket = site->packer.start(holdings.after, gpu::Direction::unpack);
+    error = co_await complete(team, *site, ticket);
   }
-  if (site) gpus.leave();
+  if (holdings.relay) {
+    holdings.relay = {};
+    site->relays.trim();
+  }
+  if (site) team.engine.device.gpus().leave();
   co_return error;
 }
 

@@ -1,10 +1,11 @@
 // Collectives in which this rank has GPU buffers. Memory kind is a local fact: members with host buffers run
 // the host algorithm without asking, and say so in `Board::Page::on_host`.
 //
-// A member with GPU buffers describes them in a manifest and says that it has arrived. If all do, one of them
-// moves everybody's data and says that it is done. If instead any member's `on_host` reaches this collective,
-// all stage their buffers and run the host algorithm. The two cannot both happen: a member that has arrived
-// turns to the host only when another has, or when it has claimed the work and finds that it cannot do it.
+// A member with GPU buffers describes them in a manifest and says that it has arrived. If all do, one member
+// on each GPU moves everybody's data, and the last says that it is done. If instead any member's `on_host`
+// reaches this collective, all stage their buffers and run the host algorithm. The two cannot both happen: a
+// member that has arrived turns to the host only when another has, or when the work has been found
+// impossible.
 #pragma once
 
 #include "coll/call.hpp"
@@ -15,10 +16,11 @@ namespace shoal::coll {
 // The words of `Board::Header::device`. All but the first hold the sequence number of the last such
 // collective.
 enum DeviceWord {
-  kAwaited,  // not 0 once any member has waited for the others in this way
-  kClaimed,  // a member has taken on the work
-  kDone,     // the data is in place; publishes kSpoilt
-  kSpoilt,   // a member's GPU has failed, so what others got from it may be wrong
+  kAwaited,   // not 0 once any member has waited for the others in this way
+  kReports,   // with a tally of the workers that have read the manifests
+  kFinishes,  // with a tally of those that have done their share
+  kDone,      // the data is in place; publishes kSpoilt
+  kSpoilt,    // a member's GPU has failed, so what others got from it may be wrong
 };
 
 bool may_use_device(Team& team, const Call& call);

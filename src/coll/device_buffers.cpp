@@ -40,7 +40,8 @@ class Stage {
       if (&owner == &side) buffers.push_back(buffer);
       return false;
     });
-    SHOAL_LET(made, gpu::Mirror::of(team_.engine.device.gpus(), buffers));
+    SHOAL_LET(made, gpu::Mirror::of(team_.engine.device.gpus(), buffers,
+                                    call_.stream_ordered ? gpu::Ask::never : gpu::Ask::now));
     staged.base = mirror.emplace(std::move(made)).shift(side.base);
     return {};
   }

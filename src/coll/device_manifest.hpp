@@ -1,5 +1,5 @@
 // What a member tells the others about its part in a GPU collective. A manifest lies in shared memory. It is
-// read only by the member that has claimed the work, and rewritten only after that member has finished.
+// read only by members that have claimed the work, and rewritten only after they have all finished with it.
 #pragma once
 
 #include <span>
@@ -34,6 +34,15 @@ struct Manifest {
   std::span<const Block> in() const { return {out().data() + outs, std::size_t(ins)}; }
 };
 
+// This member's GPU memory in one collective. If peers cannot use all of its buffers as they are, the
+// manifest names a relay instead, into which it must pack them first, and from which it unpacks its results.
+struct Holdings {
+  Ref<gpu::Site> site;  // null if it has no GPU buffers
+  gpu::Relays::Lease relay;
+  std::vector<gpu::Packing> before;
+  std::vector<gpu::Packing> after;
+};
+
 // Writes this member's manifests for one team.
 class Scribe {
  public:
@@ -41,17 +50,29 @@ class Scribe {
   Scribe(const Scribe&) = delete;
   ~Scribe();
 
-  // Returns false if the call has to be staged. Either way `site` is where its GPU buffers are, if it has
-  // any.
-  bool write(Team& team, const Call& call, Ref<gpu::Site>& site);
+  // Returns false if the call has to be staged. The site is set even then.
+  bool write(Team& team, const Call& call, Holdings& holdings);
   shm::Offset manifest() const { return memory_; }
 
  private:
+  // The buffer behind a block.
+  struct Use {
+    Buffer buffer;
+    bool read;
+    bool written;
+  };
+
   Manifest* room_for(int blocks);
+  void add(Manifest& manifest, int member, const Use& use);
+  bool list_fold(const Team& team, const Call& call, Manifest& manifest);
+  void list_moves(const Moves& moves, Manifest& manifest);
+  bool locate(gpu::Gpus& gpus, Manifest& manifest, Holdings& holdings);
+  bool use_relay(Manifest& manifest, Holdings& holdings);
 
   shm::Node& node_;
   shm::Offset memory_ = 0;
   Bytes bytes_ = 0;
+  std::vector<Use> uses_;  // one for each block
 };
 
 }  // namespace shoal::coll

@@ -11,38 +11,43 @@ gpu::Spread spread_of(Kind kind) {
   return kind == Kind::reduce || kind == Kind::allreduce ? gpu::Spread::whole : gpu::Spread::segments;
 }
 
+constexpr Bytes kScratchBytes = 16 * kMiB;
+
 bool agree(const Manifest& ours, const Manifest& theirs) {
   return theirs.kind == ours.kind && (!theirs.takes_part || theirs.total == ours.total) &&
-         (theirs.gpu == 0 || (theirs.gpu == ours.gpu && theirs.signature == ours.signature));
+         (theirs.gpu == 0 || theirs.signature == ours.signature);
 }
 
 }  // namespace
 
-bool Plan::draw_up(const Team& team, const Call& call, gpu::Site& site,
-                   std::span<const Manifest* const> manifests) {
+bool Plan::draw_up(const Team& team, const Call& call, gpu::Site& site) {
+  const gpu::Context& context = *site.context;
+  gpu_ = context.gpu();
+  gpus_.clear();
   copies_.clear();
   folds_.clear();
   overlapping_ = false;
+  bool agreed = true;
   for (const Manifest* manifest : manifests) {
-    if (!agree(*manifests[team.me], *manifest)) return false;
+    agreed &= agree(*manifests[team.me], *manifest);
     overlapping_ |= manifest->overlapping;
+    if (manifest->gpu != 0 && std::find(gpus_.begin(), gpus_.end(), manifest->gpu) == gpus_.end())
+      gpus_.push_back(manifest->gpu);
   }
-  gpu::Context& context = *site.context;
-  if (!is_reduction(call.kind))
-    return (!overlapping_ || context.has_kernels()) && pair_blocks(team, manifests, site.imports);
+  const bool reduces = is_reduction(call.kind);
+  if (!agreed || ((reduces || overlapping_) && !context.has_kernels())) return false;
+  if (!reduces) return pair_blocks(team, site.imports);
 
-  if (!context.has_kernels()) return false;
   if (overlapping_) {
-    auto scratch = context.scratch();
-    if (!scratch.ok()) return false;
-    scratch_ = *scratch;
+    if (gpu_ != gpus_.front()) return true;  // it goes from front to back, so one GPU does it all
+    if (!(scratch_ = site.relays.take(kScratchBytes))) return false;
   }
-  return add_fold(call, team.remote, manifests, site.imports) &&
-         (!team.inter() || add_fold(call, team.local, manifests, site.imports));
+  return add_fold(call, team.remote, site.imports) &&
+         (!team.inter() || add_fold(call, team.local, site.imports));
 }
 
 // Two members pair their blocks off in the order in which they list them.
-bool Plan::pair_blocks(const Team& team, std::span<const Manifest* const> manifests, gpu::Imports& imports) {
+bool Plan::pair_blocks(const Team& team, gpu::Imports& imports) {
   outs_.clear();
   ins_.clear();
   for (int member = 0; member < std::ssize(manifests); ++member) {
@@ -67,6 +72,7 @@ bool Plan::pair_blocks(const Team& team, std::span<const Manifest* const> manife
         (overlapping_ || short_block(team, out.from, out.to, bytes, in.block->bytes)))
       return false;
     if (bytes == 0 || (overlapping_ && out.from > out.to)) continue;  // one swap serves both directions
+    if (manifests[out.to]->gpu != gpu_) continue;
     const gpu::Copy copy{imports.open(in.block->where), imports.open(out.block->where), bytes};
     if (copy.to == 0 || copy.from == 0) return false;
     copies_.push_back(copy);
@@ -75,8 +81,7 @@ bool Plan::pair_blocks(const Team& team, std::span<const Manifest* const> manife
 }
 
 // The fold of the inputs of `sources`, for all members that want some of it.
-bool Plan::add_fold(const Call& call, Range sources, std::span<const Manifest* const> manifests,
-                    gpu::Imports& imports) {
+bool Plan::add_fold(const Call& call, Range sources, gpu::Imports& imports) {
   gpu::FoldArguments fold{.op = call.op->kind(),
                           .element = call.receive.type->element(),
                           .spread = spread_of(call.kind),
@@ -101,8 +106,20 @@ bool Plan::add_fold(const Call& call, Range sources, std::span<const Manifest* c
     fold.inputs[i] = input.bytes == fold.bytes ? imports.open(input.where) : 0;
     if (fold.inputs[i] == 0) return false;
   }
-  folds_.push_back(fold);
+  add_share_of(fold);
   return true;
+}
+
+void Plan::add_share_of(const gpu::FoldArguments& fold) {
+  if (workers() == 1 || overlapping_) return folds_.push_back(fold);
+  const Count index = std::find(gpus_.begin(), gpus_.end(), gpu_) - gpus_.begin();
+  const auto add_slice = [&](const gpu::FoldArguments& whole) {
+    const Bytes width = round_up(divide_up(whole.bytes, workers()), whole.grain());
+    const Bytes at = index * width;
+    if (at < whole.bytes) folds_.push_back(whole.slice(at, std::min(width, whole.bytes - at)));
+  };
+  if (fold.spread != gpu::Spread::segments) return add_slice(fold);
+  for (int i = 0; i < fold.output_count; ++i) add_slice(fold.segment(i));
 }
 
 Result<gpu::Ticket> Plan::launch(gpu::Context& context) {
@@ -118,12 +135,11 @@ Result<gpu::Ticket> Plan::launch(gpu::Context& context) {
 // A segment that is reduced in place moves towards the start of its buffer, over input that other threads may
 // yet read. So the vector goes through scratch memory from front to back, and overwrites only what is spent.
 Result<gpu::Ticket> Plan::fold_through_scratch(gpu::Context& context, const gpu::FoldArguments& fold) {
-  const Bytes unit = element_size(fold.element) * gpu::kVectorBytes;
-  const Bytes step = gpu::Context::kScratchBytes / unit * unit;
+  const Bytes step = kScratchBytes / fold.grain() * fold.grain();
   gpu::FoldArguments piece = fold;
   piece.spread = gpu::Spread::whole;
   piece.output_count = 1;
-  piece.outputs[0] = scratch_;
+  piece.outputs[0] = scratch_.address();
 
   gpu::Ticket last = 0;
   for (Bytes at = 0; at < fold.bytes; at += step) {
@@ -136,7 +152,8 @@ Result<gpu::Ticket> Plan::fold_through_scratch(gpu::Context& context, const gpu:
       const Bytes begin = i == 0 ? 0 : fold.ends[i - 1];
       const Bytes from = std::max(begin, at);
       const Bytes bytes = std::min(fold.ends[i], at + piece.bytes) - from;
-      if (bytes > 0) copies_.push_back({fold.outputs[i] + (from - begin), scratch_ + (from - at), bytes});
+      if (bytes > 0)
+        copies_.push_back({fold.outputs[i] + (from - begin), scratch_.address() + (from - at), bytes});
     }
     SHOAL_LET(ticket, context.copy(copies_));
     last = ticket;

@@ -13,6 +13,7 @@ namespace {
 constexpr std::array kAssertions{"mpi_assert_no_any_tag", "mpi_assert_no_any_source",
                                  "mpi_assert_exact_length", "mpi_assert_allow_overtaking",
                                  "mpi_assert_strict_persistent_collective_ordering"};
+constexpr std::string_view kAssertedKinds = "mpi_assert_memory_alloc_kinds";
 
 Ref<Group> group_of(const Communicator& comm, const int* first, int size) {
   Ref<Group> group = comm.inter()
@@ -95,6 +96,8 @@ Comparison Communicator::compare(const Communicator& other) const {
 }
 
 void Communicator::set_info(const Info* hints) {
+  const std::string* kinds = hints ? hints->find(kAssertedKinds) : nullptr;
+  if (kinds && are_supported_kinds(*kinds)) asserted_kinds_ = *kinds;
   for (std::size_t i = 0; hints && i < kAssertions.size(); ++i) {
     const std::string* value = hints->find(kAssertions[i]);
     if (value && *value == "true") assertions_ |= 1U << i;
@@ -107,6 +110,8 @@ Ref<Info> Communicator::info() const {
   for (std::size_t i = 0; i < kAssertions.size(); ++i)
     hints->set(kAssertions[i], assertions_ >> i & 1 ? "true" : "false");
   if (!hardware.empty()) hints->set("mpi_hw_resource_type", hardware);
+  hints->set("mpi_memory_alloc_kinds", kMemoryKinds);
+  if (!asserted_kinds_.empty()) hints->set(kAssertedKinds, asserted_kinds_);
   return hints;
 }
 

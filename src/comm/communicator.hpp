@@ -101,6 +101,7 @@ class Communicator final : public Object {
   std::shared_ptr<const Topology> topology;  // null if it has none
   Ref<Object> attributes;
   std::string_view hardware;  // the level that its members share, if a split by hardware made it
+  Ref<Object> stream;  // a p2p::Stream, or null
   SendBuffer send_buffer;
 
  private:
@@ -109,7 +110,8 @@ class Communicator final : public Object {
   Ref<ErrorHandler> error_handler_;
   mutable Ref<Group> group_;
   mutable Ref<Group> remote_group_;
-  unsigned assertions_ = 0;  // a bit for each hint that is "true"
+  std::string asserted_kinds_;  // of memory; empty if the program has not said
+  unsigned assertions_ = 0;     // a bit for each hint that is "true"
 };
 
 // A null communicator is MPI_COMM_NULL.

@@ -8,6 +8,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "job/system.hpp"
+
 namespace shoal {
 namespace {
 
@@ -25,6 +27,15 @@ std::vector<std::string> own_arguments() {
 
 }  // namespace
 
+bool are_supported_kinds(std::string_view list) {
+  static constexpr std::array kNames{
+      "mpi",       "mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared", "system", "cuda",
+      "cuda:host", "cuda:device",   "cuda:managed"};
+  for (const std::string_view kind : job::split(list, ','))
+    if (std::find(kNames.begin(), kNames.end(), kind) == kNames.end()) return false;
+  return true;
+}
+
 Ref<Info> Info::of_environment(std::span<const char* const> arguments) {
   const std::vector<std::string> words =
       arguments.empty() ? own_arguments() : std::vector<std::string>(arguments.begin(), arguments.end());
@@ -35,6 +46,7 @@ Ref<Info> Info::of_environment(std::span<const char* const> arguments) {
     for (std::size_t i = 2; i < words.size(); ++i) joined.append(" ").append(words[i]);
     info->set("argv", joined);
   }
+  info->set("mpi_memory_alloc_kinds", kMemoryKinds);
   if (utsname system; uname(&system) == 0) {
     info->set("host", system.nodename);
     info->set("arch", system.machine);

@@ -12,6 +12,12 @@
 
 namespace shoal {
 
+// The value of the key "mpi_memory_alloc_kinds". Every call takes all of them, whether or not they were asked
+// for.
+inline constexpr std::string_view kMemoryKinds = "mpi,system,cuda";
+// Whether a list such as "system,cuda:device" names only those.
+bool are_supported_kinds(std::string_view list);
+
 class Info final : public Object {
  public:
   struct Entry {

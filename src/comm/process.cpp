@@ -102,10 +102,13 @@ void Process::begin_use(job::Model model, ThreadLevel level) {
 void Process::end_use() {
   // No barrier ends a session, so this is what keeps a buffered or freed send moving until it has left.
   if (knows_sessions_) engine.wait_until([&] { return uses_ > 1 || engine.census().moving == 0; });
-  if (--uses_ == 0 && job_) job_->finalize();
+  if (--uses_ > 0) return;
+  engine.device.finalize();
+  if (job_) job_->finalize();
 }
 
 Error Process::finalize() {
+  engine.device.drain_streams();
   std::array steps{self_->drop_attributes(), world_->drop_attributes(), send_buffer.flush(), sign_off()};
   // Requests that the program has freed, and messages in a communicator's own send buffer, may still be under
   // way.
@@ -136,6 +139,7 @@ void Process::await_all_ranks(int stage) {
 
 void Process::abort(int status, std::string_view report) {
   if constexpr (diagnosis::kEnabled) engine.witness.journal.note_backtrace();
+  engine.device.take_census();
   if (job_) job_->abort(status, report);
   engine.node.host.abort(Error(ErrorClass::proc_aborted, std::string(report)));
   __builtin_unreachable();  // GCC does not trust [[noreturn]] on a virtual function

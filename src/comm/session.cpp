@@ -22,7 +22,7 @@ Error Session::check_hints(const Info* hints) {
 Ref<Info> Session::info() const {
   auto info = make_ref<Info>();
   info->set("thread_level", name_of(kThreadLevel));
-  info->set("mpi_memory_alloc_kinds", "mpi,system,cuda");
+  info->set("mpi_memory_alloc_kinds", kMemoryKinds);
   return info;
 }
 

@@ -1,10 +1,11 @@
 shoal_layer(gpu
-  SOURCES context.cpp driver.cpp gpus.cpp kernel_image.cpp locator.cpp sharing.cpp staging.cpp
+  SOURCES census.cpp context.cpp driver.cpp gate.cpp gpus.cpp kernel_image.cpp launches.cpp local.cpp locator.cpp
+          packer.cpp relays.cpp sharing.cpp staging.cpp
   USES shoal_base shoal_datatype shoal_shm ${CMAKE_DL_LIBS})
 
 # Machine code runs on later cards of the same generation. The driver compiles the PTX for any others.
-set(SHOAL_GPU_ARCHITECTURES "75;80;90" CACHE STRING
-  "Compute capabilities to compile the kernels for, the last also as PTX; empty for no kernels")
+set(SHOAL_GPU_ARCHITECTURES all CACHE STRING
+  "Compute capabilities for the kernels, such as 80;90, the last also as PTX; all of the toolkit's; or empty for none")
 find_program(SHOAL_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
 
 set(nvcc_version 0)
@@ -20,12 +21,13 @@ if(nvcc_version VERSION_LESS 12 OR NOT SHOAL_GPU_ARCHITECTURES)
 endif()
 
 message(STATUS "Shoal: GPU kernels for ${SHOAL_GPU_ARCHITECTURES}, by nvcc ${nvcc_version}")
-set(targets)
-foreach(architecture IN LISTS SHOAL_GPU_ARCHITECTURES)
-  list(APPEND targets -gencode=arch=compute_${architecture},code=sm_${architecture})
-endforeach()
-list(GET SHOAL_GPU_ARCHITECTURES -1 newest)
-list(APPEND targets -gencode=arch=compute_${newest},code=compute_${newest})
+if(SHOAL_GPU_ARCHITECTURES STREQUAL "all")
+  set(targets -arch=all-major -Wno-deprecated-gpu-targets --threads=0)
+else()
+  list(TRANSFORM SHOAL_GPU_ARCHITECTURES REPLACE ".+" "-gencode=arch=compute_\\0,code=sm_\\0" OUTPUT_VARIABLE targets)
+  list(GET SHOAL_GPU_ARCHITECTURES -1 newest)
+  list(APPEND targets -gencode=arch=compute_${newest},code=compute_${newest})
+endif()
 
 set(image ${CMAKE_CURRENT_BINARY_DIR}/kernels.fatbin)
 add_custom_command(OUTPUT ${image}

@@ -18,18 +18,19 @@ using Ticket = std::uint64_t;
 
 class Fence;
 
-// Asking the driver about a stream costs as much as five marks, and one later question settles all of them.
-enum class Ask : bool { now, later };
+// When to ask whether the default stream is busy. Asking costs as much as five marks, and one later question
+// settles all of them. A stream-ordered call has a stream of its own, and never asks.
+enum class Ask { now, later, never };
 
 class Context final : public Object {
  public:
   static constexpr Bytes kBounceBytes = 256 * kKiB;
-  static constexpr Bytes kScratchBytes = 16 * kMiB;
 
   // Makes the context current for its lifetime.
   class Scope {
    public:
-    explicit Scope(const Context& context);
+    Scope(const cuda::Driver& driver, cuda::Context handle);
+    explicit Scope(const Context& context) : Scope(context.driver, context.handle) {}
     Scope(const Scope&) = delete;
     ~Scope();
 
@@ -43,41 +44,57 @@ class Context final : public Object {
 
   const cuda::Driver& driver;
   const cuda::Context handle;
+  bool reaches_other_gpus = false;
 
   // Names the GPU alike in all processes, whichever devices they can see. Never 0.
   std::uint64_t gpu() const { return gpu_; }
   Bytes gpu_bytes() const { return gpu_bytes_; }
   // False once the program has destroyed or reset the context, even if the handle has come back.
   bool alive() const;
-  // Loads the kernels on first use. Without them only copy() works.
-  bool has_kernels();
+  // Without them only copy() and copy_by_driver() work.
+  bool has_kernels() const { return has_kernels_; }
+  // Whether one of the program's streams waits for this rank. Freeing and unmapping wait for all streams, and
+  // so must be put off.
+  bool held() const { return held_streams_ > 0; }
 
-  // Marks the work that is on the legacy default stream now. Only with Ask::now can the fence start empty.
-  Result<Fence> fence(Ask ask = Ask::now);
-  // Makes later work on the stream wait for the fence.
+  // Marks the work that is on the legacy default stream now.
+  Result<Fence> fence(Ask ask);
+  // Makes later work on Shoal's stream wait for the fence.
   Error follow(const Fence& fence);
 
   // Ranges that the GPU can reach; a bad one breaks the context.
   Result<Ticket> copy(std::span<const Copy> copies);
   Result<Ticket> swap(std::span<const Copy> pairs);
-  Result<Ticket> fold(FoldArguments& arguments);
-  // Any memory, host memory too, with the ranges checked by the driver.
+  Result<Ticket> fold(const FoldArguments& arguments);
+  Result<Ticket> pack(const PackArguments& arguments);
+  // Any memory, host memory too.
   Result<Ticket> copy_by_driver(std::span<const Copy> copies);
 
   Result<bool> finished(Ticket ticket);
+  // Waits for work, whose start may have failed. Writes to host memory need synchronize() instead.
+  Error complete(Result<Ticket> ticket);
   Error synchronize();
 
-  std::byte* bounce() const { return pinned_ + kCacheLine; }  // pinned, for use under the rank's lock
-  Result<Address> scratch();                                  // on the GPU, for work on the stream
+  std::byte* bounce() const { return pinned_ + kSignalBytes; }  // pinned, for use under the rank's lock
 
  private:
   friend class Fence;
+  friend class Gate;
+
+  // Pinned memory begins with the word that kernels signal, on a line of its own, and the words of gates.
+  static constexpr Bytes kSignalBytes = 64 * kKiB;
 
   Error set_up(int ordinal);
-  void load_kernels();
+  bool load_kernels();
+  Result<Fence> mark(cuda::Stream stream, std::uint64_t number, bool held);
+
+  // launches.cpp
+  Error rehearse();
+  Bytes launch_bytes() const;
   Result<Ticket> move(std::span<const Copy> copies, bool swap);
   template <int kCapacity>
   Error launch_move(cuda::Function kernel, std::span<const Copy> copies, bool swap);
+  Error launch_fold(FoldArguments arguments);
   Error launch(cuda::Function kernel, void* arguments, Signal& signal, int parts, Count blocks_per_part);
   Error abandon(Error cause);
 
@@ -85,20 +102,25 @@ class Context final : public Object {
   std::uint64_t gpu_ = 0;
   Bytes gpu_bytes_ = 0;
   cuda::Stream stream_ = nullptr;
-  std::byte* pinned_ = nullptr;  // begins with the word that kernels signal
+  std::byte* pinned_ = nullptr;
   std::uint64_t pinned_id_ = 0;
-  Address scratch_ = 0;
 
   std::vector<cuda::Event> spare_events_;
-  cuda::Event newest_event_ = nullptr;
+  cuda::Event newest_event_ = nullptr;  // on the default stream; null once it serves another
   std::uint64_t fences_made_ = 0;
-  std::uint64_t fences_passed_ = 0;  // they pass in order
+  std::uint64_t fences_passed_ = 0;  // those on the default stream pass in order
 
-  bool tried_kernels_ = false;
+  Bytes gate_words_end_ = kCacheLine;
+  std::vector<std::uint32_t*> spare_gate_words_;
+  int held_streams_ = 0;
+  int held_blocking_streams_ = 0;  // which the default stream waits for
+
+  bool has_kernels_ = false;
   cuda::Module module_ = nullptr;
   cuda::Function copy_few_ = nullptr;
   cuda::Function copy_many_ = nullptr;
   cuda::Function fold_ = nullptr;
+  cuda::Function pack_ = nullptr;
 
   Ticket issued_ = 0;
   Ticket done_ = 0;
@@ -134,7 +156,7 @@ class Fence {
 
   Ref<Context> context_;
   cuda::Event event_ = nullptr;
-  std::uint64_t number_ = 0;
+  std::uint64_t number_ = 0;  // 0 on any stream but the default one
   bool was_held_ = false;
 };
 

@@ -16,6 +16,7 @@ std::unique_ptr<Driver> Driver::find() {
   };
   bind(driver->error_name, "cuGetErrorName");
   bind(driver->pointer_attributes, "cuPointerGetAttributes");
+  bind(driver->device_count, "cuDeviceGetCount");
   bind(driver->device_get, "cuDeviceGet");
   bind(driver->device_uuid, "cuDeviceGetUuid_v2");
   bind(driver->device_memory, "cuDeviceTotalMem_v2");
@@ -32,6 +33,10 @@ std::unique_ptr<Driver> Driver::find() {
   bind(driver->stream_synchronize, "cuStreamSynchronize");
   bind(driver->stream_is_capturing, "cuStreamIsCapturing");
   bind(driver->stream_wait_event, "cuStreamWaitEvent");
+  bind(driver->stream_context, "cuStreamGetCtx");
+  bind(driver->stream_flags, "cuStreamGetFlags");
+  bind(driver->launch_on_host, "cuLaunchHostFunc");
+  bind(driver->exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
   bind(driver->event_create, "cuEventCreate");
   bind(driver->event_destroy, "cuEventDestroy_v2");
   bind(driver->event_record, "cuEventRecord");
@@ -48,9 +53,12 @@ std::unique_ptr<Driver> Driver::find() {
   bind(driver->module_unload, "cuModuleUnload");
   bind(driver->module_function, "cuModuleGetFunction");
   bind(driver->launch, "cuLaunchKernel");
-  if (complete) return driver;
-  dlclose(library);
-  return nullptr;
+  if (!complete) {
+    dlclose(library);
+    return nullptr;
+  }
+  bind(driver->stream_wait_value, "cuStreamWaitValue32_v2");
+  return driver;
 }
 
 Error Driver::explain(const char* function, Code code) const {

@@ -1,5 +1,6 @@
 // The part of the CUDA driver API that Shoal uses, declared here so that building needs no toolkit. All of
-// it is in driver R470. Shoal never loads or initialises the driver: it uses the one that the program has.
+// it is in driver R470, except where noted. Shoal never loads or initialises the driver: it uses the one that
+// the program has.
 #pragma once
 
 #include <array>
@@ -23,7 +24,13 @@ struct IpcHandle {
 };
 using Uuid = std::array<std::uint64_t, 2>;
 
-enum class Code : int { success = 0, out_of_memory = 2, not_ready = 600, capture_implicit = 906 };
+enum class Code : int {
+  success = 0,
+  out_of_memory = 2,
+  already_mapped = 208,
+  not_ready = 600,
+  capture_implicit = 906
+};
 
 enum class Attribute : int {
   context = 1,
@@ -40,6 +47,8 @@ inline constexpr unsigned kNonBlockingStream = 1;
 inline constexpr unsigned kUntimedEvent = 2;
 inline constexpr unsigned kMappedHostMemory = 2;
 inline constexpr unsigned kLazyPeerAccess = 1;
+inline constexpr unsigned kWaitAtLeast = 0;
+inline constexpr int kRelaxedCapture = 2;
 inline Stream legacy_stream() { return reinterpret_cast<Stream>(1); }
 
 struct Driver {
@@ -55,6 +64,7 @@ struct Driver {
   Code (*error_name)(Code, const char**);
   Code (*pointer_attributes)(unsigned, const Attribute*, void**, Address);
 
+  Code (*device_count)(int*);
   Code (*device_get)(int*, int);
   Code (*device_uuid)(Uuid*, int);
   Code (*device_memory)(std::size_t*, int);
@@ -72,6 +82,11 @@ struct Driver {
   Code (*stream_synchronize)(Stream);
   Code (*stream_is_capturing)(Stream, int*);
   Code (*stream_wait_event)(Stream, Event, unsigned);
+  Code (*stream_context)(Stream, Context*);
+  Code (*stream_flags)(Stream, unsigned*);
+  Code (*stream_wait_value)(Stream, Address, std::uint32_t, unsigned);  // null before R515
+  Code (*launch_on_host)(Stream, void (*)(void*), void*);
+  Code (*exchange_capture_mode)(int*);
   Code (*event_create)(Event*, unsigned);
   Code (*event_destroy)(Event);
   Code (*event_record)(Event, Stream);

@@ -7,7 +7,6 @@ namespace {
 
 // A rank that comes back sooner than this cannot have taken the GPU from another.
 constexpr std::chrono::microseconds kShortestHandOver{80};
-constexpr std::chrono::milliseconds kSweepInterval{10};
 
 }  // namespace
 
@@ -17,9 +16,18 @@ struct Gpus::Page {
     std::atomic<int> user;           // a rank plus one; only a hint
   };
 
-  alignas(kCacheLine) Withdrawals withdrawals;
+  alignas(kCacheLine) Ledger ledger;
   std::array<Seat, shm::kPage / kCacheLine - 1> seats;
 };
+
+void Site::tidy() {
+  constexpr int kMostPostponements = 40;
+  if (!imports.has_surplus() && !relays.has_surplus()) return;
+  auto fence = context->fence(Ask::now);
+  if (fence.ok() && !fence->empty() && ++postponements_ < kMostPostponements) return;
+  postponements_ = 0;
+  trim();
+}
 
 Hull Hull::of(const Buffer& buffer) {
   const Address data = address_of(buffer.data);
@@ -30,21 +38,36 @@ Hull Hull::of(const Buffer& buffer) {
   return {first + std::min<Bytes>(to_last, 0), first + type->true_extent() + std::max<Bytes>(to_last, 0)};
 }
 
-Gpus::Gpus(shm::Node& node, Locator& locator)
+Gpus::Gpus(shm::Node& node, Locator& locator, Census& census, std::function<void()> on_site)
     : locator(locator),
       node_(node),
       page_(*reinterpret_cast<Page*>(node.device_page())),
-      exports_(node, page_.withdrawals, locator) {}
+      census_(census),
+      on_site_(std::move(on_site)),
+      exports_(node, page_.ledger, locator) {}
 
 Gpus::~Gpus() = default;
 
 Result<Region> Gpus::locate(const Buffer& buffer) {
   const Address first = address_of(buffer);
-  const Allocation allocation = locator.allocation_at(first);
+  const Hull hull = Hull::of(buffer);
+  Allocation allocation = locator.allocation_at(first);
   if (allocation.type != cuda::kDeviceMemory)
     return fail(ErrorClass::buffer, "the GPU buffer at {:#x} was freed while it was in use", first);
-  SHOAL_LET(site, site_of(allocation));
-  return Region{site, allocation, Hull::of(buffer)};
+  if (!allocation.context) {
+    SHOAL_LET(handle, context_for_pool(allocation.ordinal));
+    allocation.context = handle;
+    // Adjacent ranges of the virtual memory API may be used as one.
+    while (allocation.base + allocation.bytes < hull.end) {
+      const Allocation next = locator.allocation_at(allocation.base + allocation.bytes);
+      if (next.type != cuda::kDeviceMemory || next.context || next.ordinal != allocation.ordinal ||
+          next.base != allocation.base + allocation.bytes)
+        break;
+      allocation.bytes += next.bytes;
+    }
+  }
+  SHOAL_LET(site, site_in(allocation.context, allocation.ordinal));
+  return Region{site, allocation, hull};
 }
 
 Shared Gpus::share(const Region& region) {
@@ -56,28 +79,30 @@ Result<Fence> Gpus::arrive(Site& site, Ask ask) {
   const Clock::time_point now = Clock::now();
   if (now - last_seen_ > kShortestHandOver) site.note_use();
   last_seen_ = now;
-  if (now > next_sweep_) {
-    exports_.sweep();
-    for (const Ref<Site>& each : sites_)
-      if (each->context->alive()) each->imports.trim();
-    leave();
-    next_sweep_ = last_seen_ + kSweepInterval;
-  }
   return site.context->fence(ask);
 }
 
-Result<Site*> Gpus::site_of(const Allocation& allocation) {
-  cuda::Context handle = allocation.context;
-  if (!handle) {
-    SHOAL_LET(found, context_for_pool(allocation.ordinal));
-    handle = found;
-  }
+void Gpus::tidy() {
+  exports_.sweep();
+  for (const Ref<Site>& site : sites_)
+    if (site->context->alive()) site->tidy();
+  census_.check(*locator.driver());
+}
+
+Result<Site*> Gpus::site_in(cuda::Context handle, int ordinal) {
   for (const Ref<Site>& site : sites_)
     if (site->context->handle == handle && site->context->alive()) return site.get();
 
   std::erase_if(sites_, [](const Ref<Site>& site) { return !site->context->alive(); });
-  SHOAL_LET(context, Context::attach(locator, handle, allocation.ordinal));
-  sites_.push_back(make_ref<Site>(node_, page_.withdrawals, context, user_of(context->gpu())));
+  census_.note(ordinal);
+  census_.check(*locator.driver());
+  SHOAL_LET(context, Context::attach(locator, handle, ordinal));
+  sites_.push_back(make_ref<Site>(node_, page_.ledger, exports_, locator, *context, user_of(context->gpu())));
+  sites_.back()->imports.before_opening = [this] {
+    for (const Ref<Site>& site : sites_)
+      if (site->context->alive()) site->imports.close_freed();
+  };
+  on_site_();
   return sites_.back().get();
 }
 

@@ -5,10 +5,12 @@
 // It takes a rank to have run some if its default stream was busy, or if it was away for about a hand-over.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
-#include "gpu/sharing.hpp"
+#include "gpu/census.hpp"
+#include "gpu/packer.hpp"
 
 namespace shoal::gpu {
 
@@ -26,14 +28,27 @@ struct Hull {
 // A context of the program's in which this rank has been given memory.
 class Site final : public Object {
  public:
-  Site(const shm::Node& node, const Withdrawals& withdrawals, Ref<Context> context, std::atomic<int>& user)
-      : context(std::move(context)),
-        imports(node, withdrawals, *this->context),
+  Site(const shm::Node& node, Ledger& ledger, Exports& exports, const Locator& locator, Context& context,
+       std::atomic<int>& user)
+      : context(&context),
+        imports(node, ledger, context),
+        relays(context, exports, locator),
         rank_(node.rank),
         user_(user) {}
 
   const Ref<Context> context;
   Imports imports;
+  Relays relays;
+  Packer packer{*context, relays};
+
+  // Gives back what exceeds the caps. Not to be called between opening memory and launching work on it.
+  void trim() {
+    imports.trim();
+    relays.trim();
+  }
+
+  // trim(), between calls. It waits for the program's kernels, so a while is allowed for them to end.
+  void tidy();
 
   // The rank that used the GPU last, or -1.
   int last_user() const { return user_.load(std::memory_order_relaxed) - 1; }
@@ -51,6 +66,7 @@ class Site final : public Object {
  private:
   const int rank_;
   std::atomic<int>& user_;
+  int postponements_ = 0;
 };
 
 // Where a buffer lies.
@@ -65,7 +81,8 @@ struct Region {
 
 class Gpus {
  public:
-  Gpus(shm::Node& node, Locator& locator);
+  // `on_site` is called whenever the rank turns out to use another context.
+  Gpus(shm::Node& node, Locator& locator, Census& census, std::function<void()> on_site);
   Gpus(const Gpus&) = delete;
   ~Gpus();
 
@@ -77,23 +94,29 @@ class Gpus {
   Shared share(const Region& region);
 
   // A call with buffers at `site` begins. Its data may be touched once the fence has been passed.
-  Result<Fence> arrive(Site& site, Ask ask = Ask::now);
+  Result<Fence> arrive(Site& site, Ask ask);
   // Such a call is complete.
   void leave() { last_seen_ = Clock::now(); }
+
+  Result<Site*> site_in(cuda::Context handle, int ordinal);
+  // Lets go of memory that has been freed, this rank's and its peers'.
+  void tidy();
+  // Lets go of everything that is not in use.
+  void release() { sites_.clear(); }
 
  private:
   struct Page;
 
-  Result<Site*> site_of(const Allocation& allocation);
   Result<cuda::Context> context_for_pool(int ordinal);
   std::atomic<int>& user_of(std::uint64_t gpu);
 
   shm::Node& node_;
   Page& page_;
+  Census& census_;
+  std::function<void()> on_site_;
   Exports exports_;
   std::vector<Ref<Site>> sites_;
   Clock::time_point last_seen_;
-  Clock::time_point next_sweep_;
 };
 
 }  // namespace shoal::gpu

@@ -35,13 +35,29 @@ SHOAL_KERNEL_INLINE T& at(std::uint64_t address) {
   return *reinterpret_cast<T*>(address);
 }
 
+// The offsets first, first + step, ... below end.
+struct Walk {
+  std::int64_t first;
+  std::int64_t end;
+  std::int64_t step;
+};
+
+// A thread's units of a range. Each block has one stretch of it, so that the blocks which run at one time
+// touch few pages.
+SHOAL_KERNEL_INLINE Walk walk(Thread thread, std::int64_t bytes, std::int64_t unit) {
+  const std::int64_t step = kBlockThreads * unit;
+  const std::int64_t round = thread.count * unit;
+  const std::int64_t stretch = bytes <= round ? step : (bytes + round - 1) / round * step;
+  const std::int64_t begin = thread.index / kBlockThreads * stretch;
+  return {begin + thread.index % kBlockThreads * unit, begin + stretch < bytes ? begin + stretch : bytes,
+          step};
+}
+
 template <class Unit>
-SHOAL_KERNEL_INLINE void move_units(std::uint64_t to, std::uint64_t from, std::int64_t bytes, bool swap,
-                                    Thread thread) {
-  const std::int64_t step = thread.count * std::int64_t{sizeof(Unit)};
+SHOAL_KERNEL_INLINE void move_units(std::uint64_t to, std::uint64_t from, Walk units_of_thread, bool swap) {
+  auto [first, bytes, step] = units_of_thread;
   SHOAL_KEEP_LOOP
-  for (std::int64_t first = thread.index * std::int64_t{sizeof(Unit)}; first < bytes;
-       first += kLoadsInFlight * step) {
+  for (; first < bytes; first += kLoadsInFlight * step) {
     Unit units[kLoadsInFlight] = {};
     SHOAL_UNROLL
     for (int i = 0; i < kLoadsInFlight; ++i)
@@ -71,9 +87,9 @@ SHOAL_KERNEL_INLINE Split split(std::uint64_t address, std::int64_t bytes, std::
 template <class Unit>
 SHOAL_KERNEL_INLINE void move(Copy copy, bool swap, Thread thread) {
   const auto [head, tail] = split(copy.to, copy.bytes, sizeof(Unit));
-  move_units<Unit>(copy.to + head, copy.from + head, tail - head, swap, thread);
+  move_units<Unit>(copy.to + head, copy.from + head, walk(thread, tail - head, sizeof(Unit)), swap);
   const std::int64_t offset = thread.index < head ? thread.index : thread.index - head + tail;
-  if (offset < copy.bytes) move_units<std::uint8_t>(copy.to + offset, copy.from + offset, 1, swap, {0, 0, 1});
+  if (offset < copy.bytes) move_units<std::uint8_t>(copy.to + offset, copy.from + offset, {0, 1, 1}, swap);
 }
 
 template <int kCapacity>
@@ -88,6 +104,33 @@ SHOAL_KERNEL_INLINE void copy(const CopyArguments<kCapacity>& arguments, Thread 
     move<std::uint32_t>(copy, arguments.swap, thread);
   else
     move<std::uint8_t>(copy, arguments.swap, thread);
+}
+
+template <class Unit>
+SHOAL_KERNEL_INLINE void pack_units(const PackArguments& arguments, Thread thread) {
+  const LayoutNode* nodes = arguments.nodes != 0 ? &at<LayoutNode>(arguments.nodes) : arguments.few_nodes;
+  const auto* tables = reinterpret_cast<const std::int64_t*>(arguments.tables);
+  const Walk units = walk(thread, arguments.bytes, sizeof(Unit));
+  SHOAL_KEEP_LOOP
+  for (std::int64_t done = units.first; done < units.end; done += units.step) {
+    Unit& spread =
+        at<Unit>(arguments.first + find_run(arguments.root, nodes, tables, arguments.offset + done).offset);
+    Unit& packed = at<Unit>(arguments.packed + done);
+    (arguments.unpack ? spread : packed) = arguments.unpack ? packed : spread;
+  }
+}
+
+SHOAL_KERNEL_INLINE void pack(const PackArguments& arguments, Thread thread) {
+  if (arguments.unit == kVectorBytes)
+    pack_units<Vector>(arguments, thread);
+  else if (arguments.unit == 8)
+    pack_units<std::uint64_t>(arguments, thread);
+  else if (arguments.unit == 4)
+    pack_units<std::uint32_t>(arguments, thread);
+  else if (arguments.unit == 2)
+    pack_units<std::uint16_t>(arguments, thread);
+  else
+    pack_units<std::uint8_t>(arguments, thread);
 }
 
 // The bytes of the result that a thread's part covers, and the outputs that get them.
@@ -107,7 +150,8 @@ struct Unaligned {
 // The values that one access of type `Unit` holds, widened.
 template <class O, class Unit>
 struct Lanes {
-  static constexpr int kCount = sizeof(Unit) / sizeof(typename O::Stored);
+  static constexpr int kLaneBytes = sizeof(typename O::Stored);
+  static constexpr int kCount = sizeof(Unit) / kLaneBytes;
   struct Stored {
     typename O::Stored values[kCount];
   };
@@ -137,10 +181,9 @@ SHOAL_KERNEL_OUTLINE void fold_units(const FoldArguments& arguments, Share share
                                      std::int64_t end, Thread thread) {
   const int inputs = arguments.input_count;
   const bool prefixes = arguments.spread == Spread::prefixes;
-  const std::int64_t step = thread.count * std::int64_t{sizeof(Unit)};
+  const Walk units = walk(thread, end - begin, sizeof(Unit));
   SHOAL_KEEP_LOOP
-  for (std::int64_t offset = begin + thread.index * std::int64_t{sizeof(Unit)}; offset < end;
-       offset += step) {
+  for (std::int64_t offset = begin + units.first; offset < begin + units.end; offset += units.step) {
     Lanes<O, Unit> total = {};
     Unit loaded[kDepth] = {};
     SHOAL_KEEP_LOOP

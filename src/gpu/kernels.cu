@@ -6,40 +6,63 @@ namespace {
 
 __device__ unsigned finished_blocks;
 
-__device__ Thread this_thread() {
-  return {static_cast<int>(blockIdx.x), std::int64_t{blockIdx.y} * kBlockThreads + threadIdx.x,
+// Every other launch goes from back to front, and so starts on what the caches hold if it has the same
+// buffers as the last. That matters most for addresses: an H100 slows down beyond 512 MB of other processes'
+// memory.
+__device__ Thread this_thread(Signal signal) {
+  const std::int64_t block = signal.ticket % 2 == 0 ? blockIdx.y : gridDim.y - 1 - blockIdx.y;
+  return {static_cast<int>(blockIdx.x), block * kBlockThreads + threadIdx.x,
           std::int64_t{gridDim.y} * kBlockThreads};
+}
+
+// Data that stays on this GPU needs only the cheaper fence to be seen by all later work.
+__device__ void make_visible(Signal signal) {
+  if (signal.remote)
+    __threadfence_system();
+  else
+    __threadfence();
 }
 
 __device__ void finish(Signal signal) {
   __syncthreads();
   if (threadIdx.x != 0) return;
-  // The data stays on this GPU, where a fence of this scope makes it visible to all later work.
-  __threadfence();
+  make_visible(signal);
   const unsigned last = gridDim.x * gridDim.y - 1;
   if (last > 0) {
     if (atomicInc(&finished_blocks, last) != last) return;
-    __threadfence();
+    make_visible(signal);
   }
   at<volatile std::uint64_t>(signal.word) = signal.ticket;
 }
 
 }  // namespace
 
+// Spares each thread a copy of the arguments, on the GPUs that can.
+#if __CUDA_ARCH__ >= 700
+#define SHOAL_ARGUMENTS const __grid_constant__
+#else
+#define SHOAL_ARGUMENTS const
+#endif
+
 #define SHOAL_KERNEL extern "C" __global__ void __launch_bounds__(kBlockThreads, 4)
 
-SHOAL_KERNEL shoal_copy_few(const __grid_constant__ CopyArguments<kFewCopies> arguments) {
-  copy(arguments, this_thread());
+SHOAL_KERNEL shoal_copy_few(SHOAL_ARGUMENTS CopyArguments<kFewCopies> arguments) {
+  copy(arguments, this_thread(arguments.signal));
   finish(arguments.signal);
 }
 
-SHOAL_KERNEL shoal_copy_many(const __grid_constant__ CopyArguments<kManyCopies> arguments) {
-  copy(arguments, this_thread());
+SHOAL_KERNEL shoal_copy_many(SHOAL_ARGUMENTS CopyArguments<kManyCopies> arguments) {
+  copy(arguments, this_thread(arguments.signal));
   finish(arguments.signal);
 }
 
-SHOAL_KERNEL shoal_fold(const __grid_constant__ FoldArguments arguments) {
-  fold(arguments, this_thread());
+SHOAL_KERNEL shoal_fold(SHOAL_ARGUMENTS FoldArguments arguments) {
+  fold(arguments, this_thread(arguments.signal));
+  finish(arguments.signal);
+}
+
+SHOAL_KERNEL shoal_pack(SHOAL_ARGUMENTS PackArguments arguments) {
+  pack(arguments, this_thread(arguments.signal));
   finish(arguments.signal);
 }
 

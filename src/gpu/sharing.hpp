@@ -4,6 +4,7 @@
 // record still holds the identity for which it was opened.
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 #include <vector>
 
@@ -17,6 +18,7 @@ namespace shoal::gpu {
 struct alignas(kCacheLine) Record {
   std::atomic<std::uint64_t> id;  // publishes nothing
   int owner;
+  std::uint64_t gpu;
   cuda::Context context;
   Address base;
   Bytes bytes;
@@ -31,13 +33,16 @@ struct Shared {
   explicit operator bool() const { return record != 0; }
 };
 
-// Counts the records that any rank of the node has withdrawn, and publishes their `id` of 0.
-using Withdrawals = std::atomic<std::uint64_t>;
+// What the ranks of a node keep about sharing. All zeros at first.
+struct Ledger {
+  std::atomic<std::uint64_t> withdrawals;  // of records, by any rank; publishes their `id` of 0
+  std::atomic<bool> refusal_reported;
+};
 
 class Exports {
  public:
-  Exports(shm::Node& node, Withdrawals& withdrawals, const Locator& locator)
-      : node_(node), withdrawals_(withdrawals), locator_(locator) {}
+  Exports(shm::Node& node, Ledger& ledger, const Locator& locator)
+      : node_(node), ledger_(ledger), locator_(locator) {}
   Exports(const Exports&) = delete;
 
   // The allocation's record, or 0 if the driver refuses.
@@ -49,7 +54,7 @@ class Exports {
   shm::Offset take_record();
 
   shm::Node& node_;
-  Withdrawals& withdrawals_;
+  Ledger& ledger_;
   const Locator& locator_;
   std::unordered_map<std::uint64_t, shm::Offset> records_;  // by the allocation's identity
   std::vector<shm::Offset> spare_;
@@ -59,14 +64,30 @@ class Exports {
 // so their total is capped.
 class Imports {
  public:
-  Imports(const shm::Node& node, const Withdrawals& withdrawals, Context& context)
-      : node_(node), withdrawals_(withdrawals), context_(context) {}
+  // Keeps all mappings open for its lifetime.
+  class Pin {
+   public:
+    explicit Pin(Imports& imports) : imports_(imports) { ++imports_.pins_; }
+    Pin(const Pin&) = delete;
+    ~Pin() { --imports_.pins_; }
+
+   private:
+    Imports& imports_;
+  };
+
+  Imports(const shm::Node& node, Ledger& ledger, Context& context)
+      : node_(node), ledger_(ledger), context_(context) {}
   Imports(const Imports&) = delete;
   ~Imports();
 
+  // Has every context close_freed(). A new allocation cannot be opened while one that lay in its place is.
+  std::function<void()> before_opening;
+
   // The address in this context, or 0 if it cannot be had. Valid until trim(), or until the owner frees it.
   Address open(const Shared& shared);
-  // Closes the mappings of freed memory, and the least recently used ones beyond the cap.
+  bool has_surplus();
+  void close_freed();
+  // Also closes the least recently used mappings beyond the cap.
   void trim();
 
  private:
@@ -78,14 +99,19 @@ class Imports {
   };
   using Mappings = std::unordered_map<shm::Offset, Mapping>;  // by record
 
-  void close_freed();
-  Mappings::iterator close(Mappings::iterator mapping);
+  bool over_cap() const;
+  void drop_freed();
+  Mappings::iterator drop(Mappings::iterator mapping);
+  void close_dropped();
+  void report_refusal(const Record& record, cuda::Code code) const;
 
   const shm::Node& node_;
-  const Withdrawals& withdrawals_;
+  Ledger& ledger_;
   Context& context_;
   Mappings mappings_;
+  std::vector<Address> dropped_;  // still open while the context is held
   Bytes bytes_ = 0;
+  int pins_ = 0;
   std::uint64_t uses_ = 0;
   std::uint64_t withdrawals_seen_ = 0;
 };

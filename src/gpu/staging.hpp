@@ -10,15 +10,16 @@
 namespace shoal::gpu {
 
 // Buffer::pack and Buffer::unpack, for a buffer in GPU memory.
-Error read(Gpus& gpus, const Buffer& buffer, Bytes offset, std::byte* to, Bytes length);
-Error write(Gpus& gpus, const Buffer& buffer, Bytes offset, const std::byte* from, Bytes length);
+Error read(Gpus& gpus, const Buffer& buffer, Bytes offset, std::byte* to, Bytes length, Ask ask = Ask::now);
+Error write(Gpus& gpus, const Buffer& buffer, Bytes offset, const std::byte* from, Bytes length,
+            Ask ask = Ask::now);
 
 // Host memory that stands in for the buffers of one argument, laid out as they are, so that host code can
 // run with nothing changed but the argument's address. Only the pages that they touch take any memory.
 class Mirror {
  public:
   // The mirror does nothing, and shifts no address, unless one of `buffers` is on a GPU.
-  static Result<Mirror> of(Gpus& gpus, std::span<const Buffer> buffers);
+  static Result<Mirror> of(Gpus& gpus, std::span<const Buffer> buffers, Ask ask = Ask::now);
 
   Mirror(Mirror&& other) noexcept;
   ~Mirror();
@@ -30,10 +31,11 @@ class Mirror {
   Error store(const Buffer& buffer) const;
 
  private:
-  explicit Mirror(Gpus& gpus) : gpus_(gpus) {}
+  Mirror(Gpus& gpus, Ask ask) : gpus_(gpus), ask_(ask) {}
   Error exchange(const Buffer& buffer, bool load) const;
 
   Gpus& gpus_;
+  Ask ask_;
   void* memory_ = nullptr;
   std::size_t bytes_ = 0;
   Address distance_ = 0;

@@ -2,25 +2,61 @@
 
 #include "gpu/staging.hpp"
 #include "p2p/device_copier.hpp"
+#include "p2p/device_helper.hpp"
 #include "p2p/engine.hpp"
 
 namespace shoal::p2p {
+namespace {
 
-Device::Device(Engine& engine) : engine_(engine) {}
+gpu::Ask ask_for(bool stream_ordered) { return stream_ordered ? gpu::Ask::never : gpu::Ask::now; }
+
+}  // namespace
+
+Device::Device(Engine& engine) : census(engine.node.rank), engine_(engine) {}
 
 Device::~Device() = default;
 
+// Without the helper, freed memory is still let go whenever its owner exports more.
 gpu::Gpus& Device::gpus() {
-  if (!gpus_) gpus_ = std::make_unique<gpu::Gpus>(engine_.node, locator);
+  if (!gpus_)
+    gpus_ = std::make_unique<gpu::Gpus>(engine_.node, locator, census,
+                                        [this] { static_cast<void>(start_helper()); });
   return *gpus_;
 }
 
-Error Device::read(const Buffer& buffer, Bytes offset, std::byte* to, Bytes length) {
-  return gpu::read(gpus(), buffer, offset, to, length);
+Error Device::start_helper() {
+  if (helper_) return {};
+  SHOAL_LET(helper, DeviceHelper::start(engine_, [this] {
+              if (copier_ && copier_->hook.linked()) copier_->advance();
+              gpus_->tidy();
+            }));
+  helper_ = std::move(helper);
+  return {};
 }
 
-Error Device::write(const Buffer& buffer, Bytes offset, const std::byte* from, Bytes length) {
-  return gpu::write(gpus(), buffer, offset, from, length);
+void Device::drain_streams() {
+  engine_.wait_until([&] { return !helper_ || !helper_->has_duties(); });
+}
+
+void Device::finalize() {
+  take_census();
+  if (!gpus_) return;
+  drain_streams();
+  helper_.reset();
+  gpus_->release();
+}
+
+void Device::take_census() {
+  if (const cuda::Driver* driver = locator.driver()) census.check(*driver);
+}
+
+Error Device::read(const Buffer& buffer, Bytes offset, std::byte* to, Bytes length, bool stream_ordered) {
+  return gpu::read(gpus(), buffer, offset, to, length, ask_for(stream_ordered));
+}
+
+Error Device::write(const Buffer& buffer, Bytes offset, const std::byte* from, Bytes length,
+                    bool stream_ordered) {
+  return gpu::write(gpus(), buffer, offset, from, length, ask_for(stream_ordered));
 }
 
 void Device::begin(Transfer& transfer) {
@@ -35,7 +71,8 @@ Bytes Device::describe(Transfer& send, std::span<std::byte, kLargestNote> note) 
 }
 
 bool Device::accept(Transfer& receive, std::span<const std::byte> note) {
-  return receive.passage && copier_->accept(*receive.passage, note);
+  if (receive.passage) copier_->accept(*receive.passage, note);
+  return receive.passage != nullptr;
 }
 
 void Device::handle(int /*peer*/, std::span<const std::byte> packet) { copier_->handle(packet); }

@@ -6,7 +6,7 @@
 #include <memory>
 #include <span>
 
-#include "gpu/locator.hpp"
+#include "gpu/census.hpp"
 #include "p2p/transfer.hpp"
 
 namespace shoal::gpu {
@@ -16,6 +16,7 @@ class Gpus;
 namespace shoal::p2p {
 
 class DeviceCopier;
+class DeviceHelper;
 
 class Device {
  public:
@@ -24,14 +25,24 @@ class Device {
   ~Device();
 
   gpu::Locator locator;
+  gpu::Census census;
   gpu::Gpus& gpus();  // made on first use
+
+  Error start_helper();
+  DeviceHelper& helper() const { return *helper_; }
+  void take_census();
+
+  void drain_streams();
+  // When the last use of MPI ends. A later session starts afresh.
+  void finalize();
 
   // Whether the buffer is memory that the host must not touch. On the path of every message.
   bool holds(const Buffer& buffer) { return locator.holds(buffer); }
 
   // Buffer::pack and Buffer::unpack for such a buffer. The copy is complete on return.
-  Error read(const Buffer& buffer, Bytes offset, std::byte* to, Bytes length);
-  Error write(const Buffer& buffer, Bytes offset, const std::byte* from, Bytes length);
+  Error read(const Buffer& buffer, Bytes offset, std::byte* to, Bytes length, bool stream_ordered = false);
+  Error write(const Buffer& buffer, Bytes offset, const std::byte* from, Bytes length,
+              bool stream_ordered = false);
 
   // A transfer with such a buffer is being started, or finished.
   void begin(Transfer& transfer);
@@ -52,6 +63,7 @@ class Device {
   Engine& engine_;
   std::unique_ptr<gpu::Gpus> gpus_;
   std::unique_ptr<DeviceCopier> copier_;
+  std::unique_ptr<DeviceHelper> helper_;
 };
 
 }  // namespace shoal::p2p

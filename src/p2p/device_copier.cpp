@@ -46,24 +46,27 @@ bool is_receive(const Passage& passage) { return passage.transfer.mode == Mode::
 
 // A failure here is met again, and reported, when the data is staged.
 void DeviceCopier::begin(Transfer& transfer) {
-  if (transfer.buffer.layout) return;
   auto region = gpus_.locate(transfer.buffer);
   if (!region.ok() || !region->inside_allocation()) return;
   const bool sends = transfer.mode != Mode::receive;
-  auto fence = gpus_.arrive(*region->site, sends && sends_ < kPromptSends ? gpu::Ask::now : gpu::Ask::later);
+  const gpu::Ask ask = sends && sends_ < kPromptSends ? gpu::Ask::now : gpu::Ask::later;
+  auto fence = gpus_.arrive(*region->site, transfer.stream_ordered ? gpu::Ask::never : ask);
   if (!fence.ok()) return;
 
-  const gpu::Shared own = gpus_.share(*region);
+  gpu::Shared own = transfer.buffer.layout ? gpu::Shared() : gpus_.share(*region);
+  gpu::Relays::Lease relay;
+  if (sends && !own) {
+    relay = region->site->relays.take(transfer.buffer.bytes);
+    own = relay.shared();
+  }
   const Claim claim = sends && own ? make_claim() : Claim{};
   if (sends && claim.word == 0) return;
 
-  transfer.passage =
-      engine_.pool.make<Passage>(Passage{transfer, std::move(*region), std::move(*fence), claim, own});
+  transfer.passage = engine_.pool.make<Passage>(
+      Passage{transfer, std::move(*region), std::move(*fence), claim, own, std::move(relay)});
+  Passage& passage = *transfer.passage;
   if (sends) ++sends_;
-  if (!transfer.passage->fence.empty())
-    watch(*transfer.passage);
-  else if (sends)
-    word(claim).store(claim.serial, std::memory_order_relaxed);
+  if (!passage.fence.empty() || (sends && !make_ready(passage))) watch(passage);
 }
 
 void DeviceCopier::end(Transfer& transfer) {
@@ -75,6 +78,13 @@ void DeviceCopier::end(Transfer& transfer) {
     spare_words_.push_back(passage->claim.word);
     --sends_;
   }
+  if (passage->relay) {
+    gpu::Site& site = *passage->region.site;
+    // A send that was cancelled may still be being packed.
+    if (!passage->ready) static_cast<void>(site.context->synchronize());
+    passage->relay = {};
+    site.relays.trim();
+  }
   engine_.pool.destroy(passage);
 }
 
@@ -84,15 +94,14 @@ Bytes DeviceCopier::describe(const Passage& send, std::span<std::byte, kLargestN
   return sizeof fields;
 }
 
-bool DeviceCopier::accept(Passage& receive, std::span<const std::byte> note) {
+void DeviceCopier::accept(Passage& receive, std::span<const std::byte> note) {
   const auto fields = load<Note>(note);
-  if (fields.gpu != receive.region.site->context->gpu()) return false;
+  if (fields.gpu != receive.region.site->context->gpu()) receive.own = {};
   receive.remote = fields.source;
   receive.claim = fields.claim;
   receive.partner = receive.transfer.partner;
   receive.bytes = std::min(receive.transfer.length, receive.transfer.buffer.bytes);
   watch(receive);
-  return true;
 }
 
 void DeviceCopier::handle(std::span<const std::byte> packet) {
@@ -150,12 +159,30 @@ bool DeviceCopier::advance() {
   return moved;
 }
 
+// Offers the claim if the data is ready, or never will be, and says whether it did.
+bool DeviceCopier::make_ready(Passage& send) {
+  gpu::Site& site = *send.region.site;
+  Error error = site.poll(send.fence);
+  if (!send.fence.empty()) return false;
+  if (send.relay && !error && send.ticket == 0) {
+    const gpu::Packing packing{send.transfer.buffer, send.relay.address(), send.transfer.buffer.bytes};
+    site.note_use();
+    auto ticket = site.packer.start({&packing, 1}, gpu::Direction::pack);
+    if (!(error = ticket.take_error())) send.ticket = *ticket;
+  }
+  if (send.relay && !error) {
+    auto finished = site.context->finished(send.ticket);
+    if (!(error = finished.take_error()) && !*finished) return false;
+  }
+  word(send.claim).store(send.claim.serial + (error ? 1 : 0), std::memory_order_release);
+  send.transfer.error = std::move(error);
+  return send.ready = true;
+}
+
 bool DeviceCopier::advance_send(Passage& send) {
   gpu::Site& site = *send.region.site;
-  if (!send.fence.empty()) {
-    send.transfer.error = site.poll(send.fence);
-    if (!send.fence.empty()) return false;
-    word(send.claim).store(send.claim.serial + (send.transfer.error ? 1 : 0), std::memory_order_relaxed);
+  if (!send.ready) {
+    if (!make_ready(send)) return false;
     engine_.node.wake(send.transfer.peer);
   }
   send.hook.unlink();
@@ -178,7 +205,7 @@ bool DeviceCopier::advance_receive(Passage& receive) {
   }
   const std::uint64_t state = word(receive.claim).load(std::memory_order_relaxed);
   if (state == receive.claim.serial + 1) {
-    conclude(receive, fail(ErrorClass::other, "the sender's earlier work on its default stream failed"));
+    conclude(receive, fail(ErrorClass::other, "CUDA failed on the sending rank, which reports the cause"));
     return true;
   }
   if (state != receive.claim.serial) return false;
@@ -201,10 +228,16 @@ bool DeviceCopier::advance_receive(Passage& receive) {
 
   if (!take(receive.claim)) return false;
   receive.hook.unlink();
-  if (const gpu::Address source = site.imports.open(receive.remote))
-    add_to_batch(receive, receive.region.hull.begin, source);
-  else
+  const gpu::Address source = site.imports.open(receive.remote);
+  if (source == 0) {
     engine_.clear(transfer);
+  } else if (!transfer.buffer.layout) {
+    add_to_batch(receive, receive.region.hull.begin, source);
+  } else {
+    const gpu::Packing packing{transfer.buffer, source, receive.bytes};
+    auto ticket = site.packer.start({&packing, 1}, gpu::Direction::unpack);
+    fly(receive, ticket);
+  }
   return true;
 }
 
@@ -216,20 +249,24 @@ void DeviceCopier::add_to_batch(Passage& passage, gpu::Address to, gpu::Address 
 
 void DeviceCopier::launch_batch() {
   if (batch_.empty()) return;
-  gpu::Site& site = *batch_.front()->region.site;
-  site.note_use();
-  auto ticket = site.context->copy(copies_);
+  auto ticket = batch_.front()->region.site->context->copy(copies_);
   copies_.clear();
-  const Error error = ticket.take_error();
   for (Passage& passage : batch_) {
-    if (error) {
-      conclude(passage, error.copy());
-      continue;
-    }
-    passage.ticket = *ticket;
     passage.hook.unlink();
-    flying_.push_back(passage.hook, passage);
+    fly(passage, ticket);
   }
+}
+
+// The passage's copy has been launched, or has failed to be.
+void DeviceCopier::fly(Passage& passage, Result<gpu::Ticket>& ticket) {
+  if (!ticket.ok()) {
+    Error error = ticket.take_error();
+    ticket = error.copy();
+    return conclude(passage, std::move(error));
+  }
+  passage.region.site->note_use();
+  passage.ticket = *ticket;
+  flying_.push_back(passage.hook, passage);
 }
 
 bool DeviceCopier::land_copies() {

@@ -1,9 +1,10 @@
-// Messages from GPU memory to memory on the same GPU, each moved by one side in one copy.
+// Messages from GPU memory to GPU memory, each moved by one side in one copy. Data that is not contiguous, or
+// that peers cannot open, the sender first packs into a relay.
 //
-// The receiver decides. It pulls the data, unless the sender used the GPU last; then it asks the sender to
-// push, and pulls after all if the sender does not come back to MPI in time. A word of shared memory settles
-// who copies, and whoever does tells the other when it is done. Copies that are ready together share a
-// launch.
+// The receiver decides. It pulls the data, unless the two share a GPU that the sender used last; then it asks
+// the sender to push, and pulls after all if the sender does not come back to MPI in time. A word of shared
+// memory settles who copies, and whoever does tells the other when it is done. Copies that are ready together
+// share a launch.
 #pragma once
 
 #include <vector>
@@ -28,14 +29,16 @@ struct Passage {
   gpu::Region region;
   gpu::Fence fence;
   Claim claim;
-  gpu::Shared own;
+  gpu::Shared own;  // nothing, for a receive that cannot be pushed to
+  gpu::Relays::Lease relay;
+  bool ready = false;  // a send whose claim has been offered
   gpu::Shared remote;
   Error failure;  // of a receive's fence
   Token partner = 0;
   Bytes bytes = 0;
   bool asked = false;  // the receiver has asked for a push
   gpu::Clock::time_point deadline;
-  gpu::Ticket ticket = 0;
+  gpu::Ticket ticket = 0;  // of its packing, and then of its copy
   Hook<Passage> hook;
 };
 
@@ -47,11 +50,12 @@ class DeviceCopier final : public Activity {
   void begin(Transfer& transfer);
   void end(Transfer& transfer);
   Bytes describe(const Passage& send, std::span<std::byte, kLargestNote> note) const;
-  bool accept(Passage& receive, std::span<const std::byte> note);
+  void accept(Passage& receive, std::span<const std::byte> note);
   void handle(std::span<const std::byte> packet);
 
- private:
   bool advance() override;
+
+ private:
   int awaited() const override { return kClock; }
 
   std::atomic<std::uint64_t>& word(const Claim& claim) const;
@@ -59,10 +63,12 @@ class DeviceCopier final : public Activity {
   bool take(const Claim& claim) const;
 
   void watch(Passage& passage);
+  bool make_ready(Passage& send);
   bool advance_send(Passage& send);
   bool advance_receive(Passage& receive);
   void add_to_batch(Passage& passage, gpu::Address to, gpu::Address from);
   void launch_batch();
+  void fly(Passage& passage, Result<gpu::Ticket>& ticket);
   bool land_copies();
   void conclude(Passage& passage, Error error);
 

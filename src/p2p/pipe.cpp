@@ -78,7 +78,7 @@ void Engine::fill_piece(Transfer& send, Bytes length) {
   std::byte* to = send.pipe->data() + (send.moved & (send.capacity - 1));
   if (!send.on_device) [[likely]] {
     copy_in(send.buffer, send.moved, to, length);
-  } else if (Error error = device.read(send.buffer, send.moved, to, length)) {
+  } else if (Error error = device.read(send.buffer, send.moved, to, length, send.stream_ordered)) {
     send.error = std::move(error);
     send.pipe->spoilt.store(true, std::memory_order_relaxed);
   }

@@ -77,7 +77,7 @@ void Engine::store(Transfer& receive, Bytes offset, const std::byte* from, Bytes
   if (length <= 0) return;
   if (!receive.on_device) [[likely]]
     copy_out(node.tuning, receive.buffer, offset, from, length);
-  else if (Error error = device.write(receive.buffer, offset, from, length))
+  else if (Error error = device.write(receive.buffer, offset, from, length, receive.stream_ordered))
     receive.error = std::move(error);
 }
 

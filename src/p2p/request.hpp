@@ -18,9 +18,10 @@ struct Status {
 
 class Request : public Object {
  public:
-  bool complete = false;    // set by the core; `status` and `error` are then final
-  bool active = false;      // set by start(); cleared by the call that reports completion to the program
-  bool persistent = false;  // stays allocated after that call, and can be started again
+  bool complete = false;        // set by the core; `status` and `error` are then final
+  bool active = false;          // set by start(); cleared by the call that reports completion to the program
+  bool persistent = false;      // stays allocated after that call, and can be started again
+  bool stream_ordered = false;  // follows a stream of its own, and not the default one
   Status status;
   Error error;
   Ref<Object> owner;  // whose error handler applies: a communicator, later a window or file

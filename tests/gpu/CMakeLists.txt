@@ -1,13 +1,31 @@
-# The double is found in place of the real driver through LD_LIBRARY_PATH.
-add_library(cuda_double SHARED double/contexts.cpp double/kernels.cpp double/memory.cpp)
-target_link_libraries(cuda_double PRIVATE shoal_options Threads::Threads)
+add_library(cuda_double_core OBJECT double/contexts.cpp double/kernels.cpp double/memory.cpp)
+target_link_libraries(cuda_double_core PUBLIC shoal_options Threads::Threads)
 # Kernels read the same memory as several types.
-target_compile_options(cuda_double PRIVATE -O1 -g0 -fno-strict-aliasing)
-set_target_properties(cuda_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET hidden
-                                             LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/double)
+target_compile_options(cuda_double_core PUBLIC -O1 -g0 -fno-strict-aliasing)
+set_target_properties(cuda_double_core PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
+# Each of these is found in place of the real library, through LD_LIBRARY_PATH.
+function(shoal_stand_in target output directory)
+  add_library(${target} SHARED ${ARGN})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${output} SOVERSION 1 CXX_VISIBILITY_PRESET hidden
+                                             LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${directory})
+endfunction()
+
+shoal_stand_in(cuda_double cuda double double/recent.cpp)
+shoal_stand_in(cuda_double_old cuda old_double $<TARGET_OBJECTS:cuda_double_core>)
+target_link_libraries(cuda_double PRIVATE cuda_double_core)
+target_link_libraries(cuda_double_old PRIVATE Threads::Threads)
+
+# Shoal as it is built without the toolkit: this copy of kernel_image.cpp comes before the one in shoal_gpu.
+set(abi_tables ${PROJECT_BINARY_DIR}/bindings/generated/standard_tables.cpp)
+set_source_files_properties(${abi_tables} PROPERTIES GENERATED ON)
+shoal_stand_in(shoal_mpi_without_kernels mpi_abi without_kernels
+  ${PROJECT_SOURCE_DIR}/src/gpu/kernel_image.cpp ${PROJECT_SOURCE_DIR}/bindings/abis/standard.cpp ${abi_tables})
+target_link_libraries(shoal_mpi_without_kernels PRIVATE shoal_bindings)
+target_link_options(shoal_mpi_without_kernels PRIVATE $<TARGET_PROPERTY:shoal_mpi,LINK_OPTIONS>)
 
 add_executable(gpu_checks program/collectives.cpp program/cuda.cpp program/hazards.cpp program/main.cpp
-                          program/messages.cpp program/partitions.cpp)
+                          program/messages.cpp program/partitions.cpp program/streams.cpp)
 target_sources(gpu_checks PRIVATE program/files.cpp program/windows.cpp)
 target_link_libraries(gpu_checks PRIVATE shoal_options shoal_mpi Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(gpu_checks PRIVATE -O1 -g0)

@@ -1,7 +1,5 @@
 """Runs the checks of program/ on the test double of the CUDA driver, and on a real GPU where there is one."""
 
-import re
-
 import pytest
 
 NO_GPU = 77
@@ -9,22 +7,24 @@ NO_GPU = 77
 
 @pytest.fixture(scope="module")
 def checks(build, run):
-    """checks(ranks, *options, on_double=True, refuse="") runs the whole program."""
+    """checks(ranks, *options) runs the whole program, with the stand-ins of the directories in `using`."""
     directory = build / "tests" / "gpu"
     of_build = (directory / "options").read_text().split()
 
-    def run_checks(ranks, *options, on_double=True, refuse=""):
-        env = {"LD_LIBRARY_PATH": directory / "double", "DOUBLE_REFUSE": refuse} if on_double else {}
-        return run("-n", ranks, directory / "gpu_checks", *of_build, *options, env=env)
+    def run_checks(ranks, *options, using=("double",), refuse=""):
+        path = ":".join(str(directory / name) for name in using)
+        env = {"LD_LIBRARY_PATH": path, "DOUBLE_REFUSE": refuse} if using else {}
+        return run("--substitute=off", "-n", ranks, directory / "gpu_checks", *of_build, *options, env=env)
 
     return run_checks
 
 
-def assert_passed(result):
+def assert_passed(result, notice=None):
     assert result.returncode == 0, result.stdout + result.stderr
-    # One case has more room than its blocks need.
-    assert re.fullmatch("(shoal: note: in MPI_Scatter .*\n)?", result.stderr)
     assert "passed the_device_is_reset_between_calls" in result.stdout  # the last check
+    # One case has more room than its blocks need.
+    lines = [line for line in result.stderr.splitlines() if not line.startswith("shoal: note: in MPI_Scatter ")]
+    assert [notice is not None and notice in line for line in lines] == ([True] if notice else [])
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 3, 5])
@@ -32,13 +32,26 @@ def test_ranks_share_a_gpu(checks, ranks):
     assert_passed(checks(ranks))
 
 
-def test_ranks_have_different_gpus(checks):
-    assert_passed(checks(3, "--spread"))
+@pytest.mark.parametrize("ranks", [2, 5])
+def test_ranks_reach_each_others_gpus(checks, ranks):
+    assert_passed(checks(ranks, "--spread"))
 
 
-@pytest.mark.parametrize("refused", ["export", "open"])
-def test_memory_cannot_be_shared(checks, refused):
-    assert_passed(checks(2, "--staged", refuse=refused))
+def test_enqueued_calls_stay_on_the_gpu(checks):
+    result = checks(3, "streams_order_calls_among_other_work")
+    assert (result.returncode, result.stdout) == (0, "passed streams_order_calls_among_other_work\n")
+
+
+def test_ranks_confined_to_their_own_gpus_are_told_the_cure_once(checks):
+    assert_passed(checks(3, "--spread", "--staged", refuse="peers"), "--gres-flags=allow-task-sharing")
+
+
+def test_memory_cannot_be_exported(checks):
+    assert_passed(checks(2, "--staged", refuse="export"))
+
+
+def test_memory_cannot_be_opened(checks):
+    assert_passed(checks(2, "--staged", refuse="open"), "--ipc=host")
 
 
 def test_the_window_example_runs_on_gpu_memory(build, run):
@@ -51,9 +64,24 @@ def test_kernels_cannot_be_loaded(checks):
     assert_passed(checks(2, "--no-kernels", refuse="kernels"))
 
 
+def test_build_has_no_kernels(checks):
+    # The double aborts if it is given any.
+    assert_passed(checks(2, "--no-kernels", using=("double", "without_kernels"), refuse="any-image"))
+
+
+def test_driver_is_old(checks):
+    assert_passed(checks(2, using=("old_double",)))
+
+
+def test_stub_library_means_no_gpu(checks):
+    result = checks(2, refuse="everything")
+    assert (result.returncode, result.stdout) == (NO_GPU, "passed host_memory_works_without_a_gpu\n")
+
+
 @pytest.mark.parametrize("ranks", [2, 3, 5])
 def test_ranks_share_a_real_gpu(checks, ranks):
-    result = checks(ranks, on_double=False)
+    result = checks(ranks, using=())
     if result.returncode == NO_GPU:
         pytest.skip("this machine has no GPU")
-    assert_passed(result)
+    # A real driver may refuse a handle in a process with two contexts, which one check has.
+    assert_passed(result, "cannot open the GPU memory" if "cannot open" in result.stderr else None)

@@ -1,4 +1,4 @@
-shoal_unit_test(launcher SOURCES hardware_test.cpp placement_test.cpp quota_test.cpp USES shoal_launcher)
+shoal_unit_test(launcher SOURCES gpus_test.cpp hardware_test.cpp placement_test.cpp quota_test.cpp USES shoal_launcher)
 
 add_executable(actor actor.c)
 target_link_libraries(actor PRIVATE shoal_options shoal_mpi)

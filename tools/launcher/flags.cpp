@@ -5,6 +5,7 @@
 #include "base/settings.hpp"
 #include "job/system.hpp"
 #include "launcher/binding_flags.hpp"
+#include "launcher/gpus.hpp"
 #include "launcher/hosts.hpp"
 #include "launcher/words.hpp"
 
@@ -109,7 +110,9 @@ constexpr Flag kFlags[] = {
     {"--oversubscribe", "", "allow more ranks than cores (the default)",
      [](Use u) { return set(u.plan.binding.oversubscribe, true); }},
     {"--nooversubscribe", "", "refuse more ranks than cores", [](Use u) { return set(u.plan.binding.oversubscribe, false); }},
-    {"--report-bindings --display-map -print-rank-map", "", "show each rank's CPUs",
+    {"--gpus", "all|LIST", "show each rank one of the visible GPUs, or of those listed, near its cores",
+     [](Use u) { return set(u.plan.gpus.emplace(), parse_gpus(u.values[0])); }},
+    {"--report-bindings --display-map -print-rank-map", "", "show each rank's CPUs and GPU",
      [](Use u) { return set(u.plan.binding.report, true); }},
 
     {"--stdin -s", "RANK", "which rank reads standard input: a number (default: 0), all or none", choose_input},

@@ -7,6 +7,7 @@
 #include "base/settings.hpp"
 #include "job/resources.hpp"
 #include "launcher/environment.hpp"
+#include "launcher/gpus.hpp"
 #include "launcher/input.hpp"
 #include "launcher/supervisor.hpp"
 #include "launcher/words.hpp"
@@ -48,21 +49,24 @@ int usable_cpus(const std::vector<CpuSet>& bindings) {
   return job::within_quota(used.empty() ? job::allowed_cpus() : static_cast<int>(used.size()));
 }
 
-void report_bindings(const std::vector<CpuSet>& bindings, int size) {
+void report_bindings(const std::vector<CpuSet>& bindings, const Words& gpus, int size) {
   std::string lines;
   for (int rank = 0; rank < size; ++rank)
     lines += bindings.empty()
                  ? text("shoal: rank {} is not bound\n", rank)
                  : text("shoal: rank {} is bound to CPUs {}\n", rank, format_ranges(bindings[rank]));
+  for (int rank = 0; rank < std::ssize(gpus); ++rank)
+    lines += text("shoal: rank {} has GPU {}\n", rank, gpus[rank]);
   job::write_all(STDERR_FILENO, lines);
 }
 
 class Launch {
  public:
-  Launch(const Plan& plan, int size, std::vector<CpuSet> bindings)
+  Launch(const Plan& plan, int size, std::vector<CpuSet> bindings, Words gpus)
       : plan_(plan),
         size_(size),
         bindings_(std::move(bindings)),
+        gpus_(std::move(gpus)),
         supervisor_(Roster(size, usable_cpus(bindings_)), plan.timeout_seconds),
         input_(plan.input_rank),
         output_(plan.output) {
@@ -96,6 +100,7 @@ class Launch {
 
   Error start_rank(Command& command, int appnum, int rank) {
     identify_rank(command.environment, plan_, supervisor_.address(), rank, size_);
+    if (!gpus_.empty()) command.environment[kVisibleGpus] = gpus_[rank];
     SHOAL_LET(in, input_.open_for(rank));
     SHOAL_LET(out, output_.open_for(rank));
     SHOAL_LET(child, spawn(command, {in.get(), out[0].get(), out[1].get()}, bindings_[rank], inheritance_));
@@ -108,6 +113,7 @@ class Launch {
   const int size_;
   const Inheritance inheritance_ = raise_limits();
   std::vector<CpuSet> bindings_;
+  Words gpus_;  // empty without --gpus
   Supervisor supervisor_;
   Input input_;
   Output output_;
@@ -124,8 +130,10 @@ Result<int> launch(Plan plan) {
   SHOAL_LET(cpus, needs_topology(plan) ? discover_cpus() : std::vector<Cpu>());
   SHOAL_LET(size, settle_rank_counts(plan, cpus));
   SHOAL_LET(bindings, place_ranks(plan.binding, cpus, size));
-  if (plan.binding.report) report_bindings(bindings, size);
-  return Launch(plan, size, std::move(bindings)).run(commands);
+  SHOAL_LET(gpus,
+            plan.gpus ? choose_gpus(commands.front().environment, *plan.gpus, bindings, size) : Words());
+  if (plan.binding.report) report_bindings(bindings, gpus, size);
+  return Launch(plan, size, std::move(bindings), std::move(gpus)).run(commands);
 }
 
 int exit_status_for(const Error& error) {

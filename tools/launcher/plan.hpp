@@ -76,6 +76,7 @@ struct Plan {
   int timeout_seconds = 0;
   bool torch_variables = false;
   Substitution substitution = Substitution::automatic;
+  std::optional<std::vector<int>> gpus;  // as from parse_gpus()
   BindingPolicy binding;
   OutputOptions output;
 };

@@ -1,4 +1,5 @@
 // Devices, contexts, streams and events, and the functions by which tests look inside the double.
+#include <algorithm>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -9,19 +10,25 @@
 namespace cuda_double {
 namespace {
 
-constexpr std::chrono::microseconds kLateness{30};
-
 // Never destroyed, because streams run until the process ends.
 Machine& machine() {
   static auto* machine = new Machine;
   return *machine;
 }
 
-thread_local std::vector<Context*> context_stack;
+thread_local std::vector<Context*>& context_stack = *new std::vector<Context*>;  // also used during exit
 
 struct Event {
-  std::shared_ptr<std::atomic<bool>> passed = std::make_shared<std::atomic<bool>>(true);
+  std::shared_ptr<std::atomic<int>> pending = std::make_shared<std::atomic<int>>(0);  // streams
 };
+
+// The streams whose work a mark on this one follows.
+std::vector<Stream*> covered_by(Stream* stream) {
+  if (stream != stream->context.legacy) return {stream};
+  std::vector<Stream*> streams = stream->context.all_streams();
+  std::erase_if(streams, [](const Stream* other) { return !other->blocking; });
+  return streams;
+}
 
 }  // namespace
 
@@ -50,7 +57,8 @@ Stream* resolve(Stream* stream) {
   return &stream->context == context ? stream : nullptr;
 }
 
-Stream::Stream(Context& context) : context(context), generation(context.generation) {
+Stream::Stream(Context& context, bool blocking)
+    : context(context), blocking(blocking), generation(context.generation) {
   context.streams.push_back(this);
   std::thread([this] { serve(); }).detach();
 }
@@ -84,8 +92,13 @@ void Stream::serve() {
   }
 }
 
+std::vector<Stream*> Context::all_streams() const {
+  const Access machine;
+  return streams;
+}
+
 void Context::synchronize() const {
-  for (Stream* stream : streams) stream->synchronize();
+  for (Stream* stream : all_streams()) stream->synchronize();
 }
 
 extern "C" [[gnu::visibility("default")]] long double_count(const char* name) {
@@ -102,23 +115,34 @@ DRIVER cuGetErrorName(int code, const char** name) {
 }
 
 DRIVER cuInit(unsigned /*flags*/) {
-  Access()->initialised = true;
-  return kSuccess;
+  if (refuses("everything")) return kStubLibrary;
+  const Access machine;
+  const char* list = std::getenv("CUDA_VISIBLE_DEVICES");
+  machine->visible.clear();
+  for (const char letter : std::string_view(list ? list : "0,1"))
+    if (letter >= '0' && letter < '0' + kDevices) machine->visible.push_back(letter - '0');
+  machine->initialised = !machine->visible.empty();
+  return machine->initialised ? kSuccess : kNoDevice;
 }
 
 DRIVER cuDeviceGetCount(int* count) {
-  *count = kDevices;
-  return kSuccess;
+  *count = static_cast<int>(Access()->visible.size());
+  return *count > 0 ? kSuccess : refuses("everything") ? kStubLibrary : kNotInitialized;
 }
 
 DRIVER cuDeviceGet(int* device, int ordinal) {
   *device = ordinal;
-  return ordinal >= 0 && ordinal < kDevices ? kSuccess : kInvalidValue;
+  return ordinal >= 0 && ordinal < std::ssize(Access()->visible) ? kSuccess : kInvalidValue;
+}
+
+DRIVER cuDeviceGetPCIBusId(char* address, int room, int device) {
+  std::snprintf(address, room, "FFFF:%02X:00.0", Access()->visible[device]);
+  return kSuccess;
 }
 
 DRIVER cuDeviceGetUuid_v2(std::uint64_t* uuid, int device) {
   uuid[0] = 0x600d;
-  uuid[1] = device;
+  uuid[1] = Access()->visible[device];
   return kSuccess;
 }
 
@@ -138,23 +162,31 @@ DRIVER cuDevicePrimaryCtxRetain(Context** handle, int device) {
   Context& context = machine->contexts[device];
   ++context.references;
   if (!context.legacy) {
-    context.legacy = new Stream(context);
-    ++machine->counts["contexts made"];
+    context.legacy = new Stream(context, true);
   }
   *handle = &context;
   return kSuccess;
 }
 
-DRIVER cuDevicePrimaryCtxReset_v2(int device) {
+DRIVER cuCtxCreate_v2(Context** handle, unsigned /*flags*/, int device) {
   const Access machine;
-  Context& context = machine->contexts[device];
-  context.synchronize();
-  machine->release_all(context);
-  context.streams.clear();
-  context.legacy = nullptr;
-  ++context.generation;
+  auto* context = *handle = new Context{device};
+  context->legacy = new Stream(*context, true);
+  context_stack.push_back(context);
   return kSuccess;
 }
+
+DRIVER cuCtxDestroy_v2(Context* context) {
+  context->synchronize();
+  const Access machine;
+  machine->release_all(*context);
+  context->streams.clear();
+  context->legacy = nullptr;
+  ++context->generation;
+  return kSuccess;
+}
+
+DRIVER cuDevicePrimaryCtxReset_v2(int device) { return cuCtxDestroy_v2(&Access()->contexts[device]); }
 
 DRIVER cuDevicePrimaryCtxRelease_v2(int device) {
   const Access machine;
@@ -184,10 +216,23 @@ DRIVER cuCtxPopCurrent_v2(Context** context) {
   return kSuccess;
 }
 
-DRIVER cuStreamCreate(Stream** stream, unsigned /*flags*/) {
+DRIVER cuThreadExchangeStreamCaptureMode(int* /*mode*/) { return kSuccess; }
+
+DRIVER cuStreamCreate(Stream** stream, unsigned flags) {
   const Access machine;
   if (!current_context()) return kInvalidContext;
-  *stream = new Stream(*current_context());
+  *stream = new Stream(*current_context(), flags == 0);
+  return kSuccess;
+}
+
+DRIVER cuStreamGetCtx(Stream* stream, Context** context) {
+  *context = reinterpret_cast<std::uintptr_t>(stream) <= 1 ? current_context() : &stream->context;
+  return *context ? kSuccess : kInvalidContext;
+}
+
+DRIVER cuStreamGetFlags(Stream* stream, unsigned* flags) {
+  if (!(stream = resolve(stream))) return kInvalidContext;
+  *flags = stream->blocking ? 0 : 1;
   return kSuccess;
 }
 
@@ -195,7 +240,10 @@ DRIVER cuStreamDestroy_v2(Stream* stream) { return resolve(stream) ? kSuccess : 
 
 DRIVER cuStreamQuery(Stream* stream) {
   stream = resolve(stream);
-  return !stream ? kInvalidContext : stream->idle() ? kSuccess : kNotReady;
+  if (!stream) return kInvalidContext;
+  const std::vector<Stream*> streams = covered_by(stream);
+  return std::all_of(streams.begin(), streams.end(), [](Stream* each) { return each->idle(); }) ? kSuccess
+                                                                                                : kNotReady;
 }
 
 DRIVER cuStreamSynchronize(Stream* stream) {
@@ -228,17 +276,21 @@ DRIVER cuEventDestroy_v2(Event* event) {
 
 DRIVER cuEventRecord(Event* event, Stream* stream) {
   if (!(stream = resolve(stream))) return kInvalidContext;
-  event->passed = std::make_shared<std::atomic<bool>>(false);
-  stream->enqueue([passed = event->passed] { *passed = true; });
+  event->pending = std::make_shared<std::atomic<int>>(0);
+  for (Stream* each : covered_by(stream)) {
+    if (each->idle()) continue;
+    ++*event->pending;
+    each->enqueue([pending = event->pending] { --*pending; });
+  }
   return kSuccess;
 }
 
-DRIVER cuEventQuery(Event* event) { return *event->passed ? kSuccess : kNotReady; }
+DRIVER cuEventQuery(Event* event) { return *event->pending == 0 ? kSuccess : kNotReady; }
 
 DRIVER cuStreamWaitEvent(Stream* stream, Event* event, unsigned /*flags*/) {
   if (!(stream = resolve(stream))) return kInvalidContext;
-  stream->enqueue([passed = event->passed] {
-    while (!*passed) std::this_thread::sleep_for(kLateness);
+  stream->enqueue([pending = event->pending] {
+    while (*pending > 0) std::this_thread::sleep_for(kLateness);
   });
   return kSuccess;
 }

@@ -24,6 +24,10 @@ void translate(Address& address, std::int64_t bytes) {
   address = reinterpret_cast<Address>(storage);
 }
 
+void check_duration(std::int64_t bytes) {
+  if (bytes > std::int64_t{kDeviceBytes} / 50) misuse("a kernel ran into the launch time-out");
+}
+
 template <class Arguments>
 Work run(Arguments arguments, Grid grid, void (*body)(const Arguments&, kernel::Thread)) {
   translate(arguments.signal.word, sizeof(std::uint64_t));
@@ -39,7 +43,9 @@ template <int kCapacity>
 Work copy(const void* given, Grid grid) {
   auto arguments = *static_cast<const CopyArguments<kCapacity>*>(given);
   if (grid.parts > kCapacity) misuse("more copies than the kernel has room for");
+  std::int64_t total = 0;
   for (int i = 0; i < grid.parts; ++i) {
+    check_duration(total += arguments.copies[i].bytes);
     translate(arguments.copies[i].to, arguments.copies[i].bytes);
     translate(arguments.copies[i].from, arguments.copies[i].bytes);
   }
@@ -48,6 +54,7 @@ Work copy(const void* given, Grid grid) {
 
 Work fold(const void* given, Grid grid) {
   auto arguments = *static_cast<const FoldArguments*>(given);
+  check_duration(arguments.bytes * arguments.input_count);
   for (int i = 0; i < arguments.input_count; ++i) translate(arguments.inputs[i], arguments.bytes);
   for (int i = 0; i < arguments.output_count; ++i) {
     const std::int64_t segment = arguments.ends[i] - (i == 0 ? 0 : arguments.ends[i - 1]);
@@ -57,11 +64,28 @@ Work fold(const void* given, Grid grid) {
   return run(arguments, grid, kernel::fold);
 }
 
+// Of the buffer, only the first byte is checked.
+Work pack(const void* given, Grid grid) {
+  auto arguments = *static_cast<const PackArguments*>(given);
+  check_duration(arguments.bytes);
+  if (!arguments.unpack && arguments.bytes > 0 && Access()->on_host(arguments.packed))
+    ++Access()->counts["staged copies"];
+  translate(arguments.first, 1);
+  translate(arguments.packed, arguments.bytes);
+  if (arguments.nodes != 0) {
+    const Address distance = arguments.tables - arguments.nodes;
+    translate(arguments.nodes, 1);
+    arguments.tables = arguments.nodes + distance;
+  }
+  return run(arguments, grid, kernel::pack);
+}
+
 }  // namespace
 
 DRIVER cuModuleLoadData(void** module, const void* image) {
   if (!current_context()) return kInvalidContext;
   if (*static_cast<const std::uint32_t*>(image) != 0xba55ed50) misuse("the image is no fat binary");
+  if (refuses("any-image")) misuse("a build without kernels has loaded some");
   if (refuses("kernels")) return kNoBinary;
   *module = current_context();
   return kSuccess;
@@ -70,8 +94,10 @@ DRIVER cuModuleLoadData(void** module, const void* image) {
 DRIVER cuModuleUnload(void* /*module*/) { return kSuccess; }
 
 DRIVER cuModuleGetFunction(Kernel** function, void* /*module*/, const char* name) {
-  const std::map<std::string_view, Kernel*> kernels{
-      {"shoal_copy_few", copy<kFewCopies>}, {"shoal_copy_many", copy<kManyCopies>}, {"shoal_fold", fold}};
+  const std::map<std::string_view, Kernel*> kernels{{"shoal_copy_few", copy<kFewCopies>},
+                                                    {"shoal_copy_many", copy<kManyCopies>},
+                                                    {"shoal_fold", fold},
+                                                    {"shoal_pack", pack}};
   if (!kernels.contains(name)) return kInvalidValue;
   *function = kernels.at(name);
   return kSuccess;

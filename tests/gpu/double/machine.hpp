@@ -2,9 +2,15 @@
 // streams that finish their work late, on threads of their own. It is strict where the real driver is, and
 // aborts where the real one would leave the behaviour undefined.
 //
-//   DOUBLE_REFUSE=export|open|kernels   makes that part of the driver fail
+// It honours numbers in CUDA_VISIBLE_DEVICES. DOUBLE_REFUSE makes a part of it fail:
+//
+//   export, open   every IPC handle
+//   peers          the handles of another GPU's memory
+//   kernels        loading them, as on an old card; with any-image, the attempt aborts
+//   everything     as the toolkit's stub library does
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -24,13 +30,15 @@ using Address = std::uint64_t;
 
 // clang-format off
 enum Code {
-  kSuccess = 0, kInvalidValue = 1, kOutOfMemory = 2, kNotInitialized = 3, kInvalidContext = 201,
+  kSuccess = 0, kInvalidValue = 1, kOutOfMemory = 2, kNotInitialized = 3, kStubLibrary = 34, kNoDevice = 100,
+  kInvalidContext = 201,
   kAlreadyMapped = 208, kNoBinary = 209, kNotReady = 600, kNotSupported = 801,
 };
 // clang-format on
 
 inline constexpr int kDevices = 2;
 inline constexpr std::size_t kDeviceBytes = std::size_t{1} << 30;
+inline constexpr std::chrono::microseconds kLateness{30};
 
 [[noreturn]] void misuse(const char* what);
 bool refuses(std::string_view what);
@@ -39,9 +47,10 @@ struct Context;
 
 class Stream {
  public:
-  explicit Stream(Context& context);
+  Stream(Context& context, bool blocking);
 
   Context& context;
+  const bool blocking;   // the default stream waits for it
   const int generation;  // of the context
 
   void enqueue(std::function<void()> work);
@@ -56,14 +65,15 @@ class Stream {
   std::deque<std::function<void()>> queue_;  // the front stays while it runs
 };
 
-// A device's primary context. As in the real driver, its handle is the same after a reset.
+// As in the real driver, the handle of a device's primary context is the same after a reset.
 struct Context {
-  int device = 0;
+  int device = 0;  // among the visible ones
   int references = 0;
   int generation = 0;
   Stream* legacy = nullptr;  // null while the context is not active
   std::vector<Stream*> streams;
 
+  std::vector<Stream*> all_streams() const;
   void synchronize() const;
 };
 
@@ -84,12 +94,14 @@ struct Allocation {
 struct Machine {
   std::recursive_mutex mutex;
   bool initialised = false;
+  std::vector<int> visible;
   Context contexts[kDevices] = {{0}, {1}};
   std::map<Address, Allocation> allocations;
   std::map<std::string, long, std::less<>> counts;
   std::string failing;  // the function whose next call fails
 
   bool fails(std::string_view function) { return failing == function && (failing.clear(), true); }
+  bool on_host(Address address);
   void release_all(const Context& context);
   // The storage of a range that the GPU can reach, or null.
   std::byte* reach(Address address, std::size_t bytes);

@@ -22,7 +22,8 @@ struct IpcHandle {
   int file;
   Address origin;
   std::size_t bytes;
-  char unused[40];
+  int gpu;
+  char unused[36];
 };
 static_assert(sizeof(IpcHandle) == 64);
 
@@ -61,9 +62,12 @@ void discard(const Allocation& allocation) {
 }
 
 int release(Address address, bool imported) {
-  if (!current_context()) return kInvalidContext;
-  current_context()->synchronize();
+  Context* context = current_context();
+  if (!context) return kInvalidContext;
+  const int generation = context->generation;
+  context->synchronize();
   const Access machine;
+  if (context->generation != generation) return kInvalidContext;
   const auto entry = machine->allocations.find(address);
   if (entry == machine->allocations.end() || (entry->second.kind == Kind::imported) != imported)
     misuse("memory was released that was not allocated");
@@ -107,6 +111,11 @@ std::byte* Machine::reach(Address address, std::size_t bytes) {
   return entry->second.storage + (address - entry->first);
 }
 
+bool Machine::on_host(Address address) {
+  const Entry* entry = find(Access(), address);
+  return !entry || entry->second.kind == Kind::pinned;
+}
+
 void Machine::release_all(const Context& context) {
   std::erase_if(allocations, [&](const Entry& entry) {
     if (entry.second.context == &context) discard(entry.second);
@@ -129,7 +138,7 @@ DRIVER cuMemFreeHost(Address address) { return release(address, false); }
 
 DRIVER cuPointerGetAttributes(unsigned count, const int* attributes, void** values, Address address) {
   const Access machine;
-  if (!machine->initialised) return kNotInitialized;
+  if (!machine->initialised) return refuses("everything") ? kStubLibrary : kNotInitialized;
   const Entry* entry = find(machine, address);
   const Allocation unknown{};
   const Allocation& found = entry ? entry->second : unknown;
@@ -169,14 +178,17 @@ DRIVER cuIpcGetMemHandle(IpcHandle* handle, Address address) {
   const Entry* entry = find(machine, address);
   if (!entry || entry->second.kind != Kind::plain) return kInvalidValue;
   if (refuses("export")) return kNotSupported;
-  *handle = {getpid(), entry->second.file, entry->first, entry->second.bytes};
+  *handle = {getpid(), entry->second.file, entry->first, entry->second.bytes,
+             machine->visible[entry->second.context->device]};
   return kSuccess;
 }
 
 DRIVER cuIpcOpenMemHandle_v2(Address* address, IpcHandle handle, unsigned /*flags*/) {
   const Access machine;
   if (handle.process == getpid()) return kInvalidContext;
-  if (refuses("open")) return kNotSupported;
+  if (!current_context()) return kInvalidContext;
+  if (refuses("open") || (refuses("peers") && handle.gpu != machine->visible[current_context()->device]))
+    return kNotSupported;
   for (const auto& [base, other] : machine->allocations)
     if (other.owner == handle.process && other.origin < handle.origin + handle.bytes &&
         handle.origin < other.origin + other.bytes)
@@ -197,7 +209,7 @@ DRIVER cuIpcCloseMemHandle(Address address) { return release(address, true); }
 DRIVER cuMemcpyAsync(Address to, Address from, std::size_t bytes, Stream* stream) {
   const Access machine;
   if (machine->fails("cuMemcpyAsync")) return kOutOfMemory;
-  if (!find(machine, to) || !find(machine, from)) ++machine->counts["staged copies"];
+  if (machine->on_host(to)) ++machine->counts["staged copies"];
   return copy(to, from, bytes, stream);
 }
 

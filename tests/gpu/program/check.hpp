@@ -12,13 +12,16 @@ struct Job {
   int size;
   int next;  // the ranks in a ring
   int previous;
-  bool direct;   // the ranks share a GPU, and can open each other's memory
+  bool spread;   // neighbouring ranks have different GPUs
+  bool direct;   // the ranks can open each other's memory
   bool kernels;  // and Shoal's kernels can be loaded
 };
 extern Job job;
 
 [[noreturn]] void die(const std::string& why);
 void skip(const char* why);  // the check then returns, on all ranks
+// Adds to the check's line in the output.
+void remark(const std::string& what);
 // Says which case of a check is running, in case it fails.
 void describe(const std::string& what);
 

@@ -207,16 +207,24 @@ CHECK(collectives_reduce_and_scatter_more_in_place_than_scratch_memory_holds) {
       {.bytes = n * sizeof(double) * job.size});
 }
 
-CHECK(collectives_mix_kinds_of_memory) {
+CHECK(collectives_mix_host_and_gpu_memory) {
   const Memory last = job.rank == job.size - 1 ? Memory::host : Memory::device;
-  const Memory first = job.rank == 0 ? Memory::pool : Memory::device;
   const std::vector<Case> cases = world_cases(1001);
   const std::size_t bytes = bytes_for(1001);
   compare_with_host(cases, {.out = last, .in = last, .bytes = bytes});
-  compare_with_host(cases, {.form = Form::nonblocking, .out = first, .in = first, .bytes = bytes});
   compare_with_host(cases,
                     {.form = Form::persistent, .out = Memory::pinned, .in = Memory::managed, .bytes = bytes});
-  if (available(Memory::mapped)) compare_with_host(cases, {.out = Memory::mapped, .bytes = bytes});
+}
+
+CHECK(collectives_keep_every_kind_of_gpu_memory_on_the_gpu) {
+  const StaysOnGpu stays(job.kernels);
+  const Memory first = job.rank == 0 ? Memory::pool : Memory::device;
+  const std::vector<Case> cases = world_cases(1001);
+  const std::size_t bytes = bytes_for(1001);
+  compare_with_host(cases, {.form = Form::nonblocking, .out = first, .in = first, .bytes = bytes});
+  compare_with_host(cases, {.out = Memory::pool, .in = Memory::managed, .bytes = bytes});
+  if (available(Memory::mapped))
+    compare_with_host(cases, {.out = Memory::variable, .in = Memory::mapped, .bytes = bytes});
 }
 
 CHECK(collectives_reduce_to_the_same_bits_as_on_the_host) {
@@ -227,8 +235,60 @@ CHECK(collectives_reduce_to_the_same_bits_as_on_the_host) {
   check_reductions({MPI_REAL2, MPI_FLOAT, MPI_DOUBLE}, {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX});
   check_reductions({MPI_COMPLEX4, MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX}, {MPI_SUM, MPI_PROD});
   check_reductions({MPI_2INT, MPI_FLOAT_INT, MPI_2DOUBLE_PRECISION}, {MPI_MINLOC, MPI_MAXLOC});
-  check_reductions({MPI_DOUBLE_INT}, {MPI_MINLOC, MPI_MAXLOC}, 1);
+  check_reductions({MPI_DOUBLE_INT, MPI_SHORT_INT, MPI_LONG_INT}, {MPI_MINLOC, MPI_MAXLOC});
   compare_with_host(reductions(301, MPI_DOUBLE, MPI_SUM), {.bytes = 2500, .out_offset = 3, .in_offset = 1});
+}
+
+CHECK(collectives_reduce_extreme_values_as_the_host_does) {
+  // Zeros, limits, subnormals and, for integers, all that overflows. NaNs are left out, whose payloads may
+  // differ.
+  const auto check = [](MPI_Datatype type, std::size_t size, std::vector<std::uint64_t> values,
+                        std::initializer_list<MPI_Op> ops) {
+    for (const int n : {1, 2, 3, 7, 16, 17, 33, 65}) {
+      const Data choices = noise(n, job.rank, n);
+      Data data(n * size);
+      for (int i = 0; i < n; ++i) std::memcpy(&data[i * size], &values[choices[i] % values.size()], size);
+      for (const MPI_Op op : ops)
+        compare_with_host(reductions(n, type, op)[0], {.bytes = data.size()}, data, data);
+    }
+  };
+  check(MPI_INT8_T, 1, {0, 1, 0x7f, 0x80, 0xff}, {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX});
+  check(MPI_INT64_T, 8, {0, 1, ~0ULL, ~0ULL >> 1, 1ULL << 63}, {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX});
+  check(MPI_REAL2, 2, {0, 0x8000, 1, 0x83ff, 0x3c00, 0x6800, 0x7bff, 0x7c00}, {MPI_SUM, MPI_MIN, MPI_MAX});
+  check(MPI_FLOAT, 4, {0, 0x80000000, 1, 0x807fffff, 0x3f800000, 0x7f7fffff, 0x7f800000},
+        {MPI_SUM, MPI_MIN, MPI_MAX});
+  check(MPI_DOUBLE, 8, {0, 1ULL << 63, 1, 0x3ffULL << 52, 0x434ULL << 52, 0xc34ULL << 52},
+        {MPI_SUM, MPI_PROD, MPI_MIN});
+}
+
+CHECK(local_calls_pack_the_most_scattered_face_of_a_cube) {
+  if (job.rank != 0) return;
+  constexpr int kEdge = 256;
+  constexpr int kFace = kEdge * kEdge;
+  const int sizes[] = {kEdge, kEdge, kEdge};
+  const int subsizes[] = {kEdge, kEdge, 1};
+  const int starts[] = {0, 0, 0};
+  std::vector<int> places(kFace);
+  for (int i = 0; i < kFace; ++i) places[i] = i * kEdge;
+  MPI_Datatype types[3];
+  MPI_Type_vector(kFace, 1, kEdge, MPI_DOUBLE, &types[0]);
+  MPI_Type_create_subarray(3, sizes, subsizes, starts, MPI_ORDER_C, MPI_DOUBLE, &types[1]);
+  MPI_Type_create_indexed_block(kFace, 1, places.data(), MPI_DOUBLE, &types[2]);
+
+  const Data face = noise(kFace * 8, 0);
+  Data content(std::size_t{kFace} * kEdge * 8);
+  for (int i = 0; i < kFace; ++i) std::memcpy(&content[std::size_t(places[i]) * 8], &face[i * 8], 8);
+  const Array cube(content);
+  const StaysOnGpu stays;
+  for (MPI_Datatype& type : types) {
+    const Array packed(Data(face.size()));
+    int position = 0;
+    MPI_Type_commit(&type);
+    MPI_Pack(cube.at(), 1, type, packed.at(), kFace * 8, &position, MPI_COMM_WORLD);
+    MPI_Type_free(&type);
+    EXPECT(position == kFace * 8);
+    expect_equal(packed.get(), face);
+  }
 }
 
 CHECK(collectives_reduce_what_the_kernels_cannot) {
@@ -237,16 +297,18 @@ CHECK(collectives_reduce_what_the_kernels_cannot) {
   check_reductions({MPI_UNSIGNED}, {op});
   MPI_Op_free(&op);
   check_reductions({MPI_LONG_DOUBLE}, {MPI_SUM, MPI_MAX});
-  check_reductions({MPI_DOUBLE_INT, MPI_SHORT_INT}, {MPI_MINLOC});
+  check_reductions({MPI_LONG_DOUBLE_INT}, {MPI_MINLOC});
 }
 
 CHECK(collectives_have_derived_datatypes) {
+  const StaysOnGpu stays(job.kernels);
   MPI_Datatype t = MPI_DATATYPE_NULL;
   MPI_Type_vector(50, 2, 3, MPI_FLOAT, &t);
   MPI_Type_commit(&t);
   compare_with_host({CASE(Bcast, Ibcast, a.in, job.rank == 0 ? 2 : 200, job.rank == 0 ? t : MPI_FLOAT, 0),
                      CASE(Alltoall, Ialltoall, a.out, 100, MPI_FLOAT, a.in, 1, t),
                      CASE(Allgather, Iallgather, MPI_IN_PLACE, 0, t, a.in, 1, t),
+                     CASE(Alltoall, Ialltoall, MPI_IN_PLACE, 0, t, a.in, 1, t),
                      CASE(Allreduce, Iallreduce, a.out, a.in, 2, t, MPI_SUM)},
                     {.bytes = bytes_for(150)});
   MPI_Type_free(&t);
@@ -322,14 +384,14 @@ CHECK(collectives_alternate_between_host_and_gpu_without_a_pause) {
     EXPECT((on_host(i) ? host : result)[i] == noise(kCalls, i % job.size, 1)[i]);
 }
 
-CHECK(collectives_take_one_launch_for_all_ranks) {
+CHECK(collectives_take_one_launch_on_each_gpu) {
   if (!cuda::is_double() || !job.kernels) return skip("counts the double's launches");
   const Array out(noise(8000 * job.size, job.rank));
   const Array in(8000 * job.size);
   const long before = cuda::count("launches");
   MPI_Allreduce(out.at(), in.at(), 1000, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
   MPI_Alltoall(out.at(), 1000, MPI_LONG, in.at(), 1000, MPI_LONG, MPI_COMM_WORLD);
-  EXPECT(sum_over_ranks(cuda::count("launches") - before) == 2);
+  EXPECT(sum_over_ranks(cuda::count("launches") - before) == (job.spread ? 4 : 2));
 }
 
 CHECK(local_calls_pack_and_reduce) {
@@ -350,6 +412,10 @@ CHECK(local_calls_pack_and_reduce) {
       local("unpack external",
             [&](void* out, void* in) { MPI_Unpack_external("external32", out, 1000, &(far = 3), in, 2, t); }),
       local("reduce", [&](void* out, void* in) { MPI_Reduce_local(out, in, 300, MPI_FLOAT, MPI_SUM); })};
+  {
+    const StaysOnGpu stays(job.kernels);
+    compare_with_host({cases[0], cases[1], cases[4]}, {.bytes = 2000});
+  }
   compare_with_host(cases, {.bytes = 2000});
   compare_with_host(cases, {.out = Memory::host, .bytes = 2000});
   compare_with_host(cases, {.in = Memory::host, .bytes = 2000});

@@ -89,6 +89,12 @@ int cuda::active_contexts() {
   return total;
 }
 
+std::size_t cuda::total_bytes() {
+  std::size_t total = 0;
+  require("cuDeviceTotalMem_v2", &total, device);
+  return total;
+}
+
 std::size_t cuda::free_bytes() {
   std::size_t free = 0;
   std::size_t total = 0;
@@ -100,7 +106,7 @@ bool cuda::is_double() { return dlsym(library, "double_count") != nullptr; }
 long cuda::count(const char* name) { return call<long>("double_count", name); }
 void cuda::fail_next(const char* function) { call<void>("double_fail_next", function); }
 
-bool available(Memory memory) { return memory != Memory::mapped || dlsym(library, "cuMemAddressReserve"); }
+bool available(Memory memory) { return memory < Memory::mapped || !cuda::is_double(); }
 
 Array::Array(std::size_t bytes, Memory memory) : bytes_(bytes), memory_(memory) {
   if (memory == Memory::device) require("cuMemAlloc_v2", &address_, bytes);
@@ -109,6 +115,13 @@ Array::Array(std::size_t bytes, Memory memory) : bytes_(bytes), memory_(memory) 
   if (memory == Memory::managed) require("cuMemAllocManaged", &address_, bytes, 1U);
   if (memory == Memory::pinned) require("cuMemHostAlloc", &address_, bytes, 0U);
   if (memory == Memory::mapped) address_ = map_pieces(whole_pieces(bytes));
+  if (memory == Memory::variable) {
+    const std::string source =
+        ".version 6.0\n.target sm_50\n.address_size 64\n.visible .global .align 16 .b8 variable[" +
+        std::to_string(bytes) + "];\n";
+    require("cuModuleLoadData", &module_, source.c_str());
+    require("cuModuleGetGlobal_v2", &address_, &bytes, module_, "variable");
+  }
 }
 
 Array::Array(const Data& content, Memory memory) : Array(content.size(), memory) { set(content); }
@@ -116,6 +129,8 @@ Array::Array(const Data& content, Memory memory) : Array(content.size(), memory)
 Array::~Array() {
   if (memory_ == Memory::host) {
     std::free(address_);
+  } else if (memory_ == Memory::variable) {
+    require("cuModuleUnload", module_);
   } else if (memory_ == Memory::mapped) {
     require("cuMemUnmap", address_, whole_pieces(bytes_));
     require("cuMemAddressFree", address_, whole_pieces(bytes_));
@@ -139,16 +154,37 @@ Data Array::get() const {
   return content;
 }
 
-SlowCopy::SlowCopy(const Array& to, const Array& from, std::size_t bytes) {
-  void (*hold)(void*) = [](void* released) {
-    while (!*static_cast<std::atomic<bool>*>(released)) usleep(100);
+OwnContext::OwnContext() {
+  void* context = nullptr;
+  require("cuCtxCreate_v2", &context, 0U, device);
+}
+
+OwnContext::~OwnContext() {
+  void* context = nullptr;
+  require("cuCtxPopCurrent_v2", &context);
+  require("cuCtxDestroy_v2", context);
+}
+
+Stream::Stream(bool blocking) { require("cuStreamCreate", &handle, blocking ? 0U : 1U); }
+Stream::~Stream() { require("cuStreamDestroy_v2", handle); }
+void Stream::synchronize() const { require("cuStreamSynchronize", handle); }
+
+void Stream::copy(const Array& to, const Array& from, std::size_t bytes) const {
+  require("cuMemcpyDtoDAsync_v2", to.at(), from.at(), bytes, handle);
+}
+
+SlowCopy::SlowCopy(const Array& to, const Array& from, std::size_t bytes, void* stream) : stream_(stream) {
+  void (*hold)(void*) = [](void* self) {
+    auto& copy = *static_cast<SlowCopy*>(self);
+    // Shoal cannot see that another stream is busy, and may be waiting for it in order to close a mapping.
+    for (int naps = 0; !copy.released_ && (!copy.stream_ || naps < 1000); ++naps) usleep(100);
     usleep(10'000);
   };
-  require("cuLaunchHostFunc", nullptr, hold, &released_);
-  require("cuMemcpyDtoDAsync_v2", to.at(), from.at(), bytes, nullptr);
+  require("cuLaunchHostFunc", stream, hold, this);
+  require("cuMemcpyDtoDAsync_v2", to.at(), from.at(), bytes, stream);
 }
 
 SlowCopy::~SlowCopy() {
   release();
-  require("cuStreamSynchronize", nullptr);
+  require("cuStreamSynchronize", stream_);
 }

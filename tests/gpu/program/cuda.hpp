@@ -17,6 +17,7 @@ bool start(int choice);
 void reset(bool again);
 void* current_context();
 int active_contexts();
+std::size_t total_bytes();
 std::size_t free_bytes();  // on a real GPU
 
 // Only the test double has these.
@@ -26,9 +27,10 @@ void fail_next(const char* function);
 
 }  // namespace cuda
 
-enum class Memory { device, host, pool, managed, pinned, mapped };
+enum class Memory { device, host, pool, managed, pinned, mapped, variable };
 
-// Whether the driver has that kind. The double lacks `mapped`, which is from the virtual memory API.
+// Whether the driver has that kind. The double lacks `mapped`, which is from the virtual memory API, and
+// `variable`, which is a __device__ variable.
 bool available(Memory memory);
 
 class Array {
@@ -46,12 +48,33 @@ class Array {
   std::uint8_t* address_ = nullptr;
   std::size_t bytes_;
   Memory memory_;
+  void* module_ = nullptr;  // of a variable
 };
 
-// Holds up the default stream, as a slow kernel would, and copies one array to another behind the hold.
+// A context other than the primary one, which is current for its lifetime.
+class OwnContext {
+ public:
+  OwnContext();
+  OwnContext(const OwnContext&) = delete;
+  ~OwnContext();
+};
+
+class Stream {
+ public:
+  explicit Stream(bool blocking);
+  Stream(const Stream&) = delete;
+  ~Stream();
+
+  void copy(const Array& to, const Array& from, std::size_t bytes) const;
+  void synchronize() const;
+
+  void* handle = nullptr;
+};
+
+// Holds up a stream, as a slow kernel would, and copies one array to another behind the hold.
 class SlowCopy {
  public:
-  SlowCopy(const Array& to, const Array& from, std::size_t bytes);
+  SlowCopy(const Array& to, const Array& from, std::size_t bytes, void* stream = nullptr);
   SlowCopy(const SlowCopy&) = delete;
   ~SlowCopy();
 
@@ -59,5 +82,6 @@ class SlowCopy {
   void release() { released_ = true; }
 
  private:
+  void* stream_;
   std::atomic<bool> released_ = false;
 };

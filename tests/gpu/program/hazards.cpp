@@ -45,12 +45,9 @@ void check_shift(const Shift& shift, int seed, int bytes = kBytes, int offset = 
   expect_equal(in.get(), overlay(Data(bytes), 0, noise(bytes + offset, job.previous, seed), offset, bytes));
 }
 
-// Makes every rank look for freed memory, and then lets its peers see what it found.
-void settle(const Array& array) {
-  for (int round = 0; round < 2; ++round) {
-    usleep(20'000);
-    MPI_Allreduce(MPI_IN_PLACE, array.at(), 1, MPI_BYTE, MPI_BOR, kWorld);
-  }
+// What the GPU holds on behalf of this rank's mappings, give or take a constant.
+long bytes_held() {
+  return cuda::is_double() ? cuda::count("bytes mapped") : -static_cast<long>(cuda::free_bytes());
 }
 
 }  // namespace
@@ -70,23 +67,28 @@ CHECK(memory_is_opened_once) {
   EXPECT(cuda::count("handles opened") - before < job.size);
 }
 
+// Rank 0 frees large buffers that its peers have mapped. They then wait outside MPI for the memory to return.
 CHECK(memory_that_is_freed_is_let_go_by_peers) {
-  constexpr std::size_t kLarge = 40 << 20;
-  const auto held = [] {
-    return cuda::is_double() ? cuda::count("bytes mapped") : -long(cuda::free_bytes());
-  };
-  const Array small(kBytes);
-  settle(small);
-  MPI_Barrier(kWorld);
-  const long before = held();
-  MPI_Barrier(kWorld);
-  for (int round = 0; round < 10; ++round) {
-    const Array large(kLarge + round * 4096);
-    run(kShifts[round % 2], large.at(), large.at(kBytes), kBytes);
+  const Array small(2 * kBytes);
+  for (const Shift& shift : kShifts) run(shift, small.at(), small.at(kBytes), kBytes);
+  const std::size_t gibibyte = cuda::total_bytes() / 80;  // on a large GPU
+  for (const std::size_t size : {cuda::total_bytes() / 3, gibibyte}) {
+    MPI_Barrier(kWorld);
+    const long before = bytes_held();
+    MPI_Barrier(kWorld);
+    for (int round = 0; round < 10; ++round) {
+      const Array large(job.rank == 0 ? size + round * 4096 : 2 * kBytes);
+      usleep(job.rank == 0 ? 0 : 1000);  // so that a peer is last to use the GPU, and copies
+      run(kShifts[round % 2], large.at(), large.at(kBytes), kBytes);
+    }
+    const double start = MPI_Wtime();
+    const long most = before + static_cast<long>(gibibyte / 2);
+    for (int naps = 0; bytes_held() > most; ++naps) {
+      EXPECT(naps < 20'000);
+      usleep(1000);
+    }
+    remark(std::to_string(static_cast<int>((MPI_Wtime() - start) * 1000)) + " ms");
   }
-  settle(small);
-  MPI_Barrier(kWorld);
-  EXPECT(held() - before < long{kLarge});
 }
 
 CHECK(memory_of_peers_is_mapped_only_up_to_a_cap) {
@@ -139,7 +141,7 @@ CHECK(calls_with_a_host_peer_follow_the_default_stream) {
 
 // Rank 0 starts its part, and then stays outside MPI until rank 1 signals that the call is complete.
 CHECK(calls_complete_while_the_sender_is_outside_mpi) {
-  if (job.size < 2 || !job.direct) return skip("needs two ranks that share a GPU");
+  if (job.size < 2 || !job.direct || job.spread) return skip("needs two ranks that share a GPU");
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGURG);
@@ -183,6 +185,14 @@ CHECK(calls_come_from_a_thread_that_never_used_cuda) {
       }).join();
       expect_equal(in.get(), noise(kBytes, job.previous));
     }
+  }
+}
+
+CHECK(calls_use_a_context_other_than_the_primary_one) {
+  const StaysOnGpu stays;
+  for (int round = 0; round < 2; ++round) {
+    const OwnContext context;
+    for (const Shift& shift : kShifts) check_shift(shift, round);
   }
 }
 
@@ -246,7 +256,8 @@ CHECK(errors_of_a_launch_reach_every_rank_involved) {
 }
 
 CHECK(errors_of_staging_on_one_rank_reach_those_who_get_its_data) {
-  if (!cuda::is_double() || job.size < 2) return skip("makes the double fail a copy");
+  if (!cuda::is_double() || job.size < 2 || job.direct != job.kernels)
+    return skip("makes the double fail a copy to the host");
   const Array array(kBytes, job.rank == 0 ? Memory::pool : Memory::host);
   const Lenient lenient;
   if (job.rank == 0) cuda::fail_next("cuMemcpyAsync");

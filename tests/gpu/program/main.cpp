@@ -25,13 +25,15 @@ std::map<std::string, void (*)()>& checks() {
 
 std::string running;
 std::string running_case;
-const char* skipped;
+std::string remarks;
+bool skipped;
 
-// Shoal must notice a driver that arrives after it has looked at such memory.
-void send_before_cuda_is_loaded() {
-  Data large(1 << 20);
-  MPI_Sendrecv_replace(large.data(), 8, MPI_BYTE, job.next, 0, job.previous, 0, MPI_COMM_WORLD,
+// An array this large lies outside the heap, where Shoal cannot tell its kind without the driver.
+void check_host_memory() {
+  Data large = noise(1 << 20, job.rank);
+  MPI_Sendrecv_replace(large.data(), 1 << 20, MPI_BYTE, job.next, 0, job.previous, 0, MPI_COMM_WORLD,
                        MPI_STATUS_IGNORE);
+  expect_equal(large, noise(1 << 20, job.previous));
 }
 
 }  // namespace
@@ -43,7 +45,13 @@ void die(const std::string& why) {
   std::abort();
 }
 
-void skip(const char* why) { skipped = why; }
+void remark(const std::string& what) { remarks += ": " + what; }
+
+void skip(const char* why) {
+  skipped = true;
+  remark(why);
+}
+
 void describe(const std::string& what) { running_case = what; }
 bool add_check(const char* name, void (*body)()) { return checks().emplace(name, body).second; }
 
@@ -100,14 +108,17 @@ int main(int argc, char** argv) {
   MPI_Comm_size(MPI_COMM_WORLD, &job.size);
   job.next = (job.rank + 1) % job.size;
   job.previous = (job.rank + job.size - 1) % job.size;
-  const bool spread = words.erase("--spread") > 0;
-  job.direct = words.erase("--staged") == 0 && !spread;
+  job.spread = words.erase("--spread") > 0;
+  job.direct = words.erase("--staged") == 0;
   job.kernels = words.erase("--no-kernels") == 0 && job.direct;
   for (const std::string& word : words)
     if (!checks().contains(word)) die("there is no check or option " + word);
 
-  send_before_cuda_is_loaded();
-  if (!cuda::start(spread ? job.rank : 0)) {
+  check_host_memory();  // Shoal must notice a driver that arrives after this
+  if (!cuda::start(job.spread ? job.rank : 0)) {
+    check_host_memory();
+    if (job.rank == 0) std::puts("passed host_memory_works_without_a_gpu");
+    std::fflush(stdout);
     MPI_Finalize();
     return kNoGpu;
   }
@@ -116,14 +127,14 @@ int main(int argc, char** argv) {
     if (!words.empty() && !words.contains(name)) continue;
     running = name;
     running_case.clear();
-    skipped = nullptr;
+    remarks.clear();
+    skipped = false;
     void* context = cuda::current_context();
     body();
     EXPECT(cuda::current_context() == context && cuda::active_contexts() == 1);
     MPI_Barrier(MPI_COMM_WORLD);
     if (job.rank != 0) continue;
-    std::printf("%s %s%s%s\n", skipped ? "skipped" : "passed", name.c_str(), skipped ? ": " : "",
-                skipped ? skipped : "");
+    std::printf("%s %s%s\n", skipped ? "skipped" : "passed", name.c_str(), remarks.c_str());
     std::fflush(stdout);
   }
 

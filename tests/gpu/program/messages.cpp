@@ -52,16 +52,24 @@ Exchange posted_with(int (*send)(const void*, int, MPI_Datatype, int, int, MPI_C
 void check_types(MPI_Datatype out_type, int out_count, MPI_Datatype in_type, int in_count,
                  std::size_t origin) {
   constexpr std::size_t kSize = 2'200'000;
-  Data results[2];
-  for (const Memory memory : {Memory::host, Memory::device}) {
-    const Array out(noise(kSize, job.rank, 1), memory);
-    const Array in(noise(kSize, job.rank, 2), memory);
-    MPI_Sendrecv(out.at(origin), out_count, out_type, job.next, 0, in.at(origin), in_count, in_type,
-                 job.previous, 0, kWorld, MPI_STATUS_IGNORE);
-    results[memory == Memory::device] = in.get();
-  }
-  EXPECT(results[0] != noise(kSize, job.rank, 2));
-  expect_equal(results[1], results[0]);
+  const Data sent = noise(kSize, job.rank, 1);
+  const Data before = noise(kSize, job.rank, 2);
+  const auto received = [&](Memory source, Memory target) {
+    const StaysOnGpu stays(job.direct && source == target);
+    const Array out(sent, source);
+    const Array in(before, target);
+    MPI_Request request;
+    MPI_Irecv(in.at(origin), in_count, in_type, job.previous, 0, kWorld, &request);
+    MPI_Barrier(kWorld);
+    MPI_Send(out.at(origin), out_count, out_type, job.next, 0, kWorld);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    return in.get();
+  };
+  const Data expected = received(Memory::host, Memory::host);
+  EXPECT(expected != before);
+  expect_equal(received(Memory::device, Memory::device), expected);
+  expect_equal(received(Memory::host, Memory::device), expected);
+  expect_equal(received(Memory::device, Memory::host), expected);
 }
 
 }  // namespace
@@ -76,6 +84,14 @@ CHECK(messages_have_any_alignment) {
   for (const int bytes : {1, 15, 37, 70'001})
     for (const auto& [from, to] : {std::pair{0, 0}, {3, 3}, {0, 8}, {9, 1}, {4, 0}, {2, 7}})
       check_exchange(posted_with(MPI_Send), bytes, from, to);
+}
+
+CHECK(messages_are_longer_than_a_kernel_may_run) {
+  const StaysOnGpu stays;
+  if (job.size <= 2)
+    check_exchange(sendrecv, 25'000'001, 16, 0);
+  else
+    skip("two ranks are enough");
 }
 
 CHECK(messages_are_buffered) {
@@ -159,12 +175,15 @@ CHECK(messages_in_a_stream_keep_their_order_and_share_launches) {
 }
 
 CHECK(messages_pass_between_all_kinds_of_memory) {
-  for (const Memory other : {Memory::host, Memory::pool, Memory::managed, Memory::pinned, Memory::mapped}) {
+  for (const Memory other :
+       {Memory::host, Memory::pool, Memory::managed, Memory::pinned, Memory::mapped, Memory::variable}) {
     if (!available(other)) continue;
+    const StaysOnGpu stays(job.direct && other != Memory::host && other != Memory::pinned);
     for (const int bytes : {24, other == Memory::mapped ? 2'500'001 : 300'001}) {
-      check_exchange(sendrecv, bytes, 8, 0, other, Memory::device);
-      check_exchange(sendrecv, bytes, 0, 8, Memory::device, other);
-      check_exchange(sendrecv, bytes, 1, 0, other, other);
+      const Exchange posted = posted_with(MPI_Send);
+      check_exchange(posted, bytes, 8, 0, other, Memory::device);
+      check_exchange(posted, bytes, 0, 8, Memory::device, other);
+      check_exchange(posted, bytes, 1, 0, other, other);
     }
   }
 }
@@ -175,8 +194,8 @@ CHECK(messages_have_derived_datatypes) {
   const int sizes[] = {20, 30, 40};
   const int subsizes[] = {10, 9, 1};
   const int starts[] = {2, 3, 4};
-  MPI_Datatype types[6];
-  auto& [vector, backwards, indexed, face, mixed, long_runs] = types;
+  MPI_Datatype types[7];
+  auto& [vector, backwards, indexed, face, mixed, long_runs, ragged] = types;
   MPI_Type_vector(900, 1, 3, MPI_INT, &vector);
   MPI_Type_vector(900, 1, -2, MPI_INT, &backwards);
   MPI_Type_indexed(3, lengths, places, MPI_INT, &indexed);
@@ -186,6 +205,13 @@ CHECK(messages_have_derived_datatypes) {
   const MPI_Datatype members[] = {indexed, vector, MPI_INT};
   MPI_Type_create_struct(3, counts, offsets, members, &mixed);
   MPI_Type_vector(30, 5001, 9000, MPI_INT, &long_runs);
+  std::vector<int> ragged_lengths;
+  std::vector<int> ragged_places;
+  for (int i = 0; i < 100; ++i) {
+    ragged_lengths.push_back(i % 2 == 0 ? 1 + i % 7 : 7 - (i - 1) % 7);
+    ragged_places.push_back(i * 37 % 100 * 9);
+  }
+  MPI_Type_indexed(100, ragged_lengths.data(), ragged_places.data(), MPI_BYTE, &ragged);
   for (MPI_Datatype& type : types) MPI_Type_commit(&type);
 
   check_types(vector, 1, MPI_INT, 900, 0);
@@ -195,6 +221,8 @@ CHECK(messages_have_derived_datatypes) {
   check_types(mixed, 2, face, 22, 0);
   check_types(face, 11, mixed, 1, 0);
   check_types(long_runs, 1, long_runs, 1, 4);
+  check_types(ragged, 3, MPI_BYTE, 3 * 400, 1);
+  check_types(MPI_BYTE, 999, ragged, 3, 2);
   for (MPI_Datatype& type : types) MPI_Type_free(&type);
 }
 

@@ -20,11 +20,14 @@ typedef struct {
   void (*read)(const double* out, size_t count);
   void (*start_computing)(const double* in, size_t count);
   void (*start_copy)(double* to, const double* from, size_t count);
+  void (*gather)(double* to, const double* from, size_t count, size_t stride);
   void (*finish)(void);
   const double* (*view_on_host)(const double* out, size_t count);
 } Memory;
 
 extern const Memory kHostMemory;
 extern const Memory kGpuMemory;
+extern const Memory kPoolMemory;
+extern const Memory kMappedMemory;
 
 void write_ramp(double* values, size_t count, double first);

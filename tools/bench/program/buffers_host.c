@@ -50,6 +50,10 @@ static const double* host_view(const double* out, size_t count) {
   return out;
 }
 
+static void host_gather(double* to, const double* from, size_t count, size_t stride) {
+  for (size_t i = 0; i < count; ++i) to[i] = from[i * stride];
+}
+
 const Memory kHostMemory = {.name = "host",
                             .open = do_nothing,
                             .allocate = host_allocate,
@@ -58,5 +62,6 @@ const Memory kHostMemory = {.name = "host",
                             .read = host_read,
                             .start_computing = host_compute,
                             .start_copy = host_copy,
+                            .gather = host_gather,
                             .finish = do_nothing,
                             .view_on_host = host_view};

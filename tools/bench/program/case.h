@@ -67,6 +67,7 @@ extern const Family kCollectives;
 extern const Family kSteps;
 extern const Family kDatatypes;
 extern const Family kOneSided;
+extern const Family kPacking;
 extern const Family kMatching;
 extern const Family kIdle;
 

@@ -9,15 +9,15 @@
 
 enum { kMostBytes = 2000000000 };  // Twice as many doubles still fit an int.
 
-static const Family* const kFamilies[] = {&kPointToPoint, &kCollectives, &kSteps, &kDatatypes,
-                                          &kOneSided,     &kMatching,    &kIdle,  NULL};
+static const Family* const kFamilies[] = {&kPointToPoint, &kCollectives, &kSteps, &kDatatypes, &kOneSided,
+                                          &kPacking,      &kMatching,    &kIdle,  NULL};
 
 static const char kUsage[] =
     "Usage: shoal run -n RANKS shoal-bench-program [OPTION...] [CASE:BYTES...]\n"
     "Times MPI calls and checks their results. With no case it only starts and ends MPI.\n\n"
     "  --case NAME,...    cases to run at every size; match-reverse or step names all that begin so\n"
     "  --bytes N,...      sizes, in multiples of 8 (8,1000,60000,1000000,64000000)\n"
-    "  --memory KIND      host or gpu (host)\n"
+    "  --memory KIND      host, gpu, pool or mapped (host)\n"
     "  --budget-ms MS     how long to time each case (15)\n"
     "  --limit SECONDS    end the job when a batch of calls takes this long (never)\n"
     "  --steps            time every case as a step\n"
@@ -95,7 +95,9 @@ static void add_named(Options* options, const char* name, const char* sizes) {
 static const Memory* parse_memory(const char* name) {
   if (strcmp(name, kHostMemory.name) == 0) return &kHostMemory;
   if (strcmp(name, kGpuMemory.name) == 0) return &kGpuMemory;
-  die("--memory must be host or gpu, not '%s'", name);
+  if (strcmp(name, kPoolMemory.name) == 0) return &kPoolMemory;
+  if (strcmp(name, kMappedMemory.name) == 0) return &kMappedMemory;
+  die("--memory must be host, gpu, pool or mapped, not '%s'", name);
 }
 
 Options parse_options(int argc, char** argv) {

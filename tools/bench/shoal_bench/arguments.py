@@ -39,8 +39,8 @@ def _size(text: str) -> int:
 
 
 def _memory(text: str) -> str:
-    if text not in ("host", "gpu"):
-        raise argparse.ArgumentTypeError(f"'{text}' is neither host nor gpu")
+    if text not in ("host", "gpu", "pool", "mapped"):
+        raise argparse.ArgumentTypeError(f"'{text}' is not one of host, gpu, pool, mapped")
     return text
 
 
@@ -78,11 +78,11 @@ def _parser() -> argparse.ArgumentParser:
 
     group = parser.add_argument_group("what to measure (lists are separated by commas)")
     for flag, element, text in (
-        ("--family", str, "families, or all (all but matching and idle)"),
+        ("--family", str, "families, or all (all but packing, matching and idle)"),
         ("--case", str, "cases, besides any families named"),
         ("--ranks", _count, "rank counts, in place of each case's own"),
         ("--bytes", _size, f"sizes ({','.join(map(str, SIZES))})"),
-        ("--memory", _memory, "host, gpu or both (host)"),
+        ("--memory", _memory, "host, or on a GPU: gpu, pool, mapped (host)"),
     ):
         group.add_argument(
             flag, type=_list_of(element), metavar="LIST", help=text, action="extend", default=[]

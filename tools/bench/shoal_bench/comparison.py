@@ -92,7 +92,7 @@ def compare(medians: Medians, peers: Sequence[str]) -> list[Scope]:
     scopes = []
     for memory in dict.fromkeys(item.memory for item in medians):
         families: dict[str, Sequence[str]] = {OVERALL: FAMILIES}
-        if memory == "gpu":
+        if memory != "host":
             families[CONTIGUOUS] = ("point-to-point", "collectives")
         families.update((family, (family,)) for family in FAMILIES)
         for name, members in families.items():

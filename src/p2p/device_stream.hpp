@@ -1,0 +1,60 @@
+// Calls that take their turn on a CUDA stream, as a kernel would. Each begins when the work before it is
+// done. Waiting for one holds up the stream and not the program. The rank's helper thread carries them out.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <vector>
+
+#include "gpu/gate.hpp"
+#include "p2p/activity.hpp"
+#include "p2p/request.hpp"
+
+namespace shoal::p2p {
+
+class Engine;
+
+class Stream final : public Object, Activity {
+ public:
+  // One that is on no GPU has no use but to be passed around.
+  static Result<Ref<Stream>> create(Engine& engine, std::optional<cuda::Stream> on_gpu);
+  Stream(Engine& engine, std::unique_ptr<gpu::Gate> gate) : engine_(engine), gate_(std::move(gate)) {}
+
+  // Starts an inactive request when its turn comes. Returns an active one that completes with it.
+  Result<Ref<Request>> start(Ref<Request> request);
+  // Holds the stream up until the requests are complete and `then` has run. If that fails, the next call of
+  // this stream's returns the error. While too many other streams are held, it is the caller who waits.
+  Error wait(std::vector<Ref<Request>> requests, std::function<Error()> then);
+  // Returns when all that was enqueued has been done.
+  Error drain();
+
+ private:
+  struct Run {
+    Ref<Request> inner;
+    Ref<Request> outer;
+  };
+  // Either starts `run`, or waits.
+  struct Step {
+    gpu::Fence turn;
+    Run run;
+    std::vector<Ref<Request>> requests;
+    std::function<Error()> then;
+  };
+
+  bool advance() override;
+  int awaited() const override;
+
+  Error check_usable();
+  void push(Step step);
+  bool take_step(Step& step);
+  bool pass_on_results();
+
+  Engine& engine_;
+  std::unique_ptr<gpu::Gate> gate_;
+  std::deque<Step> steps_;
+  std::vector<Run> running_;
+  Error failure_;
+  bool advancing_ = false;  // guards against an error handler that calls back into MPI
+};
+
+}  // namespace shoal::p2p
