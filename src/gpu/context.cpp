@@ -102,6 +102,11 @@ Result<Fence> Context::fence(Ask ask) {
   return std::move(fence);
 }
 
+bool Context::busy() {
+  auto now = fence(Ask::now);
+  return now.ok() && !now->empty();
+}
+
 Result<Fence> Context::mark(cuda::Stream stream, std::uint64_t number, bool held) {
   cuda::Event event = nullptr;
   if (spare_events_.empty()) {

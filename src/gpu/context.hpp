@@ -57,6 +57,9 @@ class Context final : public Object {
   // so must be put off.
   bool held() const { return held_streams_ > 0; }
 
+  // Whether freeing or unmapping would wait for work on the default stream.
+  bool busy();
+
   // Marks the work that is on the legacy default stream now.
   Result<Fence> fence(Ask ask);
   // Makes later work on Shoal's stream wait for the fence.

@@ -23,8 +23,8 @@ struct Gpus::Page {
 void Site::tidy() {
   constexpr int kMostPostponements = 40;
   if (!imports.has_surplus() && !relays.has_surplus()) return;
-  auto fence = context->fence(Ask::now);
-  if (fence.ok() && !fence->empty() && ++postponements_ < kMostPostponements) return;
+  if (context->busy() && ++postponements_ < kMostPostponements) return;
+  imports.close_freed(true);
   postponements_ = 0;
   trim();
 }

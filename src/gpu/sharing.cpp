@@ -61,7 +61,7 @@ Imports::~Imports() {
   if (!context_.alive()) return;
   static_cast<void>(context_.synchronize());
   for (auto mapping = mappings_.begin(); mapping != mappings_.end();) mapping = drop(mapping);
-  close_dropped();
+  close_dropped(true);
 }
 
 Address Imports::open(const Shared& shared) {
@@ -115,9 +115,9 @@ bool Imports::has_surplus() {
   return !dropped_.empty() || over_cap();
 }
 
-void Imports::close_freed() {
+void Imports::close_freed(bool urgent) {
   drop_freed();
-  close_dropped();
+  close_dropped(urgent);
 }
 
 void Imports::trim() {
@@ -130,7 +130,7 @@ void Imports::trim() {
         return a.second.last_use < b.second.last_use;
       }));
   }
-  close_dropped();
+  close_dropped(false);
 }
 
 void Imports::drop_freed() {
@@ -146,14 +146,18 @@ void Imports::drop_freed() {
 Imports::Mappings::iterator Imports::drop(Mappings::iterator mapping) {
   if (mapping->second.base != 0) dropped_.push_back(mapping->second.base);
   bytes_ -= mapping->second.bytes;
+  dropped_bytes_ += mapping->second.bytes;
   return mappings_.erase(mapping);
 }
 
-void Imports::close_dropped() {
+void Imports::close_dropped(bool urgent) {
   if (dropped_.empty() || context_.held()) return;
+  if (!urgent && bytes_ + dropped_bytes_ <= context_.gpu_bytes() / kGpuFractionMapped && context_.busy())
+    return;
   const Context::Scope scope(context_);
   for (const Address base : dropped_) context_.driver.ipc_close(base);
   dropped_.clear();
+  dropped_bytes_ = 0;
 }
 
 }  // namespace shoal::gpu

@@ -86,7 +86,9 @@ class Imports {
   // The address in this context, or 0 if it cannot be had. Valid until trim(), or until the owner frees it.
   Address open(const Shared& shared);
   bool has_surplus();
-  void close_freed();
+  // Closing waits for the program's work. So while there is some it is put off, unless `urgent` or over the
+  // cap.
+  void close_freed(bool urgent = false);
   // Also closes the least recently used mappings beyond the cap.
   void trim();
 
@@ -102,14 +104,15 @@ class Imports {
   bool over_cap() const;
   void drop_freed();
   Mappings::iterator drop(Mappings::iterator mapping);
-  void close_dropped();
+  void close_dropped(bool urgent);
   void report_refusal(const Record& record, cuda::Code code) const;
 
   const shm::Node& node_;
   Ledger& ledger_;
   Context& context_;
   Mappings mappings_;
-  std::vector<Address> dropped_;  // still open while the context is held
+  std::vector<Address> dropped_;  // still open
+  Bytes dropped_bytes_ = 0;
   Bytes bytes_ = 0;
   int pins_ = 0;
   std::uint64_t uses_ = 0;
