@@ -9,6 +9,7 @@
 
 #include "calls.hpp"
 #include "coll/roles.hpp"
+#include "last_census.hpp"
 #include "runtime.hpp"
 
 namespace shoal::bindings {
@@ -120,6 +121,7 @@ void handle(int number, siginfo_t* info, void* /*context*/) {
   const bool faulted = info && info->si_code > 0;
   if (faulted && (number == SIGSEGV || number == SIGBUS) && journal.in_call())
     journal.note_fault(Fault(info->si_addr).explain(process));
+  take_census_in_crash();
   // A fault comes again by itself, and a core dump then shows its instruction.
   if (!faulted) std::raise(number);
 }

@@ -64,7 +64,6 @@ const cuda::Driver* Locator::look_for_driver() {
   if (loads == loads_) return nullptr;
   loads_ = loads;
   if (driver_is_loaded()) driver_ = cuda::Driver::find();
-  if (driver_ && on_driver) on_driver();
   return driver_.get();
 }
 

@@ -53,9 +53,6 @@ class Locator {
   // Null until the program has loaded one.
   const cuda::Driver* driver() { return driver_ ? driver_.get() : look_for_driver(); }
 
-  // Called when the driver is found, if that is after the constructor.
-  void (*on_driver)() = nullptr;
-
   // There must be a driver.
   Allocation allocation_at(Address address) const;
   std::uint64_t id_at(Address address) const;

@@ -75,13 +75,14 @@ void DeviceHelper::run() {
     const Lock::Guard guard(engine_.lock);
     if (stopping_) return;
     try {
-      engine_.wait_until([&] {
+      const auto at_leisure = [&] {
         if (Clock::now() >= next_chores) {
           chores_();
           next_chores = Clock::now() + kChoresInterval;
         }
         return duties_ == 0 || stopping_;
-      });
+      };
+      if (!at_leisure()) engine_.wait_until(at_leisure);
     } catch (const std::bad_alloc&) {
       engine_.node.host.abort(Error(ErrorClass::no_mem, "out of memory"));
     }

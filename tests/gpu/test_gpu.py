@@ -23,7 +23,9 @@ def assert_passed(result, notice=None):
     assert result.returncode == 0, result.stdout + result.stderr
     assert "passed the_device_is_reset_between_calls" in result.stdout  # the last check
     # One case has more room than its blocks need.
-    lines = [line for line in result.stderr.splitlines() if not line.startswith("shoal: note: in MPI_Scatter ")]
+    lines = [
+        line for line in result.stderr.splitlines() if not line.startswith("shoal: note: in MPI_Scatter ")
+    ]
     assert [notice is not None and notice in line for line in lines] == ([True] if notice else [])
 
 
