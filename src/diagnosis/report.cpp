@@ -25,7 +25,7 @@ struct Doing {
   std::string remark;
   std::vector<std::string> pending;
 
-  std::strong_ordering operator<=>(const Doing&) const = default;
+  std::strong_ordering operator<=>(const Doing&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 std::string name_awaited(const Scene& scene, int rank, const Wait& wait, Peers peers) {

@@ -24,7 +24,7 @@ struct Need {
   static constexpr CommId kWholeJob = ~CommId{0};
   static Need of_anybody() { return {.comm = kWholeJob, .any_member = true}; }
 
-  std::strong_ordering operator<=>(const Need&) const = default;
+  std::strong_ordering operator<=>(const Need&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // An operation under way, or a message that no receive has taken.

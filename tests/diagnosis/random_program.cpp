@@ -32,6 +32,7 @@ class Player {
       program_.progress[me_] = step;
       random_.seed(sim::mix(program_.seed, step));
       if (step == program_.planted_at) {
+        // NOLINTNEXTLINE(bugprone-infinite-loop)
         while (aside) engine_.test([] { return false; });
         if (!plant(*culprits)) break;
       }
