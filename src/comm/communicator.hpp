@@ -101,7 +101,7 @@ class Communicator final : public Object {
   std::shared_ptr<const Topology> topology;  // null if it has none
   Ref<Object> attributes;
   std::string_view hardware;  // the level that its members share, if a split by hardware made it
-  Ref<Object> stream;  // a p2p::Stream, or null
+  Ref<Object> stream;         // a p2p::Stream, or null
   SendBuffer send_buffer;
 
  private:
