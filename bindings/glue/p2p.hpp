@@ -9,12 +9,13 @@ namespace shoal::bindings::glue {
 using NewRequest = Ref<Request>&;
 
 template <p2p::Mode mode>
-Error send(const Buffer& buffer, int dest, int tag, Communicator& comm) {
+[[gnu::always_inline]] inline Error send(const Buffer& buffer, int dest, int tag, Communicator& comm) {
   return shoal::send(comm, {buffer, dest, tag}, mode);
 }
 
 template <p2p::Mode mode>
-Error start_send(const Buffer& buffer, int dest, int tag, Communicator& comm, NewRequest request) {
+[[gnu::always_inline]] inline Error start_send(const Buffer& buffer, int dest, int tag, Communicator& comm,
+                                               NewRequest request) {
   request = isend(comm, {buffer, dest, tag}, mode);
   return {};
 }
@@ -41,15 +42,19 @@ inline Error prepare_bsend(const Buffer& buffer, int dest, int tag, Communicator
 
 // A truncated receive has a status as well as an error.
 template <class Receive>
-Error reporting(Statuses statuses, const Receive& receive) {
+[[gnu::always_inline]] inline Error reporting(Statuses statuses, const Receive& receive) {
   Status status;
   Error error = receive(status);
   statuses.report(status);
   return error;
 }
 
-inline Error recv(const Buffer& buffer, int source, int tag, Communicator& comm, Statuses statuses) {
-  return reporting(statuses, [&](Status& status) { return receive(comm, {buffer, source, tag}, status); });
+[[gnu::always_inline]] inline Error recv(const Buffer& buffer, int source, int tag, Communicator& comm,
+                                         Statuses statuses) {
+  return reporting(
+      statuses, [&](Status & status) __attribute__((always_inline)) {
+        return receive(comm, {buffer, source, tag}, status);
+      });
 }
 
 inline Error start_recv(const Buffer& buffer, int source, int tag, Communicator& comm, NewRequest request) {

@@ -33,8 +33,11 @@ class Blocking final : public Operation {
   Error run() {
     put_on_record(team_, call);
     team_.enqueue(*this);
-    team_.engine.wait_until([&] { return done_; },
-                            [&](diagnosis::Wait& wait) { team_.explain(wait, *this); });
+    if (done_) [[likely]]
+      team_.engine.tend();
+    else
+      team_.engine.wait_until([&] { return done_; },
+                              [&](diagnosis::Wait& wait) { team_.explain(wait, *this); });
     return std::move(error_);
   }
 

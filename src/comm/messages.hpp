@@ -53,13 +53,14 @@ Error sendrecv_with_request(Communicator& comm, const Half& out, const Half& in,
 }  // namespace detail
 
 // `mode` is standard, which serves MPI_Rsend too, or synchronous.
-inline Error send(Communicator& comm, const Half& out, p2p::Mode mode = p2p::Mode::standard) {
+[[gnu::always_inline]] inline Error send(Communicator& comm, const Half& out,
+                                         p2p::Mode mode = p2p::Mode::standard) {
   if (out.rank == kProcNull) [[unlikely]]
     return {};
   return comm.engine.send(out.buffer, comm.job_rank_of(out.rank), comm.envelope(comm.rank(), out.tag), mode);
 }
 
-inline Error receive(Communicator& comm, const Half& in, Status& status) {
+[[gnu::always_inline]] inline Error receive(Communicator& comm, const Half& in, Status& status) {
   if (in.rank == kProcNull) [[unlikely]] {
     status = kProcNullStatus;
     return {};
