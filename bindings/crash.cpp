@@ -2,6 +2,7 @@
 #include "crash.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cinttypes>
 #include <csignal>
@@ -112,9 +113,37 @@ class Fault {
   std::array<char, sizeof(diagnosis::Page::fault)> words_{};
 };
 
+volatile std::sig_atomic_t first_signal;
+
+void die_of_first_signal(int /*number*/) {
+  std::signal(first_signal, SIG_DFL);
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_UNBLOCK, &all, nullptr);
+  std::raise(first_signal);
+}
+
+// Describing a crash can fault on a smashed stack, or wait for a lock that the interrupted code holds. From
+// here on either ends the process with the signal that it was dying of.
+void limit_last_words(int number) {
+  constexpr unsigned kSeconds = 2;
+  first_signal = number;
+  struct sigaction action {};
+  action.sa_handler = die_of_first_signal;
+  action.sa_flags = SA_ONSTACK;
+  sigset_t caught;
+  sigemptyset(&caught);
+  for (const int later : {SIGSEGV, SIGBUS, SIGALRM}) {
+    sigaction(later, &action, nullptr);
+    sigaddset(&caught, later);
+  }
+  pthread_sigmask(SIG_UNBLOCK, &caught, nullptr);
+  alarm(kSeconds);
+}
+
 // A handler that the program installs later may pass signals on to this one, as it would to the default.
 void handle(int number, siginfo_t* info, void* /*context*/) {
-  std::signal(number, SIG_DFL);
+  limit_last_words(number);
   Process& process = *runtime.started;
   const diagnosis::Journal& journal = process.engine.witness.journal;
   journal.note_backtrace();
@@ -122,6 +151,7 @@ void handle(int number, siginfo_t* info, void* /*context*/) {
   if (faulted && (number == SIGSEGV || number == SIGBUS) && journal.in_call())
     journal.note_fault(Fault(info->si_addr).explain(process));
   take_census_in_crash();
+  std::signal(number, SIG_DFL);
   // A fault comes again by itself, and a core dump then shows its instruction.
   if (!faulted) std::raise(number);
 }

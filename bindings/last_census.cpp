@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <csignal>
-
 #include "runtime.hpp"
 
 namespace shoal::bindings {
@@ -27,14 +25,8 @@ void arrange_last_census() {
   thread_local const AtExit at_exit;
 }
 
-// The driver may have been interrupted with a lock held. The alarm then ends the process all the same.
 void take_census_in_crash() {
-  constexpr unsigned kSeconds = 2;
-  if (!runtime.running || process().engine.device.locator.without_driver()) return;
-  std::signal(SIGALRM, SIG_DFL);
-  alarm(kSeconds);
-  take_census();
-  alarm(0);
+  if (runtime.running && !process().engine.device.locator.without_driver()) take_census();
 }
 
 }  // namespace shoal::bindings

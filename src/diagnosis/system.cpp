@@ -1,6 +1,7 @@
 #include "diagnosis/system.hpp"
 
 #include <link.h>
+#include <pthread.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -73,6 +74,16 @@ bool trace_stack(std::span<Address> frames) {
   Trace trace{frames};
   _Unwind_Backtrace(add_frame, &trace);
   return trace.interrupted;
+}
+
+bool on_threads_own_stack() {
+  thread_local void* lowest = nullptr;
+  thread_local std::size_t bytes = 0;
+  if (pthread_attr_t attributes; !lowest && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    pthread_attr_getstack(&attributes, &lowest, &bytes);
+    pthread_attr_destroy(&attributes);
+  }
+  return reinterpret_cast<Address>(__builtin_frame_address(0)) - reinterpret_cast<Address>(lowest) < bytes;
 }
 
 std::optional<ProcessState> process_state(int pid) {

@@ -23,6 +23,9 @@ std::vector<Module> read_modules(std::span<const char> list);
 // zeros. Inside a signal handler it begins at the interrupted frame, and returns true. Allocates nothing.
 bool trace_stack(std::span<Address> frames);
 
+// False on a stack that the program has switched to by hand.
+bool on_threads_own_stack();
+
 struct ProcessState {
   char letter;  // as ps shows it
   int threads;

@@ -46,7 +46,11 @@ bool Waiter::looked_in_vain(shm::Nanoseconds since) {
   const shm::Nanoseconds now = node.host.now();
   if (now - since < node.tuning.long_wait) return false;
   if (!std::exchange(settled_, true)) {
-    diagnosis::trace_stack(frames_);
+    // A coroutine's stack may end in anything, and the unwinder would follow it into a fault.
+    if (diagnosis::on_threads_own_stack())
+      diagnosis::trace_stack(frames_);
+    else
+      frames_.front() = 0;
     next_look_ = now;
   }
   if (now >= next_look_) witness_.review(*this, now);

@@ -25,6 +25,7 @@ def assert_blames_rank_1(job, status, *phrases):
         ),
         ("overflows_its_stack", 128 + signal.SIGSEGV, ["SIGSEGV", "Its backtrace", "descend"]),
         ("fails_an_assertion", 128 + signal.SIGABRT, ["SIGABRT", "Its backtrace", "@assert"]),
+        ("smashes_its_stack", 128 + signal.SIGABRT, ["SIGABRT"]),
         ("is_killed", 128 + signal.SIGKILL, ["SIGKILL"]),
         ("aborts", 7, ["MPI_Abort", "Its backtrace:\n    @abort | aborts()"]),
         ("exits", 1, ["without calling MPI_Finalize", "Its backtrace", "@exit"]),

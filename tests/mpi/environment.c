@@ -1,4 +1,7 @@
 // Attributes, info objects, error handlers and the life of the library: mostly calls back into the program.
+#include <ucontext.h>
+#include <unistd.h>
+
 #include "check.h"
 
 static struct {
@@ -253,3 +256,22 @@ BARE_CASE(an_info_of_the_environment_is_the_same_before_and_after_init, 2) {
   MPI_Finalize();
 }
 #endif
+
+// As some coroutine libraries do, the stack ends in a return address that leads nowhere.
+static ucontext_t outside, coroutine;
+
+static void wait_in_coroutine(void) {
+  ((void* volatile*)__builtin_frame_address(0))[1] = (void*)0xdeaddeaddeaddead;
+  if (rank == 0) usleep(300000);
+  CHECK_EQ(MPI_Barrier(MPI_COMM_WORLD), MPI_SUCCESS);
+  setcontext(&outside);
+}
+
+CASE_ON(a_long_wait_on_a_coroutines_stack_is_harmless, 2) {
+  enum { kStack = 1 << 20 };
+  getcontext(&coroutine);
+  coroutine.uc_stack = (stack_t){.ss_sp = malloc(kStack), .ss_size = kStack};
+  makecontext(&coroutine, wait_in_coroutine, 0);
+  swapcontext(&outside, &coroutine);
+  free(coroutine.uc_stack.ss_sp);
+}

@@ -47,6 +47,13 @@ SCENARIO(fails_an_assertion) {
   std::abort();  // @assert
 }
 
+// The unwinder faults on the return address, which must not change the signal that the rank dies of.
+SCENARIO(smashes_its_stack) {
+  single_out();
+  static_cast<void* volatile*>(__builtin_frame_address(0))[1] = reinterpret_cast<void*>(0x4141414141414141);
+  std::abort();
+}
+
 SCENARIO(is_killed) {
   single_out();
   std::raise(SIGKILL);
