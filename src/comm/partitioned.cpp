@@ -90,9 +90,11 @@ class Partitioned : public Request, public p2p::Activity {
   std::vector<Ref<Request>> pieces_;
   Count finished_ = 0;  // pieces, in this round
 
+  using Request::explain;
+  void explain(diagnosis::Stall& /*stall*/) override {}  // it acts only on what arrives
+
  private:
   int awaited() const override { return shm::kNobody; }
-  void explain(diagnosis::Stall& /*stall*/) override {}  // it acts only on what arrives
 };
 
 class PartitionedSend final : public Partitioned {
@@ -109,6 +111,7 @@ class PartitionedSend final : public Partitioned {
   }
 
   // Only this rank's own threads can make the missing partitions ready.
+  using Partitioned::explain;
   void explain(diagnosis::Wait& wait) const override {
     if (finished_ == own_.number) return Request::explain(wait);
     const bool all_ready = std::find(ready_.begin(), ready_.end(), false) == ready_.end();
@@ -153,6 +156,7 @@ class PartitionedReceive final : public Partitioned {
     advance();
   }
 
+  using Partitioned::explain;
   void explain(diagnosis::Wait& wait) const override {
     if (posted_ && finished_ == std::ssize(pieces_)) return Request::explain(wait);
     explain_as(diagnosis::Item::Kind::receive, peer_, wait);

@@ -43,7 +43,7 @@ class Process {
   Keyvals keyvals;
   Builtins builtins;
   SendBuffer send_buffer{engine};
-  ThreadLevel thread_level;  // the highest that any use has been given
+  ThreadLevel thread_level;                // the highest that any use has been given
   std::unique_ptr<Strictness> strictness;  // null without `--strict`
 
   int rank() const { return engine.node.rank; }
