@@ -217,7 +217,9 @@ def _checked_body(function: Function, numbers: dict[str, int]) -> Iterator[str]:
         caller = f"{{{caller}, {numbers[function.name]}, __builtin_return_address(0)}}"
         parameter = "[[maybe_unused]] diagnosis::Record* record"
         body.before[:0] = recording(function)
-    yield f"return {enter}({caller}, {_scope(function)}, [&]({parameter}) -> Error {{"
+    # The entry point's own attribute does not reach through the wrappers to its body.
+    flatten = "__attribute__((flatten)) " if "hot" in function.traits else ""
+    yield f"return {enter}({caller}, {_scope(function)}, [&]({parameter}) {flatten}-> Error {{"
     ending = [f"SHOAL_TRY({call});", *body.after, "return {};"] if body.after else [f"return {call};"]
     yield from (f"  {line}" for line in body.before + ending)
     yield "});"

@@ -9,13 +9,12 @@ namespace shoal::bindings::glue {
 using NewRequest = Ref<Request>&;
 
 template <p2p::Mode mode>
-[[gnu::always_inline]] inline Error send(const Buffer& buffer, int dest, int tag, Communicator& comm) {
+Error send(const Buffer& buffer, int dest, int tag, Communicator& comm) {
   return shoal::send(comm, {buffer, dest, tag}, mode);
 }
 
 template <p2p::Mode mode>
-[[gnu::always_inline]] inline Error start_send(const Buffer& buffer, int dest, int tag, Communicator& comm,
-                                               NewRequest request) {
+Error start_send(const Buffer& buffer, int dest, int tag, Communicator& comm, NewRequest request) {
   request = isend(comm, {buffer, dest, tag}, mode);
   return {};
 }
@@ -42,19 +41,15 @@ inline Error prepare_bsend(const Buffer& buffer, int dest, int tag, Communicator
 
 // A truncated receive has a status as well as an error.
 template <class Receive>
-[[gnu::always_inline]] inline Error reporting(Statuses statuses, const Receive& receive) {
+Error reporting(Statuses statuses, const Receive& receive) {
   Status status;
   Error error = receive(status);
   statuses.report(status);
   return error;
 }
 
-[[gnu::always_inline]] inline Error recv(const Buffer& buffer, int source, int tag, Communicator& comm,
-                                         Statuses statuses) {
-  return reporting(
-      statuses, [&](Status & status) __attribute__((always_inline)) {
-        return receive(comm, {buffer, source, tag}, status);
-      });
+inline Error recv(const Buffer& buffer, int source, int tag, Communicator& comm, Statuses statuses) {
+  return reporting(statuses, [&](Status& status) { return receive(comm, {buffer, source, tag}, status); });
 }
 
 inline Error start_recv(const Buffer& buffer, int source, int tag, Communicator& comm, NewRequest request) {

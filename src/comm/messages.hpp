@@ -53,14 +53,13 @@ Error sendrecv_with_request(Communicator& comm, const Half& out, const Half& in,
 }  // namespace detail
 
 // `mode` is standard, which serves MPI_Rsend too, or synchronous.
-[[gnu::always_inline]] inline Error send(Communicator& comm, const Half& out,
-                                         p2p::Mode mode = p2p::Mode::standard) {
+inline Error send(Communicator& comm, const Half& out, p2p::Mode mode = p2p::Mode::standard) {
   if (out.rank == kProcNull) [[unlikely]]
     return {};
   return comm.engine.send(out.buffer, comm.job_rank_of(out.rank), comm.envelope(comm.rank(), out.tag), mode);
 }
 
-[[gnu::always_inline]] inline Error receive(Communicator& comm, const Half& in, Status& status) {
+inline Error receive(Communicator& comm, const Half& in, Status& status) {
   if (in.rank == kProcNull) [[unlikely]] {
     status = kProcNullStatus;
     return {};

@@ -36,12 +36,11 @@ class Engine {
   bool strict() const { return diagnosis::kEnabled && inspector; }
 
   // Blocking calls. A receive's `peer` is the rank in the job of the pattern's source, or kAnySource.
-  [[gnu::always_inline]] Error send(const Buffer& buffer, int peer, const Envelope& envelope, Mode mode) {
+  Error send(const Buffer& buffer, int peer, const Envelope& envelope, Mode mode) {
     if (mode == Mode::standard && send_now(buffer, peer, envelope)) return {};
     return run(buffer, peer, envelope, mode, nullptr);
   }
-  [[gnu::always_inline]] Error receive(const Buffer& buffer, int peer, const Envelope& pattern,
-                                       Status& status) {
+  Error receive(const Buffer& buffer, int peer, const Envelope& pattern, Status& status) {
     tend();
     if (receive_now(buffer, peer, pattern, status, true)) return {};
     return run(buffer, peer, pattern, Mode::receive, &status);
@@ -243,7 +242,7 @@ class Engine {
   Bytes lent_ = 0;       // in pipes, to all peers
   Bytes held_ = 0;       // in unexpected messages
   Bytes held_budget_ = node.tuning.held_budget;
-  bool full_ = false;  // senders have been told to keep their data
+  bool full_ = false;    // senders have been told to keep their data
   unsigned vain_tests_ = 0;
   shm::Nanoseconds shy_until_ = 0;  // until then, waits go from spinning straight to sleep
 };
@@ -256,8 +255,7 @@ inline shm::Slot* Engine::claim_slot(Peer& to, Bytes body) {
   return to.out.claim(body);
 }
 
-[[gnu::always_inline]] inline bool Engine::write_eager(Peer& to, const Buffer& buffer,
-                                                       const Envelope& envelope) {
+inline bool Engine::write_eager(Peer& to, const Buffer& buffer, const Envelope& envelope) {
   const Bytes body = Bytes{sizeof envelope} + buffer.bytes;
   shm::Slot* slot = claim_slot(to, body);
   if (!slot) return false;
@@ -268,16 +266,14 @@ inline shm::Slot* Engine::claim_slot(Peer& to, Bytes body) {
   return true;
 }
 
-[[gnu::always_inline]] inline bool Engine::send_now(const Buffer& buffer, int rank,
-                                                    const Envelope& envelope) {
+inline bool Engine::send_now(const Buffer& buffer, int rank, const Envelope& envelope) {
   if (buffer.bytes > node.tuning.eager_bytes || device.holds(buffer)) return false;
   Peer& to = peer(rank);
   return to.queued.empty() && !to.out.receiver_full() && write_eager(to, buffer, envelope);
 }
 
-[[gnu::always_inline]] inline bool Engine::receive_now(const Buffer& buffer, int rank,
-                                                       const Envelope& pattern, Status& status,
-                                                       bool may_linger) {
+inline bool Engine::receive_now(const Buffer& buffer, int rank, const Envelope& pattern, Status& status,
+                                bool may_linger) {
   if (rank < 0 || !posted_.empty() || (!unexpected_.empty() && unexpected_.find(pattern)) ||
       device.holds(buffer))
     return false;
