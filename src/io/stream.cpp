@@ -1,5 +1,7 @@
 #include "io/stream.hpp"
 
+#include <algorithm>
+
 namespace shoal::io {
 namespace {
 
