@@ -242,7 +242,7 @@ class Engine {
   Bytes lent_ = 0;       // in pipes, to all peers
   Bytes held_ = 0;       // in unexpected messages
   Bytes held_budget_ = node.tuning.held_budget;
-  bool full_ = false;    // senders have been told to keep their data
+  bool full_ = false;  // senders have been told to keep their data
   unsigned vain_tests_ = 0;
   shm::Nanoseconds shy_until_ = 0;  // until then, waits go from spinning straight to sleep
 };
