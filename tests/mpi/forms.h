@@ -4,10 +4,10 @@
 
 #include "check.h"
 
-#if MPI_VERSION >= 4
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 #define PERSISTENT(Name) MPI_##Name##_init
 #else
-// Open MPI has the persistent forms as extensions, and no large counts.
+// Open MPI 4 has the persistent forms as extensions.
 #include <mpi-ext.h>
 #define PERSISTENT(Name) MPIX_##Name##_init
 #endif
