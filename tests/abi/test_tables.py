@@ -95,7 +95,8 @@ def test_every_predefined_datatype_and_operation_is_in_the_table(native_abi, hea
     else:
         theirs = [f"&{name}" for name in re.findall(r"GLOBAL\(MPI_(?:Datatype|Op), *(\w+)\)", header)]
     assert len(theirs) > 70
-    assert set(theirs) - ours == set()
+    mpix_equal = "0x5800000f"  # an extension of MPICH 4.2 that Shoal does not have
+    assert set(theirs) - ours - {mpix_equal} == set()
 
 
 def test_the_status_has_the_layout_that_shoal_assumes(native_abi, evaluate):
