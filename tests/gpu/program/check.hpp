@@ -12,9 +12,10 @@ struct Job {
   int size;
   int next;  // the ranks in a ring
   int previous;
-  bool spread;   // neighbouring ranks have different GPUs
-  bool direct;   // the ranks can open each other's memory
-  bool kernels;  // and Shoal's kernels can be loaded
+  bool spread;       // neighbouring ranks have different GPUs
+  bool direct;       // the ranks can open each other's memory
+  bool has_kernels;  // Shoal's kernels can be loaded
+  bool kernels;      // both
 };
 extern Job job;
 

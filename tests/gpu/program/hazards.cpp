@@ -256,7 +256,8 @@ CHECK(errors_of_a_launch_reach_every_rank_involved) {
 }
 
 CHECK(errors_of_staging_on_one_rank_reach_those_who_get_its_data) {
-  if (!cuda::is_double() || job.size < 2 || job.direct != job.kernels)
+  // Without kernels the failure would hit the copy into a relay, from which staging recovers.
+  if (!cuda::is_double() || job.size < 2 || !job.has_kernels)
     return skip("makes the double fail a copy to the host");
   const Array array(kBytes, job.rank == 0 ? Memory::pool : Memory::host);
   const Lenient lenient;

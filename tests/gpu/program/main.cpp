@@ -110,7 +110,8 @@ int main(int argc, char** argv) {
   job.previous = (job.rank + job.size - 1) % job.size;
   job.spread = words.erase("--spread") > 0;
   job.direct = words.erase("--staged") == 0;
-  job.kernels = words.erase("--no-kernels") == 0 && job.direct;
+  job.has_kernels = words.erase("--no-kernels") == 0;
+  job.kernels = job.has_kernels && job.direct;
   for (const std::string& word : words)
     if (!checks().contains(word)) die("there is no check or option " + word);
 
