@@ -23,6 +23,11 @@ class LocalJob final : public Job {
     tell(model == Model::world ? Notice::Kind::began_world : Notice::Kind::began_session);
   }
 
+  Error publish(std::string_view /*address*/) override { return {}; }
+  Result<std::string> address_of(int of) override {
+    return fail(ErrorClass::intern, "rank {} is on this node, and has no network address", of);
+  }
+
   void remark(std::string_view words) override {
     if (line_ < 0 || !send_message(line_, std::string(bytes_of(Notice{Notice::Kind::remark})).append(words)))
       write_all(STDERR_FILENO, text("shoal: note: rank {} {}\n", rank, words));
@@ -56,6 +61,9 @@ Result<std::unique_ptr<Job>> start_alone() {
   SHOAL_LET(memory, create_memory());
   std::unique_ptr<Job> job = std::make_unique<LocalJob>(std::move(memory), -1);
   job->cpus = within_quota(allowed_cpus());
+  SHOAL_LET(identity, Identity::draw());
+  job->id = identity.id;
+  job->secret = identity.secret;
   return job;
 }
 
@@ -108,10 +116,19 @@ Result<std::unique_ptr<Job>> claim(const Ticket& ticket, Model model) {
   job->size = answer.size;
   job->appnum = answer.appnum;
   job->cpus = answer.cpus;
+  job->id = answer.identity.id;
+  job->secret = answer.identity.secret;
   return job;
 }
 
 }  // namespace
+
+std::vector<int> Job::ranks_of_this_node() const {
+  std::vector<int> ranks;
+  for (int other = 0; other < size; ++other)
+    if (node_of(other) == node_of(rank)) ranks.push_back(other);
+  return ranks;
+}
 
 Result<std::unique_ptr<Job>> Job::join(Model model) {
   SHOAL_TRY(refuse_foreign_launcher());

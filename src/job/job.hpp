@@ -1,10 +1,14 @@
-// This process's place in its job: who it is, the memory file that the node's ranks share, and the way to
-// tell the launcher how it ends. A process that no launcher started is a job of one rank.
+// This process's place in its job: who it is, where the others are, the memory file that the node's ranks
+// share, and the way to tell the node's watcher how it ends. A process that no launcher started is a job of
+// one rank.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/error.hpp"
 
@@ -13,10 +17,26 @@ namespace shoal::job {
 // How a process uses MPI. MPI_Init commits every rank of the job to calling it, and a session commits none.
 enum class Model : std::int32_t { world, sessions };
 
+using Secret = std::array<unsigned char, 16>;
+
+// How processes that Shoal did not start find each other. Rank 0 puts one short printable value, which holds
+// the job's secret, and the others get it.
+class Store {
+ public:
+  virtual ~Store() = default;
+  virtual Error put(const std::string& key, const std::string& value) = 0;
+  // Waits until the value has been put.
+  virtual Result<std::string> get(const std::string& key) = 0;
+};
+
 class Job {
  public:
-  // Never waits for another rank. Fails, naming the command to use, under a launcher that it cannot join.
+  // Under Shoal's launcher it never waits for another rank. Under one that it cannot join it fails, naming
+  // the command to use.
   static Result<std::unique_ptr<Job>> join(Model model = Model::world);
+  // Makes a job of `size` processes that call this with the same store, whoever started them, and waits for
+  // all. Destroying the job after finalize() leaves it. A process may be in several.
+  static Result<std::unique_ptr<Job>> join(Store& store, int rank, int size);
   virtual ~Job() = default;
 
   int rank = 0;
@@ -25,6 +45,20 @@ class Job {
   int cpus = 1;     // CPUs that the node's ranks have among them, by affinity and quota
   int memory = -1;  // a sparse memfd, all zeros at first, already at its full size; closed on exec
   bool launched = false;
+
+  std::uint64_t id = 0;  // random, and no secret
+  Secret secret{};       // random, and known only to the job's processes
+
+  // Nodes are numbered in the order of their lowest ranks. Those of one node share `memory`.
+  int nodes = 1;
+  std::vector<int> node_by_rank;  // empty on one node
+  int node_of(int of) const { return node_by_rank.empty() ? 0 : node_by_rank[of]; }
+  std::vector<int> ranks_of_this_node() const;  // in ascending order
+
+  // Every rank of a job that spans nodes publishes its network address, any bytes up to 64 KiB, as it starts.
+  virtual Error publish(std::string_view address) = 0;
+  // Asks for a rank's address, and waits until that rank has published it. Nothing is cached.
+  virtual Result<std::string> address_of(int of) = 0;
 
   // From here on the process may exit without ending the job.
   virtual void finalize() = 0;

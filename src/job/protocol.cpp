@@ -1,6 +1,7 @@
 #include "job/protocol.hpp"
 
 #include <fcntl.h>
+#include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -46,6 +47,12 @@ std::optional<Ticket> Ticket::decode(std::string_view value) {
   const auto rank = fields.size() == 2 ? parse_natural(fields[1]) : std::nullopt;
   if (!rank) return std::nullopt;
   return Ticket{std::string(fields[0]), *rank};
+}
+
+Result<Identity> Identity::draw() {
+  Identity identity;
+  if (getrandom(&identity, sizeof identity, 0) != sizeof identity) return system_error("cannot name the job");
+  return identity;
 }
 
 Result<Descriptor> listen_at(std::string_view address) {

@@ -27,6 +27,13 @@ struct Ticket {
   static std::optional<Ticket> decode(std::string_view value);
 };
 
+struct Identity {
+  std::uint64_t id = 0;
+  Secret secret{};
+
+  static Result<Identity> draw();
+};
+
 struct Claim {
   std::int32_t version = kProtocolVersion;
   std::int32_t rank = 0;
@@ -44,6 +51,7 @@ struct Answer {
   std::int32_t size = 0;
   std::int32_t appnum = 0;
   std::int32_t cpus = 0;
+  Identity identity{};
 };
 
 // An abort's report, or a remark, follows in the same message.

@@ -37,7 +37,7 @@ Kind Roster::judge(const Rank& rank, pid_t claimant) const {
 
 Result<bool> Roster::answer(int connection, pid_t claimant, int number) {
   Rank& rank = ranks_[number];
-  const job::Answer answer{judge(rank, claimant), size(), rank.appnum, cpus_};
+  job::Answer answer{judge(rank, claimant), size(), rank.appnum, cpus_};
   if (answer.kind != Kind::admitted) {
     job::send_message(connection, job::bytes_of(answer));
     return false;
@@ -45,9 +45,11 @@ Result<bool> Roster::answer(int connection, pid_t claimant, int number) {
 
   if (rank.rounds == std::ssize(rounds_)) {
     SHOAL_LET(memory, job::create_memory());
-    rounds_.push_back({std::move(memory)});
+    SHOAL_LET(identity, job::Identity::draw());
+    rounds_.push_back({std::move(memory), identity});
   }
   Round& round = rounds_[rank.rounds];
+  answer.identity = round.identity;
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
     return system_error(text("cannot connect to rank {}", number));

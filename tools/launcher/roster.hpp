@@ -46,6 +46,7 @@ class Roster {
  private:
   struct Round {
     job::Descriptor memory;
+    job::Identity identity;
     int joined = 0;
   };
 
