@@ -81,6 +81,8 @@ std::vector<Frame> Scene::frames(int rank, std::span<const Address> stack) const
 }
 
 std::string Scene::locate(int rank, const Record& call, std::span<const Address> stack) const {
+  if (const std::string& places = ranks[rank].places; call.site < places.size())
+    return places.substr(call.site, places.find('\0', call.site) - call.site);
   const Address site = call.site - 1;
   const std::span callers(std::find(stack.begin(), stack.end(), site), stack.end());
   for (const Address& address : callers.empty() ? std::span(&site, 1) : callers)

@@ -50,6 +50,9 @@ struct Page {
   bool crashed;                         // the backtrace is that of a signal
   std::array<char, 512> fault;          // what the address of a fault was, in words
   std::array<char, 25 * kKiB> modules;  // see list_modules()
+  // For interpreted programs: texts such as "train.py:12", each ending in a 0. A Record::site that is an
+  // offset in here, where no code can lie, names one.
+  std::array<char, 16 * kKiB> places;
 };
 static_assert(sizeof(Page) <= shm::kJournalBytes);
 

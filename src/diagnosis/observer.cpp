@@ -62,6 +62,8 @@ Snapshot Observer::snapshot(int rank) const {
   snapshot.crashed = from->crashed;
   snapshot.fault.assign(from->fault.begin(), std::find(from->fault.begin(), from->fault.end(), '\0'));
   snapshot.modules = read_modules(from->modules);
+  snapshot.places.assign(from->places.data(), from->places.size());
+  snapshot.places.resize(snapshot.places.find_last_not_of('\0') + 1);
   snapshot.process = process_state(snapshot.pid);
   return snapshot;
 }

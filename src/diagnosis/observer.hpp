@@ -28,6 +28,7 @@ struct Snapshot {
   bool crashed = false;
   std::string fault;
   std::vector<Module> modules;
+  std::string places;
   std::optional<ProcessState> process;
 
   const Stall* stall() const { return published ? &published->stall : nullptr; }

@@ -15,7 +15,7 @@ namespace shoal::shm {
 using Offset = std::int64_t;  // from the start of the shared memory; 0 is "none"
 
 inline constexpr Bytes kPage = 4 * kKiB;
-inline constexpr Bytes kJournalBytes = 32 * kKiB;  // each rank reserves this much as it starts
+inline constexpr Bytes kJournalBytes = 48 * kKiB;  // each rank reserves this much as it starts
 
 // Whose posts a sleeping rank waits for, if not one rank's.
 inline constexpr int kNobody = -1;
