@@ -11,6 +11,16 @@ Engine::~Engine() {
   while (Transfer* receive = posted_.find_if([](Transfer&) { return true; })) (void)receive->cancel();
 }
 
+Result<std::string> Engine::address() {
+  return fail(ErrorClass::unsupported_operation, "there is no transport to other jobs");
+}
+
+int Engine::introduce(const Name& name, NodeKey node_key, std::string_view address) {
+  const int number = directory.add(name, node_key, address);
+  if (number >= std::ssize(peers_)) peers_.resize(number + 1);
+  return number;
+}
+
 Peer& Engine::meet(int rank) { return *(peers_[rank] = std::make_unique<Peer>(rank)); }
 
 Error Engine::run(const Buffer& buffer, int peer, const Envelope& envelope, Mode mode, Status* status) {

@@ -1,5 +1,5 @@
-// One rank's messages, and the one routine in which it waits. Peers are named by their rank in the job;
-// the layers above translate from communicators. Everything here runs under `lock`.
+// One rank's messages, and the one routine in which it waits. Peers are named by their numbers in the
+// directory; the layers above translate from communicators. Everything here runs under `lock`.
 #pragma once
 
 #include <cstring>
@@ -11,6 +11,7 @@
 #include "p2p/activity.hpp"
 #include "p2p/copy.hpp"
 #include "p2p/device.hpp"
+#include "p2p/directory.hpp"
 #include "p2p/inspector.hpp"
 #include "p2p/peer.hpp"
 #include "p2p/transfer.hpp"
@@ -32,6 +33,16 @@ class Engine {
   Witness witness{*this, node};
   Device device{*this};
   Inspector* inspector = nullptr;
+  Directory directory{node.host};
+
+  bool near(int peer) const { return directory.near(peer); }
+  NodeKey node_of(int peer) const { return directory.node_of(peer); }
+  Name name_of(int peer) const { return directory.name_of(peer); }
+  // What a process of another job needs to reach this one. From here on such a process may send to it, and
+  // gets its peer number with its first message.
+  Result<std::string> address();
+  // Gives a process its peer number, if it has none. Opens no connection.
+  int introduce(const Name& name, NodeKey node_key, std::string_view address);
 
   bool strict() const { return diagnosis::kEnabled && inspector; }
 

@@ -28,6 +28,9 @@ class Linux final : public Host {
     rank = job.rank;
     size = job.size;
     cpus = job.cpus;
+    job_id = job.id;
+    nodes = job.nodes;
+    node_by_rank = job.node_by_rank;
     cache_bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
   }
   ~Linux() override { munmap(memory, memory_bytes); }
@@ -74,6 +77,11 @@ class Linux final : public Host {
 };
 
 }  // namespace
+
+int Host::ranks_on_node() const {
+  return nodes == 1 ? size
+                    : static_cast<int>(std::count(node_by_rank.begin(), node_by_rank.end(), node_of(rank)));
+}
 
 void wake_sleepers(const std::atomic<std::uint32_t>& word) { syscall(SYS_futex, &word, FUTEX_WAKE, INT_MAX); }
 

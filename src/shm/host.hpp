@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "base/error.hpp"
 #include "base/types.hpp"
@@ -24,6 +25,13 @@ class Host {
   int size = 1;
   int cpus = 1;
   Bytes cache_bytes = 0;  // of the last level; 0 if unknown
+
+  // As in job::Job.
+  std::uint64_t job_id = 0;
+  int nodes = 1;
+  std::span<const int> node_by_rank;
+  int node_of(int of) const { return node_by_rank.empty() ? 0 : node_by_rank[of]; }
+  int ranks_on_node() const;  // in linear time
 
   virtual Nanoseconds now() = 0;
   virtual void yield() = 0;

@@ -15,8 +15,9 @@ Bytes share(Bytes total, int ranks, Bytes least, Bytes most) {
 }  // namespace
 
 Tuning Tuning::for_host(const Host& host) {
-  const bool crowded = host.size > host.cpus;
-  const Bytes ring = share(1 * kMiB, host.size, 8 * kKiB, 64 * kKiB);
+  const int ranks = host.ranks_on_node();
+  const bool crowded = ranks > host.cpus;
+  const Bytes ring = share(1 * kMiB, ranks, 8 * kKiB, 64 * kKiB);
   // Where ranks take turns on a CPU, each round costs every one of them a context switch.
   const Bytes round = crowded ? 256 * kKiB : 128 * kKiB;
   return {
@@ -31,7 +32,7 @@ Tuning Tuning::for_host(const Host& host) {
       .round_bytes = round,
       .board_budget = 4 * round,
       .direct_bytes = 32 * kKiB,
-      .stream_bytes = std::max(host.cache_bytes / 2 / host.size, 2 * kMiB),
+      .stream_bytes = std::max(host.cache_bytes / 2 / ranks, 2 * kMiB),
       .crowded = crowded,
       .spins = crowded ? 0 : 256,
       .patience = 1'000'000,

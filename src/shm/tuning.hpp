@@ -20,7 +20,7 @@ struct Tuning {
   Bytes held_budget;   // messages kept in private memory until their receive is posted
   Bytes absorb_bytes;  // the largest standard send that is relieved without a receive; at most pipe_bytes
 
-  // Collectives. These must be equal on all ranks.
+  // Collectives. These must be equal on all ranks of a node.
   Bytes round_bytes;   // the most that a rank posts in one round
   Bytes board_budget;  // posted data that peers have not yet read
   Bytes direct_bytes;  // a reduction that reads less than this in all is not split among the ranks
