@@ -32,6 +32,7 @@ Tuning Tuning::for_host(const Host& host) {
       .round_bytes = round,
       .board_budget = 4 * round,
       .direct_bytes = 32 * kKiB,
+      .far_bytes = 1 * kMiB,
       .stream_bytes = std::max(host.cache_bytes / 2 / ranks, 2 * kMiB),
       .crowded = crowded,
       .spins = crowded ? 0 : 256,

@@ -24,6 +24,7 @@ struct Tuning {
   Bytes round_bytes;   // the most that a rank posts in one round
   Bytes board_budget;  // posted data that peers have not yet read
   Bytes direct_bytes;  // a reduction that reads less than this in all is not split among the ranks
+  Bytes far_bytes;     // the piece in which a collective crosses to other nodes; equal in all processes
 
   // Local.
   Bytes stream_bytes;     // destinations larger than this are written past the caches

@@ -123,6 +123,7 @@ shm::Tuning draw_tuning(const shm::Host& host, std::mt19937_64& random) {
   tuning.board_budget = power(tuning.round_bytes, 3);
   tuning.direct_bytes = power(64, 6);
   tuning.stream_bytes = power(256, 6);
+  tuning.far_bytes = power(1 * kKiB, 4);
   return tuning;
 }
 
