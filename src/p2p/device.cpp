@@ -2,7 +2,6 @@
 
 #include "gpu/staging.hpp"
 #include "p2p/device_copier.hpp"
-#include "p2p/device_helper.hpp"
 #include "p2p/engine.hpp"
 
 namespace shoal::p2p {
@@ -25,25 +24,21 @@ gpu::Gpus& Device::gpus() {
 }
 
 Error Device::start_helper() {
-  if (helper_) return {};
-  SHOAL_LET(helper, DeviceHelper::start(engine_, [this] {
-              if (copier_ && copier_->hook.linked()) copier_->advance();
-              gpus_->tidy();
-            }));
-  helper_ = std::move(helper);
-  return {};
+  return engine_.helper.tend_gpus([this] {
+    if (copier_ && copier_->hook.linked()) copier_->advance();
+    gpus_->tidy();
+  });
 }
 
 void Device::drain_streams() {
-  engine_.wait_until([&] { return !helper_ || !helper_->has_duties(); });
+  engine_.wait_until([&] { return !engine_.helper.has_duties(); });
 }
 
 void Device::finalize() {
   take_census();
-  if (!gpus_) return;
-  drain_streams();
-  helper_.reset();
-  gpus_->release();
+  if (gpus_) drain_streams();
+  engine_.helper.stop();
+  if (gpus_) gpus_->release();
 }
 
 void Device::take_census() {

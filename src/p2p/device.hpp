@@ -16,7 +16,6 @@ class Gpus;
 namespace shoal::p2p {
 
 class DeviceCopier;
-class DeviceHelper;
 
 class Device {
  public:
@@ -29,7 +28,6 @@ class Device {
   gpu::Gpus& gpus();  // made on first use
 
   Error start_helper();
-  DeviceHelper& helper() const { return *helper_; }
   void take_census();
 
   void drain_streams();
@@ -63,7 +61,6 @@ class Device {
   Engine& engine_;
   std::unique_ptr<gpu::Gpus> gpus_;
   std::unique_ptr<DeviceCopier> copier_;
-  std::unique_ptr<DeviceHelper> helper_;
 };
 
 }  // namespace shoal::p2p

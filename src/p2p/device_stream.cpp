@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "p2p/device_helper.hpp"
 #include "p2p/engine.hpp"
 
 namespace shoal::p2p {
@@ -67,7 +66,7 @@ void Stream::push(Step step) {
   if (hook.linked()) return;
   retain();
   engine_.activate(*this);
-  engine_.device.helper().add_duty();
+  engine_.helper.add_duty();
 }
 
 int Stream::awaited() const {
@@ -82,7 +81,7 @@ bool Stream::advance() {
   if (moved) engine_.wake_threads();
   if (steps_.empty() && running_.empty()) {
     hook.unlink();
-    engine_.device.helper().end_duty();
+    engine_.helper.end_duty();
     release();
   }
   return moved;

@@ -6,6 +6,7 @@ namespace shoal::p2p {
 Engine::Engine(shm::Host& host, const shm::Tuning& tuning) : node(host, tuning), peers_(host.size) {}
 
 Engine::~Engine() {
+  helper.stop();
   inspector = nullptr;
   while (Message* message = unexpected_.find_if([](Message&) { return true; })) (void)claim(*message);
   while (Transfer* receive = posted_.find_if([](Transfer&) { return true; })) (void)receive->cancel();

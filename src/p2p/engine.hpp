@@ -12,6 +12,7 @@
 #include "p2p/copy.hpp"
 #include "p2p/device.hpp"
 #include "p2p/directory.hpp"
+#include "p2p/helper.hpp"
 #include "p2p/inspector.hpp"
 #include "p2p/peer.hpp"
 #include "p2p/transfer.hpp"
@@ -32,6 +33,7 @@ class Engine {
   shm::Chunks chunks{node};
   Witness witness{*this, node};
   Device device{*this};
+  Helper helper{*this};
   Inspector* inspector = nullptr;
   Directory directory{node.host};
 

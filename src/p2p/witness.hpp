@@ -54,6 +54,7 @@ class Witness {
   // Told whenever a published Stall is found still true.
   std::function<void(const diagnosis::Stall&)> confirmed;
 
+  bool anyone_waits() const { return !waiters_.empty(); }
   // The ranks from which receives in this context have had nothing yet.
   std::vector<int> silent_senders(Context context) const;
   // The program's own, up to `most`.

@@ -8,12 +8,11 @@
 
 namespace shoal::rma {
 
-Agent::Agent(p2p::Engine& engine)
-    : engine(engine), heap(engine.node), helper_(engine.node), absences_(engine.node.size) {}
+Agent::Agent(p2p::Engine& engine) : engine(engine), heap(engine.node), absences_(engine.node.size) {}
 
 Agent::~Agent() {
-  offered_ = on_gpus_ = 0;
-  static_cast<void>(staff());
+  engine.helper.stop();
+  if (hook.linked()) hook.unlink();
 }
 
 shm::Offset Agent::desk() {
@@ -22,7 +21,7 @@ shm::Offset Agent::desk() {
   desk_ = engine.node.at<Desk>(probe_);
   desk_->rank = engine.node.rank;
   desk_->pid = getpid();
-  desk_->doorbell = helper_.doorbell();
+  desk_->doorbell = engine.helper.doorbell();
   desk_->probe = {&probe_, sizeof probe_};
   return probe_;
 }
@@ -81,10 +80,7 @@ Error Agent::staff() {
     engine.activate(*this);
   else if (hook.linked())
     hook.unlink();
-  if (needs_help && !helped_) SHOAL_TRY(helper_.add(*this));
-  if (helped_ && !needs_help) helper_.remove(*this);
-  helped_ = needs_help;
-  return {};
+  return needs_help ? engine.helper.serve(*this) : Error();
 }
 
 Result<Memory*> Agent::gpu_memory(const gpu::Context& site, int ordinal) {

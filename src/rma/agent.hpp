@@ -8,7 +8,6 @@
 #include <functional>
 
 #include "gpu/sharing.hpp"
-#include "p2p/helper.hpp"
 #include "rma/heap.hpp"
 #include "rma/latch.hpp"
 #include "rma/order.hpp"
@@ -99,11 +98,9 @@ class Agent final : p2p::Activity, p2p::Chore {
 
   Desk* desk_ = nullptr;
   shm::Offset probe_ = 0;
-  p2p::Helper helper_;
   Count offered_ = 0;  // regions behind the desk
   Count on_gpus_ = 0;
   bool insisted_ = false;
-  bool helped_ = false;
   std::uint32_t orders_seen_ = 0;
   std::vector<std::unique_ptr<GpuMemory>> gpus_;
   std::vector<Absence> absences_;   // by rank

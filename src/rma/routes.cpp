@@ -179,7 +179,7 @@ bool Agent::await_answer(Desk& desk, int place, bool optional) {
   }
   if (optional && desk.claim(place, posted)) return false;
   if (!optional && desk.claimed[place].load(std::memory_order_relaxed) != posted)
-    p2p::Helper::ring(engine.node, desk.doorbell);
+    p2p::Helper::ring(engine.node, desk.rank, desk.doorbell);
   engine.wait_until(answered);
   return true;
 }
