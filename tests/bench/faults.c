@@ -89,7 +89,7 @@ int MPI_Alltoallv(const void* in, const int in_counts[], const int in_offsets[],
                  offsets[1] + counts[1] - 1, comm);
 }
 
-// One-sided calls lose their last element.
+// One-sided calls and writes lose their last element.
 int MPI_Put(const void* in, int count, MPI_Datatype type, int rank, MPI_Aint at, int room, MPI_Datatype as,
             MPI_Win win) {
   return PMPI_Put(in, count - fault_is("damage"), type, rank, at, room, as, win);
@@ -108,4 +108,9 @@ int MPI_Accumulate(const void* in, int count, MPI_Datatype type, int rank, MPI_A
 int MPI_Fetch_and_op(const void* in, void* out, MPI_Datatype type, int rank, MPI_Aint at, MPI_Op op,
                      MPI_Win win) {
   return PMPI_Fetch_and_op(in, out, type, rank, at, fault_is("damage") ? MPI_NO_OP : op, win);
+}
+
+int MPI_File_write_at_all(MPI_File file, MPI_Offset at, const void* in, int count, MPI_Datatype type,
+                          MPI_Status* status) {
+  return PMPI_File_write_at_all(file, at, in, count - fault_is("damage"), type, status);
 }

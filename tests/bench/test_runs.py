@@ -103,10 +103,10 @@ def test_damage_is_caught_in_every_case_that_moves_data(against):
     assert document["speedups"][0]["peers"]["bad"]["cases"] == 1
 
 
-def test_one_sided_cases_are_checked(against):
-    _, document = against("damage", "--family=one-sided", "--steps")
-    assert list(statuses(document, "shoal").values()) == ["ok"] * 8
-    assert list(statuses(document, "bad").values()) == ["wrong"] * 8
+def test_one_sided_and_file_cases_are_checked(against):
+    _, document = against("damage", "--family=one-sided,files", "--steps")
+    assert list(statuses(document, "shoal").values()) == ["ok"] * 10
+    assert list(statuses(document, "bad").values()) == ["wrong"] * 10
 
 
 @pytest.mark.parametrize(

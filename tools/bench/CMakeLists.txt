@@ -1,7 +1,7 @@
 set(program_sources
     program/buffers_gpu.c program/buffers_host.c program/case.c program/collectives.c program/datatypes.c
-    program/floor.c program/idle.c program/main.c program/matching.c program/measure.c program/options.c
-    program/one_sided.c program/packing.c program/point_to_point.c program/support.c)
+    program/files.c program/floor.c program/idle.c program/main.c program/matching.c program/measure.c
+    program/options.c program/one_sided.c program/packing.c program/point_to_point.c program/support.c)
 set(program_headers
     program/buffers.h program/case.h program/floor.h program/measure.h program/options.h program/support.h)
 set(driver_modules

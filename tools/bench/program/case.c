@@ -3,6 +3,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "support.h"
 
@@ -59,6 +60,10 @@ void wait_for_requests(Run* run, int count) {
 void release(Run* run) {
   for (int i = 0; i < run->type_count; ++i) MPI_Type_free(&run->types[i]);
   if (run->has_window) MPI_Win_free(&run->window);
+  if (run->has_file) {
+    MPI_File_close(&run->file);
+    close(run->descriptor);
+  }
   free(run->send_counts);
   free(run->requests);
 }

@@ -37,6 +37,9 @@ typedef struct {
   int type_count;
   bool has_window;
   MPI_Win window;
+  bool has_file;
+  MPI_File file;
+  int descriptor;  // The same file, for the check.
 } Run;
 
 typedef struct {
@@ -67,6 +70,7 @@ extern const Family kCollectives;
 extern const Family kSteps;
 extern const Family kDatatypes;
 extern const Family kOneSided;
+extern const Family kFiles;
 extern const Family kPacking;
 extern const Family kMatching;
 extern const Family kIdle;

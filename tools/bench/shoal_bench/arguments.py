@@ -78,7 +78,7 @@ def _parser() -> argparse.ArgumentParser:
 
     group = parser.add_argument_group("what to measure (lists are separated by commas)")
     for flag, element, text in (
-        ("--family", str, "families, or all (all but packing, matching and idle)"),
+        ("--family", str, "families, or all (the first four and launch)"),
         ("--case", str, "cases, besides any families named"),
         ("--ranks", _count, "rank counts, in place of each case's own"),
         ("--bytes", _size, f"sizes ({','.join(map(str, SIZES))})"),

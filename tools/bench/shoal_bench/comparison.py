@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 from .model import SHOAL, Item, Results, Sample, Status
 
-FAMILIES = ("point-to-point", "collectives", "steps", "datatypes", "one-sided")  # Those that enter the means.
+# Those that enter the means.
+FAMILIES = ("point-to-point", "collectives", "steps", "datatypes", "one-sided", "files")
 OVERALL = "overall"
 CONTIGUOUS = "contiguous"
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from .model import LAUNCH, BenchError, Item
 
 SIZES = (8, 1000, 60_000, 1_000_000, 64_000_000)
-ON_REQUEST = ("one-sided", "packing", "matching", "idle")
+ON_REQUEST = ("one-sided", "files", "packing", "matching", "idle")
 
 
 @dataclass(frozen=True)
