@@ -22,11 +22,12 @@ struct Setting {
 inline constexpr Setting kSubstitute{"SHOAL_SUBSTITUTE", "the default for --substitute"};
 inline constexpr Setting kCc{"SHOAL_CC", "the compiler that mpicc runs (default: cc)"};
 inline constexpr Setting kCxx{"SHOAL_CXX", "the compiler that mpicxx runs (default: c++)"};
+inline constexpr Setting kNet{"SHOAL_NET", "the default for --net: ucx or ofi"};
 inline constexpr Setting kStrict{"SHOAL_STRICT", "1 is the same as --strict"};
 inline constexpr Setting kLetHang{"SHOAL_LET_HANG", "1 leaves a deadlocked job running, for a debugger"};
 inline constexpr Setting kJob{"SHOAL_JOB", "set by the launcher: how a rank finds its job"};
 
-inline constexpr std::array kSettings{kSubstitute, kCc, kCxx, kStrict, kLetHang, kJob};
+inline constexpr std::array kSettings{kSubstitute, kCc, kCxx, kNet, kStrict, kLetHang, kJob};
 
 // Names each SHOAL_* variable that is no setting on standard error, with the nearest one that is.
 void report_misspelt();

@@ -104,6 +104,7 @@ void Process::end_use() {
   if (knows_sessions_) engine.wait_until([&] { return uses_ > 1 || engine.census().moving == 0; });
   if (--uses_ > 0) return;
   engine.device.finalize();
+  engine.leave();
   if (job_) job_->finalize();
 }
 

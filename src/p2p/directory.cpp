@@ -19,7 +19,11 @@ int Directory::find(const Name& name) const {
 }
 
 int Directory::add(const Name& name, NodeKey node, std::string_view address) {
-  if (const int known = find(name); known >= 0) return known;
+  if (const int known = find(name); known >= 0) {
+    if (foreign(known) && entry(known).address.empty())
+      entries_[known - host_.size] = {name, node, std::string(address)};
+    return known;
+  }
   entries_.push_back({name, node, std::string(address)});
   return numbers_[name] = host_.size + static_cast<int>(entries_.size()) - 1;
 }

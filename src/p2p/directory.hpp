@@ -37,7 +37,7 @@ class Directory {
 
   // The number of a process that is known, or else -1.
   int find(const Name& name) const;
-  // Returns the process's number, which is new if it is not known.
+  // Returns the process's number, which is new if it is not known. An empty address can be made up for later.
   int add(const Name& name, NodeKey node, std::string_view address);
 
  private:

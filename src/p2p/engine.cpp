@@ -1,19 +1,37 @@
 // The lives of the engine and of its transfers.
 #include "p2p/engine.hpp"
 
+#include "p2p/far.hpp"
+
 namespace shoal::p2p {
 
-Engine::Engine(shm::Host& host, const shm::Tuning& tuning) : node(host, tuning), peers_(host.size) {}
+Engine::Engine(shm::Host& host, const shm::Tuning& tuning) : node(host, tuning), peers_(host.size) {
+  if (host.nodes == 1) return;
+  if (const Error error = far().join_job()) host.abort(error);
+}
 
 Engine::~Engine() {
   helper.stop();
   inspector = nullptr;
   while (Message* message = unexpected_.find_if([](Message&) { return true; })) (void)claim(*message);
   while (Transfer* receive = posted_.find_if([](Transfer&) { return true; })) (void)receive->cancel();
+  far_.reset();
 }
 
-Result<std::string> Engine::address() {
-  return fail(ErrorClass::unsupported_operation, "there is no transport to other jobs");
+Far& Engine::far() { return far_ ? *far_ : *(far_ = std::make_unique<Far>(*this)); }
+
+Result<std::string> Engine::address(bool other_hosts) { return far().address(other_hosts); }
+
+void Engine::watch(int rank) {
+  if (Link* link = peer(rank).link) far_->watch(*link);
+}
+
+void Engine::revoke(Context context, const Error& cause) { far().revoke(context, cause); }
+
+Error Engine::revoked(Context context) const { return far_ ? far_->revoked(context) : Error(); }
+
+void Engine::leave() {
+  if (far_) far_->leave();
 }
 
 int Engine::introduce(const Name& name, NodeKey node_key, std::string_view address) {
@@ -22,7 +40,11 @@ int Engine::introduce(const Name& name, NodeKey node_key, std::string_view addre
   return number;
 }
 
-Peer& Engine::meet(int rank) { return *(peers_[rank] = std::make_unique<Peer>(rank)); }
+Peer& Engine::meet(int rank) {
+  Peer& met = *(peers_[rank] = std::make_unique<Peer>(rank));
+  if (!near(rank)) met.link = &far().meet(met);
+  return met;
+}
 
 Error Engine::run(const Buffer& buffer, int peer, const Envelope& envelope, Mode mode, Status* status) {
   const Ref<Transfer> transfer = prepare(buffer, peer, envelope, mode);
@@ -35,8 +57,10 @@ Error Engine::run(const Buffer& buffer, int peer, const Envelope& envelope, Mode
 void Engine::finish(Transfer& transfer) {
   --in_flight_;
   if (transfer.mode == Mode::receive && transfer.announced) --arriving_;
-  if (transfer.on_device) [[unlikely]]
+  if (transfer.by_copier) [[unlikely]] {
+    transfer.by_copier = false;
     device.end(transfer);
+  }
   if (strict()) [[unlikely]]
     inspector->finished(transfer);
   complete(transfer);
@@ -47,7 +71,7 @@ void Engine::finish(Transfer& transfer) {
 }
 
 void Engine::finish_announcing() {
-  wait_until([&] { return busy_.empty(); });
+  wait_until([&] { return busy_.empty() && (!far_ || far_->settle()); });
 }
 
 void Engine::finish_receiving() {
@@ -72,8 +96,10 @@ void Transfer::begin() {
 void Transfer::start() {
   begin();
   on_device = engine.device.holds(buffer);
-  if (on_device) [[unlikely]]
+  if (on_device && (peer < 0 || engine.near(peer))) [[unlikely]] {
+    by_copier = true;
     engine.device.begin(*this);
+  }
   if (engine.strict()) [[unlikely]]
     engine.inspector->starting(*this);
   if (mode == Mode::receive)

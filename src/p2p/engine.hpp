@@ -20,6 +20,8 @@
 
 namespace shoal::p2p {
 
+class Far;
+
 class Engine {
  public:
   explicit Engine(shm::Host& host) : Engine(host, shm::Tuning::for_host(host)) {}
@@ -41,10 +43,18 @@ class Engine {
   NodeKey node_of(int peer) const { return directory.node_of(peer); }
   Name name_of(int peer) const { return directory.name_of(peer); }
   // What a process of another job needs to reach this one. From here on such a process may send to it, and
-  // gets its peer number with its first message.
-  Result<std::string> address();
+  // gets its peer number with its first message. An address is for one machine only, unless the job spans
+  // nodes or `other_hosts` has been asked for.
+  Result<std::string> address(bool other_hosts = false);
   // Gives a process its peer number, if it has none. Opens no connection.
   int introduce(const Name& name, NodeKey node_key, std::string_view address);
+  // Connects to a far peer now, so that its end is noticed. Transfers that name a lost peer fail.
+  void watch(int peer);
+  // Told of a far peer that has been lost without having finalized.
+  std::function<void(int peer, const Error& cause)> on_loss;
+  // Has receives in the contexts of a communicator fail with `cause`, now and later, if no message matches.
+  void revoke(Context context, const Error& cause);
+  Error revoked(Context context) const;
 
   bool strict() const { return diagnosis::kEnabled && inspector; }
 
@@ -110,6 +120,8 @@ class Engine {
   // ranks, until every receive that can be matched has its data. The program may have freed their requests.
   void finish_announcing();
   void finish_receiving();
+  // Returns once the process may end without a far peer missing anything. It may go on instead.
+  void leave();
 
   // One look on behalf of a call that must not block. A program that polls in vain gives way to other ranks.
   template <class Done>
@@ -166,6 +178,7 @@ class Engine {
   void finish(Transfer& transfer);                                    // may destroy it
 
  private:
+  friend class Far;
   friend class Transfer;
   friend class Message;
   friend class Witness;
@@ -190,6 +203,7 @@ class Engine {
   bool has_work() const { return in_flight_ > 0 || !activities_.empty(); }
   Peer& peer(int rank) { return peers_[rank] ? *peers_[rank] : meet(rank); }
   Peer& meet(int rank);
+  Far& far();
   Error run(const Buffer& buffer, int peer, const Envelope& envelope, Mode mode, Status* status);
 
   // progress.cpp
@@ -207,6 +221,7 @@ class Engine {
   // send.cpp
   shm::Slot* claim_slot(Peer& to, Bytes body);
   bool write_eager(Peer& to, const Buffer& buffer, const Envelope& envelope);
+  [[gnu::cold]] bool write_far(Peer& to, const Buffer& buffer, const Envelope& envelope);
   bool write_packet(Peer& to, Packet kind, std::span<const std::byte> body);
   void post(int peer, Packet kind, const Reply& reply) {
     post(peer, kind, std::as_bytes(std::span(&reply, 1)));
@@ -236,7 +251,7 @@ class Engine {
   void park(Peer& from, const Arrival& arrival);
   void absorb(Message& message);
   bool absorb_all();
-  void withdraw_message(Peer& from, Token send);
+  bool withdraw_message(Peer& from, Token send);
   void hold_more();
   void count_held(Bytes change);
   void* take_held(std::size_t bytes);
@@ -258,12 +273,13 @@ class Engine {
   bool full_ = false;  // senders have been told to keep their data
   unsigned vain_tests_ = 0;
   shm::Nanoseconds shy_until_ = 0;  // until then, waits go from spinning straight to sleep
+  std::unique_ptr<Far> far_;        // made on first use
 };
 
 inline shm::Slot* Engine::claim_slot(Peer& to, Bytes body) {
   if (shm::Slot* slot = to.out.claim(body)) [[likely]]
     return slot;
-  if (to.out.is_open()) return nullptr;
+  if (to.out.is_open() || to.link) return nullptr;
   to.out.open(node, to.rank);
   return to.out.claim(body);
 }
@@ -271,7 +287,7 @@ inline shm::Slot* Engine::claim_slot(Peer& to, Bytes body) {
 inline bool Engine::write_eager(Peer& to, const Buffer& buffer, const Envelope& envelope) {
   const Bytes body = Bytes{sizeof envelope} + buffer.bytes;
   shm::Slot* slot = claim_slot(to, body);
-  if (!slot) return false;
+  if (!slot) return to.link && write_far(to, buffer, envelope);
   copy_in(buffer, 0, slot->body() + sizeof envelope, buffer.bytes);
   std::memcpy(slot->body(), &envelope, sizeof envelope);
   to.out.publish(slot, static_cast<std::uint16_t>(Packet::eager), body);

@@ -24,9 +24,10 @@ enum class Packet : std::uint16_t {
   cancel,     // Reply: withdraw the message unless it is matched
   cancelled,  // Reply
   device,     // the device layer's own
+  far,        // a FarPacket, waiting in a queue
 };
 
-// The address of a Transfer in its own process. A peer only hands it back.
+// The address of a Transfer in its own process. A near peer only hands it back; a far one never sees it.
 using Token = std::uint64_t;
 
 // One message's bytes, passing through a circular chunk. The counters lie in the chunk's prefix.
@@ -51,6 +52,7 @@ struct Announcement {
   Token send;  // 0 if the send completes without the receiver
   PipeHandle pipe;
   bool synchronous;
+  bool bulk;  // a far sender can give the data in bulk
   TypeMark mark;
 };
 

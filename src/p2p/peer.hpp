@@ -9,6 +9,8 @@
 
 namespace shoal::p2p {
 
+struct Link;
+
 struct Peer {
   // Waits for room in the ring: the first packet of `send`, or else a finished packet.
   struct Queued {
@@ -38,6 +40,7 @@ struct Peer {
   // Two accounts, because unmatched pipes may never drain and must not hold up matched ones.
   Bytes lent_unmatched = 0;
   Bytes lent_matched = 0;
+  Link* link = nullptr;  // of a far peer, whose rings are never opened
 };
 
 }  // namespace shoal::p2p

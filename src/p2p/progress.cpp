@@ -1,5 +1,5 @@
 // One pass over everything that can advance: incoming packets, pipes, queued sends and activities.
-#include "p2p/engine.hpp"
+#include "p2p/far.hpp"
 
 namespace shoal::p2p {
 namespace {
@@ -28,6 +28,8 @@ bool Engine::poll() {
     open_new_rings();
   for (Peer* from : senders_)
     if (from->in.peek()) moved |= read_ring(*from);
+  if (far_) [[unlikely]]
+    moved |= far_->poll();
   for (Transfer& transfer : flowing_) moved |= flow(transfer);
   for (Peer& to : busy_) moved |= flush(to);
   if (!activities_.empty()) moved |= advance_activities();
@@ -93,7 +95,10 @@ bool Engine::read_ring(Peer& from) {
 
 void Engine::handle_reply(Peer& from, Packet kind, const Reply& reply) {
   if (kind == Packet::pipe) return attach_pipe(Transfer::of(reply.receive), reply.pipe);
-  if (kind == Packet::cancel) return withdraw_message(from, reply.send);
+  if (kind == Packet::cancel) {
+    if (withdraw_message(from, reply.send)) post(from.rank, Packet::cancelled, Reply{reply.send});
+    return;
+  }
   Transfer& send = Transfer::of(reply.send);
   if (kind == Packet::clear && send.length > 0) {
     send.partner = reply.receive;

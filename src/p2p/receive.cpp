@@ -1,7 +1,7 @@
 // Receiving: what happens when a receive and a message meet, and how a message waits until they do.
 #include <algorithm>
 
-#include "p2p/engine.hpp"
+#include "p2p/far.hpp"
 
 namespace shoal::p2p {
 
@@ -61,6 +61,8 @@ void Engine::deliver(Transfer& receive, const Arrival& arrival) {
     finish(receive);
   } else if (arrival.kind == Packet::piped) {
     attach_pipe(receive, about.pipe);
+  } else if (Link* link = peer(arrival.peer).link) {
+    far_->accept(*link, receive, arrival);
   } else if (arrival.data.empty() || !device.accept(receive, arrival.data)) {
     clear(receive);
   }
@@ -118,12 +120,11 @@ bool Engine::absorb_all() {
   return any;
 }
 
-void Engine::withdraw_message(Peer& from, Token send) {
+bool Engine::withdraw_message(Peer& from, Token send) {
   Message* message = unexpected_.find_if(
       [&](const Message& m) { return m.arrival.peer == from.rank && m.arrival.about.send == send; });
-  if (!message) return;
-  (void)claim(*message);
-  post(from.rank, Packet::cancelled, Reply{send});
+  if (message) (void)claim(*message);
+  return message != nullptr;
 }
 
 void Engine::hold_more() {

@@ -1,7 +1,7 @@
 // Sending: the choice of a message's first packet, and the queue behind a full ring.
 #include <algorithm>
 
-#include "p2p/engine.hpp"
+#include "p2p/far.hpp"
 
 namespace shoal::p2p {
 
@@ -16,6 +16,7 @@ void Engine::start_send(Transfer& send) {
 
 // False if the ring has no room.
 bool Engine::announce(Peer& to, Transfer& send) {
+  if (to.link) return far_->announce(*to.link, send);
   const bool unasked = send.mode == Mode::standard && !send.on_device && !to.out.receiver_full();
   if (unasked && send.length <= node.tuning.eager_bytes) {
     if (!write_eager(to, send.buffer, send.envelope)) return false;
@@ -29,7 +30,8 @@ bool Engine::announce(Peer& to, Transfer& send) {
   shm::Slot* slot = claim_slot(to, body);
   if (!slot) return false;
 
-  Announcement about{send.envelope, send.length, send.token(), {}, send.mode == Mode::synchronous, send.mark};
+  Announcement about{send.envelope, send.length, send.token(), {}, send.mode == Mode::synchronous,
+                     false,         send.mark};
   const Bytes capacity = unasked ? pipe_allowance(to, send.length, false) : 0;
   if (capacity > 0) about.pipe = open_pipe(to, send, capacity, false);
   if (capacity > 0 && capacity >= send.length) about.send = 0;
@@ -45,7 +47,12 @@ bool Engine::announce(Peer& to, Transfer& send) {
   return true;
 }
 
+bool Engine::write_far(Peer& to, const Buffer& buffer, const Envelope& envelope) {
+  return far_->send_now(*to.link, buffer, envelope);
+}
+
 bool Engine::write_packet(Peer& to, Packet kind, std::span<const std::byte> body) {
+  if (to.link) return far_->write(*to.link, body);
   shm::Slot* slot = claim_slot(to, std::ssize(body));
   if (!slot) return false;
   std::memcpy(slot->body(), body.data(), body.size());
@@ -91,6 +98,7 @@ bool Engine::flush(Peer& to) {
 }
 
 void Engine::cancel_send(Transfer& send) {
+  if (send.announced && !near(send.peer)) return far_->cancel(send);
   if (send.announced) return post(send.peer, Packet::cancel, Reply{send.token()});
   auto& queued = peer(send.peer).queued;
   queued.erase(

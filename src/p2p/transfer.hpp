@@ -38,6 +38,7 @@ class Transfer final : public Request {
   Mode mode;
   bool buffered = false;  // a send of MPI_Bsend's copy
   bool on_device = false;
+  bool by_copier = false;      // on a device, with a peer that may be near
   TypeMark mark;               // of a send, under `--strict`
   Passage* passage = nullptr;  // the device layer's
   bool announced = false;      // a send whose first packet has left, or a receive that has matched one
@@ -69,7 +70,8 @@ struct Arrival {
   Packet kind;
   int peer;
   Announcement about;
-  std::span<const std::byte> data;  // an eager message's bytes, or an offer's note
+  std::span<const std::byte>
+      data;  // an eager message's bytes, or an offer's note; from a far peer, its first bytes
 };
 
 class Message final : public Object {

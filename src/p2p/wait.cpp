@@ -1,7 +1,7 @@
 // What a waiting rank does when a pass has moved nothing: it spins, then yields, then sleeps on its bell.
 #include <algorithm>
 
-#include "p2p/engine.hpp"
+#include "p2p/far.hpp"
 
 namespace shoal::p2p {
 namespace {
@@ -68,17 +68,22 @@ void Engine::sleep(Rest& rest) {
     rest.nap = kFirstNap;
     return;
   }
-  {
+  const net::Sleep depth = far_ ? far_->prepare_to_sleep() : net::Sleep::deeply;
+  clock |= depth == net::Sleep::lightly;
+  if (depth != net::Sleep::not_yet) {
     const Lock::Opening opening(lock);
     node.host.sleep(bell.word, rest.armed, clock ? std::min(rest.nap, kClockNap) : rest.nap);
   }
   rest.nap = std::min(8 * rest.nap, kLongestNap);
   if (bell.word.load(std::memory_order_relaxed) != rest.armed) rest.armed = 0;
+  // A library that moves a block says nothing until it is done, but needs polling all the while.
+  if (far_ && far_->has_bulk() && (rest.armed == 0 || depth == net::Sleep::not_yet)) rest = {};
 }
 
 void Engine::polled_in_vain() {
   const bool often = ++vain_tests_ % kVainTests == 0;
   if (often) absorb_all();
+  if (often && far_ && !poll()) far_->notice_losses();
   if (!often && !node.tuning.crowded) return;
   const Lock::Opening opening(lock);
   node.host.yield();

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "diagnosis/system.hpp"
-#include "p2p/engine.hpp"
+#include "p2p/far.hpp"
 
 namespace shoal {
 
@@ -97,6 +97,8 @@ diagnosis::Stall Witness::take_stock() {
     waiter.run_(waiter.explain_, wait);
   }
   for (Activity& activity : engine_.activities_) activity.explain(stall);
+  // A packet still under way could release its receiver, whose own Stall would then be out of date.
+  if (engine_.far_ && !engine_.far_->at_rest()) stall.background.emplace();
   stall.could_buffer = !engine_.absorbable_.empty();
   if (complete) complete(stall);
   return stall;

@@ -13,6 +13,7 @@
 #include <ctime>
 
 #include "job/system.hpp"
+#include "net/sentry.hpp"
 #include "shm/node.hpp"
 
 namespace shoal::shm {
@@ -66,6 +67,24 @@ class Linux final : public Host {
     if (madvise(pages, bytes, MADV_REMOVE) != 0) std::fill_n(pages, bytes, std::byte{});
   }
 
+  net::Opened open_transport(net::Reach reach, net::Listener& listener) override {
+    return reach == net::Reach::machine ? net::open_unix(listener) : net::open_network(listener);
+  }
+  Error publish(std::string_view address) override { return job_.publish(address); }
+  Result<std::string> address_of(int of) override { return job_.address_of(of); }
+
+  Error watch(int descriptor, std::atomic<std::uint32_t>& bell) override {
+    if (!sentry_) {
+      SHOAL_LET(sentry, net::Sentry::start([&bell] {
+                  std::uint32_t word = bell.load();
+                  if ((word & 1) && bell.compare_exchange_strong(word, word + 1)) wake_sleepers(bell);
+                }));
+      sentry_ = std::move(sentry);
+    }
+    return sentry_->watch(descriptor);
+  }
+  void unwatch() override { sentry_.reset(); }
+
   void abort(const Error& cause) override {
     job_.abort(static_cast<int>(cause.kind()), text("shoal: rank {}: {}", rank, cause.message()));
     __builtin_unreachable();
@@ -74,6 +93,7 @@ class Linux final : public Host {
  private:
   job::Job& job_;
   Bytes open_ = 0;
+  std::unique_ptr<net::Sentry> sentry_;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/types.hpp"
 #include "job/job.hpp"
+#include "net/transport.hpp"
 
 namespace shoal::shm {
 
@@ -44,6 +45,14 @@ class Host {
   virtual void prepare(std::byte* /*pages*/, Bytes /*bytes*/) {}
   // Returns whole pages of the shared memory to the system; they read as zeros afterwards.
   virtual void discard(std::byte* pages, Bytes bytes) = 0;
+
+  virtual net::Opened open_transport(net::Reach reach, net::Listener& listener) = 0;
+  virtual Error publish(std::string_view address) = 0;  // this and the next as in job::Job
+  virtual Result<std::string> address_of(int of) = 0;
+  // Rings the rank's bell once, as soon as a transport's descriptor is readable.
+  virtual Error watch(int descriptor, std::atomic<std::uint32_t>& bell) = 0;
+  virtual void unwatch() {}
+
   // Shows a line to the user.
   virtual void tell(std::string_view /*line*/) {}
   // Ends the job for a failure that no call can report.

@@ -1,5 +1,5 @@
 // Every size at which a protocol changes, and how long a rank waits before it sleeps. Tests shrink them to
-// reach each boundary with little data. Sizes in the first two groups are powers of two.
+// reach each boundary with little data. Sizes in the first three groups are powers of two.
 #pragma once
 
 #include "base/types.hpp"
@@ -19,6 +19,12 @@ struct Tuning {
   Bytes rank_budget;   // pipes lent to all peers
   Bytes held_budget;   // messages kept in private memory until their receive is posted
   Bytes absorb_bytes;  // the largest standard send that is relieved without a receive; at most pipe_bytes
+
+  // With far peers. These too are one side's choice.
+  Bytes far_packet;  // the most data in one packet; at most net::kLargestBody
+  Bytes far_window;  // packets to one peer that it has not acted on
+  Bytes far_bulk;    // more than this goes in bulk, if both sides can
+  Bytes far_block;   // the most in one bulk transfer
 
   // Collectives. These must be equal on all ranks of a node.
   Bytes round_bytes;   // the most that a rank posts in one round

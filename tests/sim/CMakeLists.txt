@@ -1,4 +1,4 @@
-add_library(shoal_simulator STATIC simulator.cpp)
+add_library(shoal_simulator STATIC network.cpp simulator.cpp)
 target_include_directories(shoal_simulator PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(shoal_simulator PUBLIC shoal_shm GTest::gtest)
 

@@ -56,7 +56,8 @@ struct Planned {
 
 // All sends are started at once, so any order of receives is legal. The reference says which message each
 // receive must get: the earliest from its source that has not been taken and has the tag.
-void exchange_at_random(int ranks, std::uint64_t seed, int messages, Bytes most) {
+void exchange_at_random(Cluster cluster, std::uint64_t seed, int messages, Bytes most) {
+  const int ranks = cluster.ranks;
   std::mt19937_64 planner(seed);
   std::vector<Planned> plan(messages);
   const auto someone = [&] {
@@ -65,7 +66,7 @@ void exchange_at_random(int ranks, std::uint64_t seed, int messages, Bytes most)
   for (Planned& message : plan)
     message = {someone(), someone(), static_cast<int>(planner() % 4), draw_size(planner(), most)};
 
-  run_ranks(ranks, seed, [&](Rank& rank) {
+  run_ranks(cluster, seed, [&](Rank& rank) {
     std::mt19937_64 random(mix(seed, rank.rank));
     p2p::Engine& engine = rank.engine;
     std::deque<Data> data;
@@ -127,23 +128,30 @@ void exchange_at_random(int ranks, std::uint64_t seed, int messages, Bytes most)
   });
 }
 
-TEST(Messages, ArriveWholeAndInOrder) {
+// The parameter is the number of nodes.
+class Messages : public testing::TestWithParam<int> {
+ protected:
+  static Cluster job_of(int ranks) { return {ranks, GetParam()}; }
+};
+INSTANTIATE_TEST_SUITE_P(OnNodes, Messages, testing::Values(1, 3), testing::PrintToStringParamName());
+
+TEST_P(Messages, ArriveWholeAndInOrder) {
   for (std::uint64_t seed = 0; seed < 150; ++seed)
-    exchange_at_random(1 + static_cast<int>(seed % 5), seed, 200, 10'000);
+    exchange_at_random(job_of(1 + static_cast<int>(seed % 5)), seed, 200, 10'000);
 }
 
-TEST(Messages, ArriveWhenLongerThanAnyPipe) {
-  for (std::uint64_t seed = 0; seed < 16; ++seed) exchange_at_random(3, seed, 30, 1'200'000);
+TEST_P(Messages, ArriveWhenLongerThanAnyPipe) {
+  for (std::uint64_t seed = 0; seed < 16; ++seed) exchange_at_random(job_of(3), seed, 30, 1'200'000);
 }
 
-TEST(Messages, ArriveAmongManyRanks) {
-  for (const int ranks : {17, 64, 200}) exchange_at_random(ranks, ranks, 3000, 3000);
+TEST_P(Messages, ArriveAmongManyRanks) {
+  for (const int ranks : {17, 64, 200}) exchange_at_random(job_of(ranks), ranks, 3000, 3000);
 }
 
-TEST(Messages, ATruncatedReceiveKeepsWhatFitsAndSparesTheNextMessage) {
+TEST_P(Messages, ATruncatedReceiveKeepsWhatFitsAndSparesTheNextMessage) {
   for (std::uint64_t seed = 0; seed < 60; ++seed) {
     const Bytes bytes = 2 + draw_size(mix(seed, 0), 100'000);
-    run_ranks(2, seed, [&](Rank& rank) {
+    run_ranks(job_of(2), seed, [&](Rank& rank) {
       for (const Bytes room : {bytes / 2, Bytes{0}, bytes}) {
         Data data(rank, rank.rank == 0 ? bytes : room, seed % 2 == 0);
         Status status;
@@ -160,9 +168,9 @@ TEST(Messages, ATruncatedReceiveKeepsWhatFitsAndSparesTheNextMessage) {
   }
 }
 
-TEST(Messages, ASynchronousSendWaitsForItsReceive) {
+TEST_P(Messages, ASynchronousSendWaitsForItsReceive) {
   for (std::uint64_t seed = 0; seed < 30; ++seed) {
-    run_ranks(2, seed, [&](Rank& rank) {
+    run_ranks(job_of(2), seed, [&](Rank& rank) {
       Data data(rank, draw_size(mix(seed, 0), 5000), false);
       Ref<p2p::Transfer> transfer;
       if (rank.rank == 0) transfer = start(rank, data.buffer, 1, 0, Mode::synchronous);
@@ -175,11 +183,11 @@ TEST(Messages, ASynchronousSendWaitsForItsReceive) {
   }
 }
 
-TEST(Messages, ACancelledSendIsNeverReceivedAndAnyOtherIs) {
+TEST_P(Messages, ACancelledSendIsNeverReceivedAndAnyOtherIs) {
   constexpr int kSends = 120;
   for (std::uint64_t seed = 0; seed < 40; ++seed) {
     std::vector<bool> cancelled(kSends);
-    run_ranks(2, seed, [&](Rank& rank) {
+    run_ranks(job_of(2), seed, [&](Rank& rank) {
       const auto size = [&](int i) { return draw_size(mix(seed, i), 20'000); };
       std::deque<Data> data;
       std::vector<Ref<p2p::Transfer>> sends;
@@ -208,9 +216,9 @@ TEST(Messages, ACancelledSendIsNeverReceivedAndAnyOtherIs) {
   }
 }
 
-TEST(Messages, SmallSendsFinishBeforeAnyReceiveIsPosted) {
+TEST_P(Messages, SmallSendsFinishBeforeAnyReceiveIsPosted) {
   for (std::uint64_t seed = 0; seed < 10; ++seed) {
-    run(2, seed, [&](shm::Host& host, shm::Tuning tuning) {
+    run(job_of(2), seed, [&](shm::Host& host, shm::Tuning tuning) {
       tuning.held_budget = 32 * kMiB;
       tuning.pipe_bytes = tuning.absorb_bytes = 16 * kKiB;
       Rank rank(host, tuning);
@@ -227,12 +235,12 @@ TEST(Messages, SmallSendsFinishBeforeAnyReceiveIsPosted) {
   }
 }
 
-TEST(Messages, ASenderFarAheadIsHeldBack) {
+TEST_P(Messages, ASenderFarAheadIsHeldBack) {
   constexpr int kMessages = 20'000;
   for (const Bytes bytes : {0, 100, 3000}) {
     int sent = 0;
-    run(2, bytes, [&](shm::Host& host, shm::Tuning tuning) {
-      tuning.held_budget = 64 * kKiB;
+    run(job_of(2), bytes, [&](shm::Host& host, shm::Tuning tuning) {
+      tuning.held_budget = tuning.far_window = 64 * kKiB;
       Rank rank(host, tuning);
       Data data(rank, bytes, false);
       for (int i = 0; i < 50'000 && rank.rank == 1; ++i) rank.engine.test([] { return false; });
@@ -247,9 +255,9 @@ TEST(Messages, ASenderFarAheadIsHeldBack) {
   }
 }
 
-TEST(Messages, ThoseThatNobodyWaitsForArriveByShutdown) {
+TEST_P(Messages, ThoseThatNobodyWaitsForArriveByShutdown) {
   for (std::uint64_t seed = 0; seed < 40; ++seed) {
-    run_ranks(2, seed, [&](Rank& rank) {
+    run_ranks(job_of(2), seed, [&](Rank& rank) {
       std::deque<Data> data;
       for (int i = 0; i < 60; ++i) {
         data.emplace_back(rank, draw_size(mix(seed, i), 20'000), false);

@@ -25,7 +25,20 @@ struct Rank {
   void wait(const Request& request) {
     engine.wait_until([&] { return request.complete; });
   }
-  void barrier() { EXPECT_FALSE(coll::run(*world, {coll::Kind::barrier})); }
+  void barrier() {
+    if (engine.node.host.nodes == 1) {
+      EXPECT_FALSE(coll::run(*world, {coll::Kind::barrier}));
+      return;
+    }
+    constexpr p2p::Context kOwn = ~p2p::Context{0};
+    for (int step = 1; step < size; step *= 2) {
+      const int from = (rank + size - step) % size;
+      const auto receive = engine.prepare({}, from, {kOwn, from, step}, p2p::Mode::receive);
+      receive->start();
+      EXPECT_FALSE(engine.send({}, (rank + step) % size, {kOwn, rank, step}, p2p::Mode::standard));
+      wait(*receive);
+    }
+  }
 
   // `type`, with a gap of its own size after each element.
   Ref<Datatype> gapped(Datatype& type) {
@@ -42,11 +55,12 @@ struct Rank {
 };
 
 // Every rank ends with a barrier, as MPI_Finalize does.
-inline void run_ranks(int ranks, std::uint64_t seed, const std::function<void(Rank&)>& program) {
-  run(ranks, seed, [&](shm::Host& host, const shm::Tuning& tuning) {
+inline void run_ranks(Cluster cluster, std::uint64_t seed, const std::function<void(Rank&)>& program) {
+  run(cluster, seed, [&](shm::Host& host, const shm::Tuning& tuning) {
     Rank rank(host, tuning);
     program(rank);
     rank.barrier();
+    rank.engine.leave();
   });
 }
 

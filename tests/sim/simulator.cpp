@@ -38,7 +38,8 @@ class Fiber;
 struct Scheduler {
   std::mt19937_64 random;
   const Program& program;
-  shm::Tuning tuning{};
+  Network network;
+  std::vector<Fiber*> fibers;
   shm::Nanoseconds clock = 0;
   std::vector<Fiber*> runnable;
   std::vector<Fiber*> sleeping;
@@ -57,6 +58,12 @@ class Fiber final : public shm::Host {
                 static_cast<unsigned>(self));
   }
 
+  shm::Tuning tuning{};
+  Traffic traffic;
+  Tamperer tamperer;
+  std::string* expected_abort = nullptr;
+  int first_of_job = 0;  // among all fibers
+
   void resume() { swapcontext(&scheduler_.context, &context_); }
 
   shm::Nanoseconds now() override { return ++scheduler_.clock; }
@@ -74,17 +81,43 @@ class Fiber final : public shm::Host {
   }
 
   void wake(std::atomic<std::uint32_t>& word) override {
-    std::erase_if(scheduler_.sleeping, [&](Fiber* sleeper) {
-      if (sleeper->word_ == &word) scheduler_.runnable.push_back(sleeper);
-      return sleeper->word_ == &word;
-    });
+    rouse(word);
     if (scheduler_.random() % 2 == 0) yield();
   }
 
   void discard(std::byte* pages, Bytes bytes) override { madvise(pages, bytes, MADV_DONTNEED); }
 
+  net::Opened open_transport(net::Reach /*reach*/, net::Listener& listener) override {
+    return scheduler_.network.open(listener, traffic, tamperer, [this] {
+      std::atomic<std::uint32_t>* bell = std::exchange(watched_, nullptr);
+      if (!bell || !(*bell & 1)) return;
+      ++*bell;
+      rouse(*bell);
+    });
+  }
+
+  Error publish(std::string_view address) override {
+    address_ = address;
+    return {};
+  }
+
+  Result<std::string> address_of(int of) override {
+    ++traffic.lookups;
+    const Fiber& other = *scheduler_.fibers[first_of_job + of];
+    while (other.address_.empty()) yield();
+    return other.address_;
+  }
+
+  Error watch(int /*descriptor*/, std::atomic<std::uint32_t>& bell) override {
+    watched_ = &bell;
+    return {};
+  }
+
   void abort(const Error& cause) override {
-    ADD_FAILURE() << "rank " << rank << " aborted: " << cause.message();
+    if (expected_abort)
+      *expected_abort = cause.message();
+    else
+      ADD_FAILURE() << "rank " << rank << " aborted: " << cause.message();
     scheduler_.aborted = true;
     for (;;) suspend();
   }
@@ -92,7 +125,14 @@ class Fiber final : public shm::Host {
  private:
   static void begin(unsigned high, unsigned low) {
     auto& self = *reinterpret_cast<Fiber*>(std::uintptr_t{high} << 32 | low);
-    self.scheduler_.program(self, self.scheduler_.tuning);
+    self.scheduler_.program(self, self.tuning);
+  }
+
+  void rouse(const std::atomic<std::uint32_t>& word) {
+    std::erase_if(scheduler_.sleeping, [&](Fiber* sleeper) {
+      if (sleeper->word_ == &word) scheduler_.runnable.push_back(sleeper);
+      return sleeper->word_ == &word;
+    });
   }
 
   void suspend() { swapcontext(&context_, &scheduler_.context); }
@@ -101,6 +141,8 @@ class Fiber final : public shm::Host {
   Mapping stack_{kStackBytes};
   ucontext_t context_{};
   std::atomic<std::uint32_t>* word_ = nullptr;
+  std::atomic<std::uint32_t>* watched_ = nullptr;
+  std::string address_;
 };
 
 // One seed in four keeps the real sizes.
@@ -124,30 +166,81 @@ shm::Tuning draw_tuning(const shm::Host& host, std::mt19937_64& random) {
   tuning.direct_bytes = power(64, 6);
   tuning.stream_bytes = power(256, 6);
   tuning.far_bytes = power(1 * kKiB, 4);
+  tuning.far_packet = 2 * tuning.piece_bytes;
+  tuning.far_window = tuning.peer_budget;
+  tuning.far_bulk = tuning.direct_bytes;
+  tuning.far_block = 4 * tuning.round_bytes;
   return tuning;
+}
+
+// Nodes are numbered in the order of their lowest ranks.
+std::vector<int> place(const Cluster& cluster, std::mt19937_64 random) {
+  if (cluster.nodes == 1) return {};
+  std::vector<int> nodes(cluster.ranks);
+  const auto style = random() % 3;
+  for (int rank = 0; rank < cluster.ranks; ++rank) {
+    const bool drawn = style == 2 && rank >= cluster.nodes;
+    nodes[rank] = style == 0 ? rank * cluster.nodes / cluster.ranks
+                             : static_cast<int>((drawn ? random() : rank) % cluster.nodes);
+  }
+  if (style == 2) std::shuffle(nodes.begin(), nodes.end(), random);
+  std::vector<int> numbers(cluster.nodes, -1);
+  int next = 0;
+  for (int& node : nodes) {
+    if (numbers[node] < 0) numbers[node] = next++;
+    node = numbers[node];
+  }
+  return nodes;
 }
 
 }  // namespace
 
-void run(int ranks, std::uint64_t seed, const Program& program, const Watcher& watcher) {
-  SCOPED_TRACE(text("{} ranks, seed {}", ranks, seed));
-  const Mapping memory(kMemoryBytes);
-  Scheduler scheduler{std::mt19937_64(seed), program};
+const Traffic& traffic_of(const shm::Host& host) { return static_cast<const Fiber&>(host).traffic; }
+
+void tamper_with_packets_of(shm::Host& host, Tamperer tamperer) {
+  static_cast<Fiber&>(host).tamperer = std::move(tamperer);
+}
+
+void expect_abort_of(shm::Host& host, std::string& cause) {
+  static_cast<Fiber&>(host).expected_abort = &cause;
+}
+
+void run(Cluster cluster, std::uint64_t seed, const Program& program, const Watcher& watcher) {
+  SCOPED_TRACE(text("{} ranks on {} nodes, seed {}", cluster.ranks, cluster.nodes, seed));
+  const int ranks = cluster.ranks * cluster.jobs;
+  const Bytes memory_bytes = cluster.nodes > 64 ? kMemoryBytes / 8 : kMemoryBytes;
+  const Mapping memory(memory_bytes * cluster.nodes * cluster.jobs);
+  const std::vector<int> placement = place(cluster, std::mt19937_64(~seed));
+  Scheduler scheduler{std::mt19937_64(seed), program, Network(seed)};
   const int cpus = 1 + static_cast<int>(scheduler.random() % 8);
+  // Every node draws alike, so that they differ only as real ones do.
+  const std::mt19937_64 before_tuning = scheduler.random;
+  std::vector<std::optional<shm::Tuning>> tunings(cluster.nodes);
   std::vector<std::unique_ptr<Fiber>> fibers;
-  for (int rank = 0; rank < ranks; ++rank) {
+  for (int i = 0; i < ranks; ++i) {
     Fiber& fiber = *fibers.emplace_back(std::make_unique<Fiber>(scheduler));
-    fiber.memory = memory.start();
-    fiber.memory_bytes = kMemoryBytes;
-    fiber.rank = rank;
-    fiber.size = ranks;
+    const int job = i / cluster.ranks;
+    fiber.rank = i % cluster.ranks;
+    fiber.size = cluster.ranks;
     fiber.cpus = cpus;
+    fiber.job_id = 1 + job;
+    fiber.first_of_job = job * cluster.ranks;
+    fiber.nodes = cluster.nodes;
+    fiber.node_by_rank = placement;
+    const int node = fiber.node_of(fiber.rank);
+    fiber.memory = memory.start() + (job * cluster.nodes + node) * memory_bytes;
+    fiber.memory_bytes = memory_bytes;
+    if (!tunings[node]) tunings[node] = draw_tuning(fiber, scheduler.random = before_tuning);
+    fiber.tuning = *tunings[node];
+    scheduler.fibers.push_back(&fiber);
     scheduler.runnable.push_back(&fiber);
   }
-  scheduler.tuning = draw_tuning(*fibers[0], scheduler.random);
 
   const Fiber* stopped = nullptr;
-  while (!scheduler.runnable.empty() && !scheduler.aborted) {
+  while (!scheduler.aborted) {
+    do scheduler.network.deliver(scheduler.runnable.empty());
+    while (scheduler.runnable.empty() && !scheduler.network.empty());
+    if (scheduler.runnable.empty()) break;
     std::swap(scheduler.runnable[scheduler.random() % scheduler.runnable.size()], scheduler.runnable.back());
     Fiber* next = scheduler.runnable.back();
     scheduler.runnable.pop_back();
@@ -157,7 +250,8 @@ void run(int ranks, std::uint64_t seed, const Program& program, const Watcher& w
       next->resume();
     if (!watcher) continue;
     if (scheduler.random() % 128 == 0) stopped = stopped ? nullptr : fibers[scheduler.random() % ranks].get();
-    if (scheduler.random() % 8 == 0 && !watcher({memory.start(), kMemoryBytes})) return;
+    if (scheduler.random() % 8 == 0 && !watcher({memory.start(), static_cast<std::size_t>(memory_bytes)}))
+      return;
     auto& sleeping = scheduler.sleeping;
     if (sleeping.empty() || !(scheduler.runnable.empty() || scheduler.random() % 4 == 0)) continue;
     std::swap(sleeping[scheduler.random() % sleeping.size()], sleeping.back());

@@ -1,0 +1,48 @@
+#include "net/sentry.hpp"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include <cerrno>
+
+#include "base/signals.hpp"
+
+namespace shoal::net {
+
+Result<std::unique_ptr<Sentry>> Sentry::start(std::function<void()> alarm) {
+  std::unique_ptr<Sentry> sentry(new Sentry(std::move(alarm)));
+  sentry->events_ = job::Descriptor(epoll_create1(EPOLL_CLOEXEC));
+  sentry->stop_ = job::Descriptor(eventfd(0, EFD_CLOEXEC));
+  SHOAL_TRY(sentry->watch(sentry->stop_.get()));
+  const auto body = [](void* self) -> void* {
+    static_cast<Sentry*>(self)->run();
+    return nullptr;
+  };
+  const SignalsBlocked blocked;
+  pthread_t thread{};
+  errno = pthread_create(&thread, nullptr, body, sentry.get());
+  if (errno != 0) return system_error("cannot start the thread that watches the network");
+  sentry->thread_ = thread;
+  return sentry;
+}
+
+Sentry::~Sentry() {
+  if (thread_ && eventfd_write(stop_.get(), 1) == 0) pthread_join(*thread_, nullptr);
+}
+
+Error Sentry::watch(int descriptor) {
+  epoll_event event{EPOLLIN | EPOLLONESHOT, {.fd = descriptor}};
+  for (const int action : {EPOLL_CTL_MOD, EPOLL_CTL_ADD})
+    if (epoll_ctl(events_.get(), action, descriptor, &event) == 0) return {};
+  return system_error("cannot watch the network");
+}
+
+void Sentry::run() {
+  pthread_setname_np(pthread_self(), "shoal-sentry");
+  for (epoll_event event{}; TEMP_FAILURE_RETRY(epoll_wait(events_.get(), &event, 1, -1)) == 1;) {
+    if (event.data.fd == stop_.get()) return;
+    alarm_();
+  }
+}
+
+}  // namespace shoal::net

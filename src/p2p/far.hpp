@@ -1,0 +1,179 @@
+// The part of the engine that deals with far peers. It keeps their packets in order and within a window, as a
+// ring does for near ones, and hands messages to the same matcher. A send completes only when its transport
+// is done with it, so that no message depends on its sender's next call.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "p2p/engine.hpp"
+#include "p2p/far_device.hpp"
+#include "p2p/far_packet.hpp"
+
+namespace shoal::p2p {
+
+// The state of the traffic with one far peer.
+struct Link {
+  explicit Link(Peer& peer) : peer(peer) {}
+
+  Peer& peer;
+  net::Transport* transport = nullptr;  // null until this rank first sends
+  net::Route route;
+  std::uint64_t key = 0;
+  bool greeted = false;  // it knows this rank's address, or can look it up
+
+  Position sent = 0;
+  Position asked = 0;         // a receipt for this much will come
+  Position acknowledged = 0;  // the peer has acted on this much
+  int parcels = 0;            // that the transport has not finished with
+  bool full = false;          // the peer wants no data that it has not asked for
+
+  Position consumed = 0;
+  std::map<Position, std::vector<std::byte>> early;  // packets that overtook others
+  Hook<Link> hook;                                   // linked while it is owed a receipt
+  bool departed = false;                             // its last packet was a goodbye
+
+  shm::Nanoseconds given_up_at = 0;  // when a broken link counts as lost
+  Error broken;
+  bool lost = false;
+};
+
+// Packed bytes on their way out, or to a GPU. Its memory is used again while it is warm.
+class Stage final : public Object {
+ public:
+  using Stock = std::vector<std::unique_ptr<Stage>>;
+  static Ref<Stage> take(Stock& stock, Bytes offset, Bytes length);
+
+  Bytes offset = 0;  // in the message
+  Bytes length = 0;
+  std::vector<std::byte> bytes;
+
+ private:
+  void dispose() override;
+  Stock* stock_ = nullptr;
+};
+
+// A transfer with a far peer that did not finish at once.
+struct Flight {
+  Transfer& transfer;
+  Link& link;
+  const FlightId id;
+  Bytes goal = 0;                     // `transfer.moved` is to reach this
+  FlightId partner = 0;               // the other side's, once known
+  bool offered = false;               // a send that awaits a want
+  bool bulk = false;                  // how the data up to `goal` travels
+  bool last = false;                  // nothing follows `goal`
+  int parcels = 0;                    // that use the transfer's buffer
+  net::Operation* awaited = nullptr;  // its bulk receive
+  Ref<Stage> stage;
+  FarDevice device;
+  Hook<Flight> hook;  // linked while it has something to start
+};
+
+class Far final : net::Listener {
+ public:
+  explicit Far(Engine& engine) : engine_(engine), host_(engine.node.host), tuning_(engine.node.tuning) {}
+  Far(const Far&) = delete;
+  ~Far();
+
+  // far_links.cpp
+  Link& meet(Peer& peer);
+  Error join_job();
+  Result<std::string> address(bool other_hosts);
+  void watch(Link& link);
+  void revoke(Context context, const Error& cause);
+  Error revoked(Context context) const;
+  // Before a thread sleeps, or after many polls in vain. Says whether that has changed anything.
+  bool notice_losses();
+  net::Sleep prepare_to_sleep();
+  // Whether all packets to the job's ranks have been acted on. If not, it arranges to hear when they are.
+  bool settle();
+  void leave();
+
+  // far_packets.cpp
+  bool poll();
+  bool write(Link& link, std::span<const std::byte> queued);
+
+  // far_transfers.cpp
+  bool send_now(Link& link, const Buffer& buffer, const Envelope& envelope);
+  bool announce(Link& link, Transfer& send);
+  void accept(Link& link, Transfer& receive, const Arrival& offer);
+  void cancel(Transfer& send);
+  // Whether data moves that no packet accounts for.
+  bool has_bulk() const { return bulk_ > 0; }
+  bool at_rest() { return settle() && bulk_ == 0 && flowing_.empty(); }
+
+ private:
+  using Kind = FarPacket::Kind;
+
+  struct Parcel : net::Operation {
+    Link* link;
+    Flight* flight;
+    FarPacket packet;
+    Ref<Stage> stage;
+    Bytes bulk;  // its length, if this is no packet
+  };
+
+  // far_links.cpp
+  Error open(net::Reach reach);
+  std::string encode_address() const;
+  bool usable(Link& link) { return !link.broken && (link.transport || connect(link)); }
+  bool connect(Link& link);
+  Error choose_route(Link& link);
+  void broken(int peer, std::string_view cause) override;
+  void probe_silent_links();
+  void lose(Link& link);
+
+  // far_packets.cpp
+  bool has_room(Link& link);
+  void post(Link& link, const FarPacket& packet);
+  net::Start emit(Link& link, FarPacket& packet, net::Body body, Parcel* parcel);
+  bool send(Link& link, const FarPacket& packet, net::Body body = {}, Flight* flight = nullptr);
+  bool greet(Link& link);
+  Parcel& wrap(Link& link, Flight* flight);
+  bool track(Parcel& parcel, net::Start start);
+  void ended(net::Operation& operation, Bytes bytes) override;
+  void arrived(net::Head head, net::Body body) override;
+  void consume(Link& link, const FarPacket& packet, net::Body body);
+  bool send_receipt(Link& link);
+  [[noreturn]] void reject(const Link& link, std::string_view what) const;
+
+  // far_transfers.cpp
+  Flight& take_off(Link& link, Transfer& transfer);
+  Flight& flight_named(Link& link, FlightId id, bool receives);
+  net::Body outgoing(Flight& flight, Bytes length);
+  void handle_message(Link& link, const FarPacket& packet, net::Body body);
+  void handle_want(Link& link, const FarPacket& packet);
+  void handle_data(Link& link, const FarPacket& packet, net::Body body);
+  void handle_cancelled(Link& link, const FarPacket& packet);
+  void resume(Flight& flight);
+  bool flow(Flight& flight);
+  bool give(Flight& send);
+  bool fetch(Flight& receive);
+  void got_bulk(Flight& receive, Bytes bytes);
+  void stop(Flight& flight);
+  void land(Flight& flight);
+
+  Engine& engine_;
+  shm::Host& host_;
+  const shm::Tuning& tuning_;
+  std::uint64_t key_ = 0;  // only those who were given the address know it
+  bool open_to_others_ = false;
+  bool has_network_ = false;
+  Stage::Stock stages_;
+  std::vector<std::unique_ptr<Link>> links_;
+  std::unordered_map<FlightId, Flight> flights_;
+  FlightId last_id_ = 0;
+  List<Flight> flowing_;
+  List<Link> owed_;
+  std::vector<Link*> failing_;  // broken, and not yet lost
+  bool any_lost_ = false;
+  std::map<std::uint64_t, Error> revoked_;  // by communicator
+  shm::Nanoseconds next_probe_ = 0;
+  int bulk_ = 0;  // parcels
+  bool polling_ = false;
+  bool leaving_ = false;
+  std::vector<std::unique_ptr<net::Transport>> transports_;  // the preferred first
+};
+
+}  // namespace shoal::p2p
