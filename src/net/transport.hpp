@@ -33,6 +33,7 @@ struct Operation {
 };
 
 // Contiguous memory, which bulk transfers read and write in place.
+inline constexpr Bytes kLargestBlock = 1024 * kMiB;
 struct Block {
   std::byte* data;
   Bytes bytes;
@@ -71,8 +72,8 @@ class Transport {
 
   std::string name;  // equal for transports that understand each other
   std::string address;
-  int descriptor = -1;
-  bool reports_ends = true;  // of peers to which nothing is being sent
+  int descriptor = -1;       // if it has one
+  bool reports_ends = true;  // of peers; if not, it may just refuse to send to them
   bool has_bulk = false;
   bool takes_gpu_memory = false;
 

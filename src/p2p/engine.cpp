@@ -40,6 +40,10 @@ int Engine::introduce(const Name& name, NodeKey node_key, std::string_view addre
   return number;
 }
 
+void Engine::close_network() {
+  if (far_) far_->close();
+}
+
 Peer& Engine::meet(int rank) {
   Peer& met = *(peers_[rank] = std::make_unique<Peer>(rank));
   if (!near(rank)) met.link = &far().meet(met);

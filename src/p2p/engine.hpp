@@ -122,6 +122,8 @@ class Engine {
   void finish_receiving();
   // Returns once the process may end without a far peer missing anything. It may go on instead.
   void leave();
+  // After that, as the process ends. Far peers are out of reach for good.
+  void close_network();
 
   // One look on behalf of a call that must not block. A program that polls in vain gives way to other ranks.
   template <class Done>

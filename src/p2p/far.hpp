@@ -33,6 +33,7 @@ struct Link {
   Hook<Link> hook;                                   // linked while it is owed a receipt
   bool departed = false;                             // its last packet was a goodbye
 
+  int refusals = 0;                  // probes in a row at which nothing could be sent
   shm::Nanoseconds given_up_at = 0;  // when a broken link counts as lost
   Error broken;
   bool lost = false;
@@ -89,6 +90,7 @@ class Far final : net::Listener {
   // Whether all packets to the job's ranks have been acted on. If not, it arranges to hear when they are.
   bool settle();
   void leave();
+  void close();
 
   // far_packets.cpp
   bool poll();

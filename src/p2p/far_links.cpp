@@ -32,9 +32,19 @@ std::string_view take_field(std::string_view& address) {
 }  // namespace
 
 Far::~Far() {
+  close();
+  for (auto& [id, flight] : flights_) flight.transfer.release();
+}
+
+void Far::close() {
   host_.unwatch();
   transports_.clear();
-  for (auto& [id, flight] : flights_) flight.transfer.release();
+  for (const auto& link : links_) {
+    link->broken = fail(ErrorClass::other, "the process is exiting, and has closed its connections");
+    link->transport = nullptr;
+    link->lost = any_lost_ = true;
+  }
+  failing_.clear();
 }
 
 Link& Far::meet(Peer& peer) { return *links_.emplace_back(std::make_unique<Link>(peer)); }
@@ -100,7 +110,7 @@ Error Far::choose_route(Link& link) {
       ErrorClass::other,
       "it is on another host, and uses the transport '{}' where this rank uses '{}'. Give both the same "
       "network library, with --net or {}",
-      name, transports_.back()->name, settings::kNet.name);
+      name, transports_.empty() ? "" : transports_.back()->name, settings::kNet.name);
 }
 
 bool Far::connect(Link& link) {
@@ -139,12 +149,21 @@ void Far::watch(Link& link) {
   if (!link.transport) post(link, {Kind::ask});
 }
 
-// No launcher tells this rank of another job's end, and some transports notice it only as they send.
+// No launcher tells this rank of another job's end, and some transports never do. They only refuse to send,
+// which has no other cause where a connection has worked and little is under way.
 void Far::probe_silent_links() {
-  for (const auto& link : links_)
-    if (link->transport && !link->transport->reports_ends && engine_.directory.foreign(link->peer.rank) &&
-        !link->departed && link->peer.queued.empty())
-      post(*link, {Kind::ask});
+  constexpr int kMostRefusals = 10;
+  constexpr Position kLittle = 64 * kKiB;
+  for (const auto& link : links_) {
+    if (!link->transport || link->transport->reports_ends || !engine_.directory.foreign(link->peer.rank))
+      continue;
+    if (link->peer.queued.empty()) {
+      if (!link->departed) post(*link, {Kind::ask});
+    } else if (link->acknowledged != 0 && link->sent - link->acknowledged < kLittle && link->parcels == 0 &&
+               ++link->refusals == kMostRefusals) {
+      broken(link->peer.rank, "it no longer accepts connections");
+    }
+  }
 }
 
 void Far::revoke(Context context, const Error& cause) {
@@ -195,6 +214,7 @@ net::Sleep Far::prepare_to_sleep() {
   for (const auto& transport : transports_) {
     sleep = std::max(sleep, transport->prepare_to_sleep());
     if (sleep == net::Sleep::not_yet) break;
+    if (transport->descriptor < 0) continue;
     if (const Error error = host_.watch(transport->descriptor, engine_.node.bell(host_.rank).word))
       host_.abort(error);
   }

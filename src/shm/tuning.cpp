@@ -32,7 +32,7 @@ Tuning Tuning::for_host(const Host& host) {
       .far_packet = net::kLargestBody,
       .far_window = share(64 * kMiB, host.size, 256 * kKiB, 4 * kMiB),
       .far_bulk = 128 * kKiB,
-      .far_block = 1024 * kMiB,
+      .far_block = net::kLargestBlock,
       .round_bytes = round,
       .board_budget = 4 * round,
       .direct_bytes = 32 * kKiB,

@@ -21,6 +21,7 @@ class Network::Port final : public net::Transport {
         number_(static_cast<int>(network.ports_.size())) {
     name = "simulated";
     address = std::to_string(number_);
+    descriptor = number_;
     has_bulk = network.bulk_;
     network.ports_.push_back(this);
     network.packets_.push_back(0);
