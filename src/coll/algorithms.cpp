@@ -7,10 +7,6 @@
 namespace shoal::coll {
 namespace {
 
-bool is_half(Element element) {
-  return element == Element::half || element == Element::bfloat16 || element == Element::complex_half;
-}
-
 Task reduction(Team& team, const Call& call) {
   if (team.inter() || team.size == 1) return reduce_directly(team, call);
   const shm::Node& node = team.engine.node;

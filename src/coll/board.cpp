@@ -4,17 +4,18 @@
 
 namespace shoal::coll {
 
-Board::Board(p2p::Engine& engine, shm::Offset pages, std::span<const int> ranks, int me)
-    : engine_(engine),
-      node_(engine.node),
-      header_(node_.at<Header>(pages)),
-      pages_(node_.at<Page>(pages + shm::kPage)),
-      own_(pages_ + me),
-      ranks_(ranks),
-      budget_(node_.tuning.board_budget) {}
+Board::Board(p2p::Engine& engine, std::span<const int> ranks, int seat)
+    : seat(seat), engine_(engine), node_(engine.node), ranks_(ranks), budget_(node_.tuning.board_budget) {}
+
+void Board::attach(shm::Offset pages) {
+  header_ = node_.at<Header>(pages);
+  pages_ = node_.at<Page>(pages + shm::kPage);
+  own_ = pages_ + seat;
+}
 
 Board::~Board() {
   if (hook.linked()) hook.unlink();
+  if (!attached()) return;
   const int members = static_cast<int>(ranks_.size());
   const shm::Offset pages = node_.offset_of(header_);
   if (header_->departed.fetch_add(1, std::memory_order_acq_rel) == members - 1 &&

@@ -50,8 +50,15 @@ class Board final : shm::Chunks::Lender {
 
   static Bytes bytes_for(int members) { return (members + 1) * shm::kPage; }
 
-  Board(p2p::Engine& engine, shm::Offset pages, std::span<const int> ranks, int me);
+  // On a team that spans nodes, only the members of one node are at a board. They are then known by their
+  // seats, and `ranks` lists them in that order. It can be used once it has its pages.
+  Board(p2p::Engine& engine, std::span<const int> ranks, int seat);
   Board(const Board&) = delete;
+  void attach(shm::Offset pages);
+  bool attached() const { return header_ != nullptr; }
+
+  const int seat;
+  int rank_at(int member) const { return ranks_[member]; }
 
   // Boards are made with `new`. One deletes itself once it is abandoned and its posts have been read.
   void abandon();
@@ -120,9 +127,9 @@ class Board final : shm::Chunks::Lender {
 
   p2p::Engine& engine_;
   shm::Node& node_;
-  Header* header_;
-  Page* pages_;
-  Page* own_;
+  Header* header_ = nullptr;
+  Page* pages_ = nullptr;
+  Page* own_ = nullptr;
   std::span<const int> ranks_;
   Round round_ = 1;
   Round all_left_ = 0;  // a lower bound

@@ -140,7 +140,7 @@ class Pending final : public Request, KeptCall, Operation {
   // Holds the request back until it has a team of its own.
   void move_to_new_team() {
     moving_ = true;
-    if (team_->me == 0) charter_ = Charter::draw_up(team_->engine, team_->size);
+    if (team_->me == 0) charter_ = Charter::draw_up(team_->engine, *team_->members);
     const Ref<Request> request =
         coll::start(*team_, announcement(charter_), [self = Ref<Pending>(this)] { return self->settle(); });
     if (moving_) announcing_ = static_cast<Pending*>(request.get());
@@ -151,7 +151,8 @@ class Pending final : public Request, KeptCall, Operation {
     moving_ = false;
     announcing_ = {};
     if (charter_.boards != 0)
-      team_ = make_ref<Team>(team_->engine, charter_, team_->members, team_->me, team_->first_group);
+      team_ = make_ref<Team>(team_->engine, charter_, team_->members, team_->me, team_->first_group,
+                             team_->placement);
     if (active) enqueue();
     return {};
   }

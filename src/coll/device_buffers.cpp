@@ -2,6 +2,7 @@
 
 #include "coll/algorithms.hpp"
 #include "coll/device.hpp"
+#include "coll/far.hpp"
 #include "gpu/staging.hpp"
 
 namespace shoal::coll {
@@ -70,7 +71,8 @@ Task run_staged(Team& team, const Call& call) {
   if (const Error error = stage.reserve()) team.engine.node.host.abort(error);
   Error loading = stage.load();
   if (loading) spoil(team);
-  Error running = co_await run_on_host(team, stage.call());
+  Task task = team.placement ? run_far_on_host(team, stage.call()) : run_on_host(team, stage.call());
+  Error running = co_await task;
   if (loading) co_return loading;
   // A truncated receive keeps what fitted, but a reduction that failed has no result.
   if (running && is_reduction(call.kind)) co_return running;

@@ -1,87 +1,12 @@
 // Collectives whose blocks each go to one rank: gather, scatter, all-to-all and the neighbourhood forms.
-// Every edge carries a message, even an empty one, so the sender's size always decides. Since a team's
-// collectives run in order, a receive takes the peer's next message, and the tag is free for a signature.
+// Every edge carries a message, even an empty one, so the sender's size always decides.
 #include <algorithm>
 
 #include "coll/algorithms.hpp"
-#include "coll/signature.hpp"
+#include "coll/batch.hpp"
 
 namespace shoal::coll {
 namespace {
-
-// Messages under way together. Those that finish at once never become transfers.
-class Batch {
- public:
-  Batch(Team& team, const Call& call, int most)
-      : team_(team), tag_(tag_of(signature_of(team, call))), transfers_(team.engine.pool, most) {}
-
-  void send(int member, const Buffer& buffer) {
-    const p2p::Envelope envelope{team_.context, team_.me, tag_};
-    if (!team_.engine.send_now(buffer, team_.rank_of(member), envelope))
-      start(buffer, member, envelope, p2p::Mode::standard);
-  }
-
-  void receive(int member, const Buffer& buffer) {
-    const p2p::Envelope pattern{team_.context, member, kAnyTag};
-    Status status;
-    if (team_.engine.receive_now(buffer, team_.rank_of(member), pattern, status, team_.blocking()))
-      check(status, status.bytes, buffer.bytes);
-    else
-      start(buffer, member, pattern, p2p::Mode::receive);
-  }
-
-  void copy_own(const Buffer& to, const Buffer& from) {
-    if (from.bytes != to.bytes) note(unequal_block(team_, team_.me, from.bytes, to.bytes));
-    if (to.data != from.data || to.layout != from.layout) copy(to, from, std::min(to.bytes, from.bytes));
-  }
-
-  auto all_finished() {
-    return until(team_, shm::kNobody, [this] { return finished_ == started_; });
-  }
-
-  // The size of the message that was received last, once the batch is closed.
-  Bytes received() const { return received_; }
-
-  // After all_finished(). Makes the batch ready for more, and returns its first error.
-  Error close() {
-    for (; started_ > 0; --started_) {
-      const Ref<p2p::Transfer> transfer = std::move(transfers_[started_ - 1]);
-      if (transfer->mode == p2p::Mode::receive)
-        check(transfer->status, transfer->length, transfer->buffer.bytes);
-      note(std::move(transfer->error));
-    }
-    finished_ = 0;
-    return std::move(error_);
-  }
-
- private:
-  void start(const Buffer& buffer, int member, const p2p::Envelope& envelope, p2p::Mode mode) {
-    Ref<p2p::Transfer>& transfer = transfers_[started_++];
-    transfer = team_.engine.prepare(buffer, team_.rank_of(member), envelope, mode);
-    transfer->finished = &finished_;
-    transfer->start();
-  }
-
-  void check(const Status& status, Bytes sent, Bytes room) {
-    received_ = status.bytes;
-    if (status.tag != tag_)
-      note(tag_mismatch(team_, status.source, status.tag, tag_));
-    else if (sent != room)
-      note(unequal_block(team_, status.source, sent, room));
-  }
-
-  void note(Error error) {
-    if (!error_) error_ = std::move(error);
-  }
-
-  Team& team_;
-  const int tag_;
-  Scratch<Ref<p2p::Transfer>> transfers_;
-  Count started_ = 0;
-  Count finished_ = 0;
-  Bytes received_ = 0;
-  Error error_;
-};
 
 // Both partners stop after the first round in which either sent less than a whole piece, so they stay in
 // step even if their blocks differ in size.
@@ -107,7 +32,7 @@ Task exchange(Team& team, const Call& call) {
   const Moves moves = moves_of(team, call);
   const Edges& out = moves.out;
   const Edges& in = moves.in;
-  Batch batch(team, call, out.count + in.count);
+  Batch batch(team, signature_of(team, call), out.count + in.count);
   // Neighbours may repeat, so their order must hold. Otherwise each rank starts at a different peer.
   const bool ordered = is_neighborhood(call.kind);
   const int self = ordered ? kNoMember : team.me;
@@ -123,7 +48,7 @@ Task exchange(Team& team, const Call& call) {
     else
       batch.send(member, out.buffer(i));
   }
-  if (to_self) batch.copy_own(own(in), own(out));
+  if (to_self) batch.note(copy_block(team, own(in), own(out)));
   for (int i = 0; i < in.count; ++i)
     if (const int member = in.member(i); member >= 0 && member != self) batch.receive(member, in.buffer(i));
   co_await batch.all_finished();
@@ -137,9 +62,9 @@ Task exchange_in_place(Team& team, const Call& call) {
   const auto block = [&](int step) {
     return partner(step) == team.me ? Buffer() : call.receive.block(partner(step));
   };
-  Batch batch(team, call, 2 * team.size);
+  Batch batch(team, signature_of(team, call), 2 * team.size);
   Error error;
-  const Bytes piece = team.engine.node.tuning.board_budget;  // equal on all ranks
+  const Bytes piece = team.engine.node.tuning.far_bytes;  // equal on all ranks, wherever they are
   for (int step = 0; step < team.size;) {
     if (block(step).bytes >= piece) {
       Error failure = co_await swap_in_pieces(team, batch, partner(step), block(step), piece);

@@ -65,6 +65,11 @@ struct Fold {
   bool gives = false;   // some rank, perhaps this one, folds its input
 };
 
+// Their partial sums are kept in fp32.
+inline bool is_half(Element element) {
+  return element == Element::half || element == Element::bfloat16 || element == Element::complex_half;
+}
+
 inline Count total_count(const Side& side, int blocks) {
   if (!side.counts) return side.count * blocks;
   Count sum = 0;

@@ -13,7 +13,7 @@ namespace shoal::coll {
 inline auto room(Team& team, Bytes bytes) {
   return until(team, shm::kAnybody, [&team, bytes] {
     if (team.board.has_room(bytes)) return true;
-    team.wait.awaited = team.rank_of(team.board.slowest());
+    team.wait.awaited = team.board.rank_at(team.board.slowest());
     return false;
   });
 }
@@ -23,8 +23,8 @@ inline auto room(Team& team, Bytes bytes) {
 inline auto posts(Team& team, Range range) {
   return until(team, shm::kAnybody, [&team, first = range.first, member = range.end() - 1]() mutable {
     for (; member >= first; --member) {
-      if (member == team.me || team.board.posted(member)) continue;
-      team.wait.awaited = team.rank_of(member);
+      if (member == team.board.seat || team.board.posted(member)) continue;
+      team.wait.awaited = team.board.rank_at(member);
       return false;
     }
     return true;

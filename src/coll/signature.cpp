@@ -14,7 +14,7 @@ std::string who(const Team& team, int member) {
 
 std::string collective(const Team& team, Signature signature) {
   const auto lead = static_cast<std::int16_t>(field(signature, 48, 16) - team.sequence());
-  return text("{} (collective {})", name(static_cast<Kind>(field(signature, 0, 5))), team.sequence() + lead);
+  return text("{} (collective {})", name(kind_of(signature)), team.sequence() + lead);
 }
 
 std::string_view elements(Signature signature) {
@@ -41,6 +41,8 @@ Error mismatch(const Team& team, int member, Signature theirs, Signature ours) {
   if (differ(0, 5) || differ(48, 16))
     return fail(ErrorClass::not_same, "{} called {} where this rank called {}", other,
                 collective(team, theirs), collective(team, ours));
+  if (differ(16, 22) && kind_of(ours) == Kind::reduce_scatter)
+    return fail(ErrorClass::count, "{} and this rank gave different recvcounts", other);
   if (differ(16, 22))
     return fail(ErrorClass::root, "{} gave {} as the root, and this rank {}", other,
                 who(team, field(theirs, 16, 22)), who(team, field(ours, 16, 22)));

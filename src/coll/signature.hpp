@@ -14,6 +14,8 @@ inline Signature signature_of(const Team& team, const Call& call, int root = 0) 
          static_cast<Signature>(team.history() & 1023) << 38 | team.sequence() << 48;
 }
 
+inline Kind kind_of(Signature signature) { return static_cast<Kind>(signature & 31); }
+
 // See Team::history(). On an intercommunicator not all members know the root.
 inline std::uint32_t with_call(std::uint32_t history, const Team& team, const Call& call) {
   const bool rooted = has_root(call.kind);

@@ -2,6 +2,7 @@
 
 #include "coll/algorithms.hpp"
 #include "coll/device.hpp"
+#include "coll/far.hpp"
 #include "coll/rounds.hpp"
 
 namespace shoal::coll {
@@ -35,7 +36,9 @@ Task compare_calls(Team& team, const Call& call) {
 
 Task run_strictly(Team& team, const Call& call) {
   SHOAL_CO_TRY(co_await compare_calls(team, call));
-  Task task = uses_device(team, call) ? run_on_device(team, call) : run_on_host(team, call);
+  Task task = team.placement            ? run_far(team, call)
+              : uses_device(team, call) ? run_on_device(team, call)
+                                        : run_on_host(team, call);
   co_return co_await task;
 }
 

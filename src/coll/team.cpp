@@ -1,8 +1,12 @@
 #include "coll/team.hpp"
 
+#include <algorithm>
+
 #include "coll/algorithms.hpp"
 #include "coll/device.hpp"
+#include "coll/far.hpp"
 #include "coll/operation.hpp"
+#include "coll/placement.hpp"
 #include "coll/signature.hpp"
 #include "coll/strict.hpp"
 
@@ -14,15 +18,33 @@ Range group_of(bool first, int first_group, int size) {
   return first ? Range{0, first_group} : Range{first_group, size - first_group};
 }
 
+Board* board_for(const Team& team) {
+  if (!team.placement) return new Board(team.engine, *team.members, team.me);
+  return new Board(team.engine, *team.placement->near, team.placement->seat_of(team.me));
+}
+
 }  // namespace
 
-Charter Charter::draw_up(p2p::Engine& engine, int members) {
-  return {engine.node.unique() * kContexts, engine.node.allocate(Board::bytes_for(members))};
+// Each node hands out every n-th number.
+p2p::Context fresh_context(p2p::Engine& engine, std::span<const int> peers) {
+  constexpr std::uint64_t kBetweenJobs = std::uint64_t{1} << 59;
+  const shm::Host& host = engine.node.host;
+  std::uint64_t id = engine.node.unique() * host.nodes + host.node_of(host.rank);
+  if (std::any_of(peers.begin(), peers.end(), [&](int peer) { return engine.directory.foreign(peer); }))
+    id = kBetweenJobs + (scramble(host.job_id) + id) % kBetweenJobs;
+  return id * Charter::kContexts;
+}
+
+Charter Charter::draw_up(p2p::Engine& engine, std::span<const int> members) {
+  const bool near = std::all_of(members.begin(), members.end(), [&](int peer) { return engine.near(peer); });
+  return {fresh_context(engine, members),
+          near ? engine.node.allocate(Board::bytes_for(static_cast<int>(members.size()))) : kOnEachNode};
 }
 
 Charter Charter::world(p2p::Engine& engine) { return {0, engine.node.first_pages()}; }
 
-Team::Team(p2p::Engine& engine, const Charter& charter, Members ranks, int me, int first_group)
+Team::Team(p2p::Engine& engine, const Charter& charter, Members ranks, int me, int first_group,
+           std::shared_ptr<const Placement> known)
     : engine(engine),
       members(std::move(ranks)),
       size(static_cast<int>(members->size())),
@@ -31,7 +53,16 @@ Team::Team(p2p::Engine& engine, const Charter& charter, Members ranks, int me, i
       local(group_of(me < first_group, first_group, size)),
       remote(group_of(me >= first_group, first_group, size)),
       context(charter.context + Charter::kContexts - 1),
-      board(*new Board(engine, charter.boards, *members, me)) {}
+      placement(Placement::of(engine, members, local, std::move(known))),
+      board(*board_for(*this)),
+      plain(!placement && !engine.strict()) {
+  if (charter.boards != Charter::kOnEachNode) board.attach(charter.boards);
+}
+
+void Team::revoke(Error cause) {
+  if (!revoked_) revoked_ = std::move(cause);
+  engine.node.wake(engine.node.rank);
+}
 
 Team::~Team() {
   device = {};
@@ -60,8 +91,8 @@ bool Team::advance() {
       blocking_ = operation->blocking;
       const Call& call = operation->call;
       if constexpr (diagnosis::kEnabled) history_ = with_call(history_, *this, call);
-      if (engine.strict()) [[unlikely]]
-        operation->task = run_strictly(*this, call);
+      if (!plain) [[unlikely]]
+        operation->task = engine.strict() ? run_strictly(*this, call) : run_far(*this, call);
       else
         operation->task = uses_device(*this, call) ? run_on_device(*this, call) : run_on_host(*this, call);
       operation->task.begin();

@@ -4,6 +4,8 @@
 
 #include <coroutine>
 #include <memory>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "coll/board.hpp"
@@ -12,17 +14,33 @@
 namespace shoal::coll {
 
 class Operation;
+class Placement;
 struct Call;
+
+// Spreads every bit of `x` over the result.
+inline std::uint64_t scramble(std::uint64_t x) {
+  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+  x = (x ^ x >> 27) * 0x94d049bb133111eb;
+  return x ^ x >> 31;
+}
+
+// The first of a communicator's contexts, for use among `peers`. Nothing else in the job has it; if other
+// jobs are among them, it is drawn from 2^59 by the job's identity.
+p2p::Context fresh_context(p2p::Engine& engine, std::span<const int> peers);
 
 // What the members of a new team must share. One member draws it up and sends it to the others, as bytes;
 // every member must then make its Team from it, once.
 struct Charter {
+  static constexpr int kContexts = p2p::kContextsPerComm;
+  static constexpr shm::Offset kOnEachNode = -1;  // the first collective makes the boards
+
   p2p::Context context = 0;  // this and the next kContexts - 2 are for the communicator's own use
   shm::Offset boards = 0;    // 0 if memory has run out
 
-  static constexpr int kContexts = p2p::kContextsPerComm;
-  static Charter draw_up(p2p::Engine& engine, int members);
-  static Charter world(p2p::Engine& engine);  // of all ranks; every rank knows it
+  static Charter draw_up(p2p::Engine& engine, std::span<const int> members);
+  // Of all ranks of the job; every rank knows them. The second is for MPI_Finalize, on several nodes only.
+  static Charter world(p2p::Engine& engine);
+  static Charter ending() { return {kContexts, kOnEachNode}; }
 };
 
 // Members [first, first + size) of a team.
@@ -36,11 +54,12 @@ struct Range {
 
 class Team final : public Object, public p2p::Activity {
  public:
-  using Members = std::shared_ptr<const std::vector<int>>;  // each member's rank in the job
+  using Members = std::shared_ptr<const std::vector<int>>;  // each member's peer number
 
   // For an intercommunicator, `members` lists one group and then the other, in the same order on both sides,
-  // and `first_group` is the size of the first. Otherwise it is 0.
-  Team(p2p::Engine& engine, const Charter& charter, Members members, int me, int first_group = 0);
+  // and `first_group` is the size of the first. Otherwise it is 0. `known` is as in Placement::of().
+  Team(p2p::Engine& engine, const Charter& charter, Members members, int me, int first_group = 0,
+       std::shared_ptr<const Placement> known = {});
   ~Team() override;
 
   p2p::Engine& engine;
@@ -51,6 +70,7 @@ class Team final : public Object, public p2p::Activity {
   const Range local;           // this rank's group
   const Range remote;          // those that its blocks go to and come from: the other group, if there are two
   const p2p::Context context;  // of the collectives' own messages
+  const std::shared_ptr<const Placement> placement;  // null if all members are on one node
   Board& board;
   Ref<Object> device;  // whatever GPU collectives keep between calls
 
@@ -67,13 +87,25 @@ class Team final : public Object, public p2p::Activity {
 
   // Runs the operation after those before it. It is begun at once if there are none.
   void enqueue(Operation& operation);
+  // Whether it is on one node and not under `--strict`.
+  bool plain;
+
+  // For a team that spans nodes and has lost a member: fails the waits on its board, and later collectives.
+  void revoke(Error cause);
+  const Error& revoked() const { return revoked_; }
 
   // For diagnosis; see explain.cpp.
   diagnosis::CommId id() const { return p2p::comm_of(context); }
   std::uint64_t next_number() const { return (queue_.empty() ? sequence_ : last_number_) + 1; }
   const Call* running_call() const;  // null if there is none
   void explain(diagnosis::Wait& into, const Operation& operation) const;
-  // For a member that will make no more calls. Fails if one that said so before had made other calls.
+  bool silent = false;  // what its collectives wait for is no part of a deadlock
+  // The number and the history of the calls so far. Empty while that is open, or once members may differ in
+  // it.
+  std::optional<std::uint64_t> ending() const;
+  // Fails if another member's ending() is not this one's.
+  Error check_ending(std::uint64_t other);
+  // For a member that will make no more calls. Fails if one on its node that said so before had made others.
   Error sign_off();
 
   // What the running coroutine is suspended on; see task.hpp.
@@ -97,6 +129,8 @@ class Team final : public Object, public p2p::Activity {
   std::uint32_t history_ = 0;
   bool blocking_ = false;
   bool running_ = false;  // guards against a user operation that calls back into MPI
+  bool disputed_ = false;
+  Error revoked_;
 };
 
 }  // namespace shoal::coll

@@ -1,5 +1,5 @@
 shoal_layer(comm
-  SOURCES attributes.cpp collectives.cpp communicator.cpp constructors.cpp dims.cpp error_codes.cpp
+  SOURCES attributes.cpp collectives.cpp communicator.cpp constructors.cpp dims.cpp ending.cpp error_codes.cpp
           error_handler.cpp founding.cpp group.cpp info.cpp messages.cpp process.cpp requests.cpp send_buffer.cpp
           streams.cpp strictness.cpp testimony.cpp topology.cpp
           partitioned.cpp session.cpp split_type.cpp

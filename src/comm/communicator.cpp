@@ -27,7 +27,7 @@ Error not_inter() { return fail(ErrorClass::comm, "comm is not an intercommunica
 
 }  // namespace
 
-Charters Charters::draw_up(p2p::Engine& engine, int members, bool inter) {
+Charters Charters::draw_up(p2p::Engine& engine, std::span<const int> members, bool inter) {
   return {coll::Charter::draw_up(engine, members),
           inter ? coll::Charter::draw_up(engine, members) : coll::Charter()};
 }
@@ -46,6 +46,7 @@ Communicator::Communicator(Process& process, Roster members, Ref<ErrorHandler> e
 }
 
 Communicator::~Communicator() {
+  process.ledger.enter(*this);
   if (hook_.linked()) hook_.unlink();
 }
 
@@ -54,14 +55,17 @@ Error Communicator::establish(const Charters& charters) {
     return fail(ErrorClass::no_mem, "no shared memory is left for a new communicator of {} ranks",
                 roster.size());
   context_ = charters.team.context;
-  team_ = make_ref<coll::Team>(engine, charters.team, roster.members, roster.me, roster.first_group);
+  team_ = make_ref<coll::Team>(engine, charters.team, roster.members, roster.me, roster.first_group,
+                               roster.placement);
+  roster.placement = team_->placement;
   if (inter()) everyone_ = make_ref<coll::Team>(engine, charters.everyone, roster.members, roster.me);
   process.communicators.push_back(hook_, *this);
   return {};
 }
 
-Error Communicator::sign_off() const {
-  const Error error = team_ ? team_->sign_off() : Error();
+Error Communicator::sign_off() const { return team_ ? about(team_->sign_off()) : Error(); }
+
+Error Communicator::about(const Error& error) const {
   if (!error) return {};
   return fail(error.kind(), "on {}, {}", name.empty() ? text("communicator {}", team_->id()) : name,
               error.message());

@@ -23,7 +23,7 @@ struct Charters {
   coll::Charter team;
   coll::Charter everyone;  // of an intercommunicator only
 
-  static Charters draw_up(p2p::Engine& engine, int members, bool inter);
+  static Charters draw_up(p2p::Engine& engine, std::span<const int> members, bool inter);
 };
 
 // Who is in a communicator; the arguments of coll::Team.
@@ -31,7 +31,8 @@ struct Roster {
   Group::Members members;
   int me = 0;
   int first_group = 0;
-  Ref<Object> session;  // as in Group
+  Ref<Object> session;                                       // as in Group
+  mutable std::shared_ptr<const coll::Placement> placement;  // its team's, which a duplicate can share
 
   int size() const { return static_cast<int>(members->size()); }
   bool inter() const { return first_group != 0; }
@@ -78,6 +79,8 @@ class Communicator final : public Object {
   Error drop_attributes();
   // Fails if a member that has also made its last collective call did not make the same ones.
   Error sign_off() const;
+  // The error, if it is one, with this communicator's name.
+  Error about(const Error& error) const;
 
   // MPI_Comm_free and MPI_Comm_disconnect, while the handle is still valid. After a success the caller drops
   // its reference. Waits for no other member, except to empty `send_buffer`.

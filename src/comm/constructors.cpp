@@ -56,7 +56,7 @@ Result<Terms> negotiate(const Group& local, int remote_leader, const Channel& ch
   Terms terms{.members = static_cast<int>(members.size()),
               .first_group = first ? local.size() : static_cast<int>(remote.size()),
               .local_is_first = first};
-  if (first) terms.charters = Charters::draw_up(channel.engine, terms.members, true);
+  if (first) terms.charters = Charters::draw_up(channel.engine, members, true);
   SHOAL_TRY(first ? channel.send(remote_leader, &terms.charters, sizeof terms.charters)
                   : channel.receive(remote_leader, &terms.charters, sizeof terms.charters));
   return terms;
@@ -98,7 +98,7 @@ Result<PendingDup> comm_idup(Communicator& comm, const Info* info) {
   SHOAL_TRY(comm.check_established());
   auto copy = make_ref<Communicator>(comm.process, comm.roster, &comm.error_handler());
   auto charters = std::make_shared<Charters>();
-  if (comm.roster.me == 0) *charters = Charters::draw_up(comm.engine, comm.roster.size(), comm.inter());
+  if (comm.roster.me == 0) *charters = Charters::draw_up(comm.engine, *comm.roster.members, comm.inter());
   Ref<Request> request =
       coll::start(comm.everyone(), {coll::Kind::bcast, bytes_side(comm, charters.get(), sizeof(Charters))},
                   [copy, charters] { return copy->establish(*charters); });

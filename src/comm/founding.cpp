@@ -21,21 +21,16 @@ struct Choice {
   }
 };
 
-// The members of each new communicator, in their order.
-std::vector<std::span<const Choice>> sort_into_parts(std::vector<Choice>& choices, bool inter) {
+// The members of the new communicator of that color, in their order.
+std::vector<Choice> part_of(std::vector<Choice> choices, int color, bool inter) {
+  std::erase_if(choices, [&](const Choice& choice) { return choice.color != color || color == kUndefined; });
   std::sort(choices.begin(), choices.end());
-  std::vector<std::span<const Choice>> parts;
-  for (auto first = choices.begin(); first != choices.end();) {
-    const auto end =
-        std::find_if(first, choices.end(), [&](const Choice& c) { return c.color != first->color; });
-    if (first->color != kUndefined && (!inter || first->side != end[-1].side)) parts.emplace_back(first, end);
-    first = end;
-  }
-  return parts;
+  if (inter && !choices.empty() && choices.front().side == choices.back().side) choices.clear();
+  return choices;
 }
 
 Roster roster_of(std::span<const Choice> part, const Roster& old, bool inter) {
-  Roster roster{.session = old.session};
+  Roster roster{.session = old.session, .placement = old.placement};
   std::vector<int> members;
   members.reserve(part.size());
   for (const Choice& choice : part) {
@@ -74,7 +69,8 @@ NewCommunicator found_on_first(Communicator& comm, int size) {
   SHOAL_TRY(comm.check_established());
   Roster roster = comm.roster;
   Charters charters;
-  if (roster.me == 0 && size > 0) charters = Charters::draw_up(comm.engine, size, roster.inter());
+  if (roster.me == 0 && size > 0)
+    charters = Charters::draw_up(comm.engine, std::span(*roster.members).first(size), roster.inter());
   SHOAL_TRY(broadcast(comm, 0, &charters, sizeof charters));
   if (roster.me >= size) return Ref<Communicator>();
   if (size < roster.size())
@@ -90,18 +86,17 @@ NewCommunicator found_by_color(Communicator& comm, int color, int key, bool inte
   std::vector<Choice> choices(old.size());
   SHOAL_TRY(coll::run(comm.everyone(), {coll::Kind::allgather, bytes_side(comm, &own, sizeof own),
                                         bytes_side(comm, choices.data(), sizeof own)}));
-  const auto parts = sort_into_parts(choices, inter);
+  const std::vector<Choice> part = part_of(std::move(choices), color, inter);
+  Roster roster = roster_of(part, old, inter);
 
-  // One member draws up all charters, so that one broadcast delivers them.
-  std::vector<Charters> charters(parts.size());
-  for (std::size_t i = 0; old.me == 0 && i < parts.size(); ++i)
-    charters[i] = Charters::draw_up(comm.engine, static_cast<int>(parts[i].size()), inter);
-  SHOAL_TRY(broadcast(comm, 0, charters.data(), charters.size() * sizeof(Charters)));
-
-  for (std::size_t i = 0; i < parts.size(); ++i)
-    if (parts[i].front().color == color)
-      return found(comm.process, roster_of(parts[i], old, inter), comm.error_handler(), charters[i]);
-  return Ref<Communicator>();
+  // A charter is drawn up by a member, since a board must lie in the memory of their node.
+  Charters drawn;
+  if (!part.empty() && roster.me == 0) drawn = Charters::draw_up(comm.engine, *roster.members, inter);
+  std::vector<Charters> charters(old.size());
+  SHOAL_TRY(coll::run(comm.everyone(), {coll::Kind::allgather, bytes_side(comm, &drawn, sizeof drawn),
+                                        bytes_side(comm, charters.data(), sizeof drawn)}));
+  if (part.empty()) return Ref<Communicator>();
+  return found(comm.process, std::move(roster), comm.error_handler(), charters[part.front().place]);
 }
 
 Channel Channel::named(p2p::Engine& engine, std::string_view stringtag, Traffic traffic) {
@@ -140,7 +135,7 @@ NewCommunicator found_on_group(Process& process, const Group& group, const Chann
   const int reach = me == 0 ? static_cast<int>(std::bit_ceil(static_cast<unsigned>(group.size()))) : me & -me;
   Charters charters;
   if (me == 0)
-    charters = Charters::draw_up(process.engine, group.size(), false);
+    charters = Charters::draw_up(process.engine, *group.members(), false);
   else
     SHOAL_TRY(channel.receive(group.job_rank(me - reach), &charters, sizeof charters));
   for (int step = reach / 2; step > 0; step /= 2)

@@ -100,7 +100,7 @@ class Partitioned : public Request, public p2p::Activity {
 class PartitionedSend final : public Partitioned {
  public:
   PartitionedSend(Communicator& comm, Partitions partitions) : Partitioned(comm, std::move(partitions)) {
-    terms_->said = {engine_.node.unique() * coll::Charter::kContexts + 1, partition_bytes_, own_.number};
+    terms_->said = {coll::fresh_context(engine_, {&peer_, 1}) + 1, partition_bytes_, own_.number};
     if (peer_ != kProcNull) exchange_terms(comm, comm.rank(), p2p::Mode::standard);
   }
 

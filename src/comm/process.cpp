@@ -65,13 +65,14 @@ Process::Process(shm::Host& host, const shm::Tuning& tuning, ThreadLevel level, 
   std::vector<int> all(size());
   std::iota(all.begin(), all.end(), 0);
   world_ = predefined(*this, "MPI_COMM_WORLD", std::move(all), rank(), coll::Charter::world(engine), initial);
-  self_ = predefined(*this, "MPI_COMM_SELF", {rank()}, 0, coll::Charter::draw_up(engine, 1), initial);
+  self_ = predefined(*this, "MPI_COMM_SELF", {rank()}, 0,
+                     coll::Charter::draw_up(engine, {&engine.node.rank, 1}), initial);
 
   PredefinedAttributes& attribute = keyvals.predefined;
   attribute[PredefinedAttributes::kTagUb] = kMaxTag;
   attribute[PredefinedAttributes::kIo] = kAnySource;
   attribute[PredefinedAttributes::kHost] = kProcNull;
-  attribute[PredefinedAttributes::kWtimeIsGlobal] = 1;  // the ranks of a node read one clock
+  attribute[PredefinedAttributes::kWtimeIsGlobal] = host.nodes == 1;  // the ranks of a node read one clock
   attribute[PredefinedAttributes::kLastUsedCode] = static_cast<int>(ErrorClass::abi);
   attribute[PredefinedAttributes::kUniverseSize] = size();
 }
@@ -83,6 +84,7 @@ bool Process::strict_wanted() { return diagnosis::kEnabled && settings::kStrict.
 void Process::be_strict(Strictness::Resolver resolver) {
   strictness = std::make_unique<Strictness>(*this, std::move(resolver));
   engine.inspector = strictness.get();
+  for (const Communicator& comm : communicators) comm.team().plain = false;
 }
 
 void Process::describe(Info& environment) const {
@@ -114,12 +116,13 @@ Error Process::finalize() {
   // Requests that the program has freed, and messages in a communicator's own send buffer, may still be under
   // way.
   engine.finish_announcing();
-  await_all_ranks(1);
+  Ending ending(*this);
+  Error first = ending.compare_worlds();
   engine.finish_receiving();
-  await_all_ranks(2);
+  Error second = ending.balance_ledgers();
   end_use();
   for (Error& error : steps) SHOAL_TRY(std::move(error));
-  return {};
+  return std::move(first ? first : second);
 }
 
 Error Process::sign_off() {
@@ -127,15 +130,6 @@ Error Process::sign_off() {
   for (const Communicator& comm : communicators)
     if (!comm.roster.session) SHOAL_TRY(comm.sign_off());
   return {};
-}
-
-// Not a barrier on world, which would pair up with the MPI_Barrier of a rank that is one collective ahead.
-void Process::await_all_ranks(int stage) {
-  std::atomic<int>& arrived = engine.node.finalizing();
-  if (arrived.fetch_add(1) == stage * size() - 1)
-    for (int other = 0; other < size(); ++other) engine.node.wake(other);
-  engine.wait_until([&] { return arrived.load(std::memory_order_acquire) >= stage * size(); },
-                    [](diagnosis::Wait& wait) { wait.finalizing = true; });
 }
 
 void Process::abort(int status, std::string_view report) {

@@ -9,6 +9,7 @@
 
 #include "comm/attributes.hpp"
 #include "comm/communicator.hpp"
+#include "comm/ending.hpp"
 #include "comm/strictness.hpp"
 #include "datatype/builtins.hpp"
 #include "datatype/op.hpp"
@@ -39,6 +40,7 @@ class Process {
   ~Process();
 
   List<Communicator> communicators;  // all that are established, the oldest first
+  Ledger ledger;
   p2p::Engine engine;
   Keyvals keyvals;
   Builtins builtins;
@@ -75,7 +77,6 @@ class Process {
 
  private:
   Error sign_off();
-  void await_all_ranks(int stage);
 
   // testimony.cpp
   void testify(diagnosis::Stall& stall);

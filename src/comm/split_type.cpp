@@ -1,6 +1,7 @@
 // MPI_Comm_split_type. A rank that is not confined to one instance of a level gets no communicator there.
 #include <algorithm>
 
+#include "coll/placement.hpp"
 #include "comm/constructors.hpp"
 #include "comm/founding.hpp"
 #include "comm/session.hpp"
@@ -13,6 +14,24 @@ struct Part {
   int color = kUndefined;
   std::string_view hardware;
 };
+
+// Instances of a level are numbered within their node.
+Part on_this_node(const coll::Team& team, Part part) {
+  if (team.placement && part.color != kUndefined)
+    part.color = part.color * team.placement->nodes() + team.placement->home;
+  return part;
+}
+
+// By the set's first place in the roster, which may hold the sets of several jobs.
+Part in_process_set(Communicator& comm, const std::string& name) {
+  const Communicator* set = process_set(comm.process, name);
+  if (!set) return {};
+  const std::vector<int>& members = *comm.roster.members;
+  const auto in_set = [&](int peer) {
+    return set == &comm.process.self() ? peer == comm.process.rank() : !comm.engine.directory.foreign(peer);
+  };
+  return {static_cast<int>(std::find_if(members.begin(), members.end(), in_set) - members.begin())};
+}
 
 const std::string* hint(const Info* info, std::string_view key) { return info ? info->find(key) : nullptr; }
 
@@ -28,13 +47,14 @@ Part guided(const Info* info) {
 }
 
 // At the widest level that divides the ranks.
-Part unguided(const std::vector<job::Places>& all, const job::Places& own) {
+Part unguided(const coll::Team& team, const std::vector<job::Places>& all, const job::Places& own) {
   for (int level = 0; level < std::ssize(own); ++level) {
-    const auto differs = [&](const job::Places& other) {
-      return other[level] != job::kNoSuchLevel && other[level] != own[level];
-    };
-    if (own[level] != job::kNoSuchLevel && std::any_of(all.begin(), all.end(), differs))
-      return part_at(level, own);
+    if (own[level] == job::kNoSuchLevel) continue;
+    for (int member = 0; member < team.size; ++member) {
+      const int other = all[member][level];
+      if (other != job::kNoSuchLevel && (other != own[level] || !team.engine.near(team.rank_of(member))))
+        return part_at(level, own);
+    }
   }
   return {};
 }
@@ -50,17 +70,14 @@ Result<Part> part_for(Communicator& comm, SplitType type, const Info* info) {
                                         bytes_side(comm, all.data(), sizeof own)}));
   switch (type) {
     case SplitType::shared:
-      return Part{0};
+      return on_this_node(comm.everyone(), {0});
     case SplitType::resource_guided:
-      if (const std::string* name = hint(info, "mpi_pset_name")) {
-        const Communicator* set = process_set(comm.process, *name);
-        return set ? Part{set->job_rank_of(0)} : Part();
-      }
+      if (const std::string* name = hint(info, "mpi_pset_name")) return in_process_set(comm, *name);
       [[fallthrough]];
     case SplitType::hw_guided:
-      return guided(info);
+      return on_this_node(comm.everyone(), guided(info));
     case SplitType::hw_unguided:
-      return unguided(all, own);
+      return on_this_node(comm.everyone(), unguided(comm.everyone(), all, own));
     case SplitType::undefined:
       return Part();
   }

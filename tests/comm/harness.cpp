@@ -1,12 +1,9 @@
 #include "comm/harness.hpp"
 
-#include "sim/simulator.hpp"
-
 namespace shoal::test {
 
-void run_job(int ranks, unsigned seed, const std::function<void(Process&)>& body) {
-  SCOPED_TRACE(text("{} ranks, seed {}", ranks, seed));
-  sim::run(ranks, seed, [&](shm::Host& host, const shm::Tuning& tuning) {
+void run_job(sim::Cluster cluster, unsigned seed, const std::function<void(Process&)>& body) {
+  sim::run(cluster, seed, [&](shm::Host& host, const shm::Tuning& tuning) {
     const auto process = std::make_unique<Process>(host, tuning);
     body(*process);
     expect_ok(process->finalize());

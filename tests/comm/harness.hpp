@@ -13,12 +13,13 @@
 #include "comm/constructors.hpp"
 #include "comm/messages.hpp"
 #include "comm/process.hpp"
+#include "sim/simulator.hpp"
 
 namespace shoal::test {
 
 using Ranks = std::vector<int>;
 
-void run_job(int ranks, unsigned seed, const std::function<void(Process&)>& body);
+void run_job(sim::Cluster cluster, unsigned seed, const std::function<void(Process&)>& body);
 
 void expect_ok(const Error& error);
 // `words` must occur in the message.

@@ -198,7 +198,8 @@ TEST(DistGraph, DeliversEachEdgeToBothEnds) {
     Ranks destinations(sources.size());
     for (Ranks* ends : {&sources, &destinations})
       for (int& end : *ends) end = static_cast<int>(random() % size);
-    run_job(size, size, [&](Process& process) { check_dist_graph(process, sources, destinations); });
+    run_job({size, 1 + size % 3}, size,
+            [&](Process& process) { check_dist_graph(process, sources, destinations); });
   }
 }
 

@@ -111,7 +111,8 @@ class Network::Port final : public net::Transport {
     std::vector<std::byte> packet(head.size() + body.size());
     std::copy(body.begin(), body.end(), std::copy(head.begin(), head.end(), packet.begin()));
     if (tamperer_) tamperer_(packet);
-    const auto arrive = [packet = std::move(packet)](Port& to) {
+    const auto arrive = [packet = std::move(packet), steps = traffic_.steps + 1](Port& to) {
+      to.traffic_.steps = std::max(to.traffic_.steps, steps);
       to.listener_.arrived(net::Body(packet).first<net::kHeadBytes>(),
                            net::Body(packet).subspan(net::kHeadBytes));
     };

@@ -19,6 +19,7 @@ struct Traffic {
   Count packets = 0;
   Bytes bytes = 0;  // in the bodies of packets
   Bytes bulk_bytes = 0;
+  Count steps = 0;  // the longest chain of packets, each sent after the last had come, that has reached it
 };
 
 // May change a packet, head and body, as it leaves.

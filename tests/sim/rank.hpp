@@ -25,20 +25,7 @@ struct Rank {
   void wait(const Request& request) {
     engine.wait_until([&] { return request.complete; });
   }
-  void barrier() {
-    if (engine.node.host.nodes == 1) {
-      EXPECT_FALSE(coll::run(*world, {coll::Kind::barrier}));
-      return;
-    }
-    constexpr p2p::Context kOwn = ~p2p::Context{0};
-    for (int step = 1; step < size; step *= 2) {
-      const int from = (rank + size - step) % size;
-      const auto receive = engine.prepare({}, from, {kOwn, from, step}, p2p::Mode::receive);
-      receive->start();
-      EXPECT_FALSE(engine.send({}, (rank + step) % size, {kOwn, rank, step}, p2p::Mode::standard));
-      wait(*receive);
-    }
-  }
+  void barrier() { EXPECT_FALSE(coll::run(*world, {coll::Kind::barrier})); }
 
   // `type`, with a gap of its own size after each element.
   Ref<Datatype> gapped(Datatype& type) {

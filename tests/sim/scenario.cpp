@@ -28,6 +28,10 @@ std::uint64_t compose(std::uint64_t left, std::uint64_t right) {
          (static_cast<std::uint32_t>(left) * a + static_cast<std::uint32_t>(right));
 }
 
+std::size_t power_of_four_within(std::size_t limit) {
+  return std::size_t{1} << (std::bit_width(limit) - 1) / 2 * 2;
+}
+
 }  // namespace
 
 Scenario::Scenario(Rank& rank, const coll::Team& team, coll::Kind kind, std::uint64_t seed, Count most)
@@ -237,11 +241,64 @@ void Scenario::reset_reduction() {
   const Count first = std::accumulate(counts.begin(), counts.begin() + block, Count{0});
   const int sources = kind_ == scan ? index + 1 : kind_ == exscan ? index : team_.remote.size;
   if (sources == 0 || (kind_ == reduce && team_.me != root_)) return;
+  const auto stations = stations_of_sources();
   for (Count i = 0; i < counts[block]; ++i) {
-    Value result = value(team_.remote.first, 0, first + i);
-    for (int k = 1; k < sources; ++k) result = combine(result, value(team_.remote.first + k, 0, first + i));
-    receive_.due(0, i) = result;
+    std::vector<Value> sums;
+    for (const std::vector<int>& members : stations) {
+      sums.push_back(value(members[0], 0, first + i));
+      for (std::size_t k = 1; k < members.size() && members[k] < team_.remote.first + sources; ++k)
+        sums.back() = combine(sums.back(), value(members[k], 0, first + i));
+    }
+    if (stations.size() == 1 || !among(kind_, {scan, exscan}))
+      receive_.due(0, i) = tree_sum(sums);
+    else if (index == 0)
+      receive_.due(0, i) = sums[0];
+    else if (const Value before = prefix_sum(std::span(sums).first(index)); kind_ == exscan)
+      receive_.due(0, i) = before;
+    else
+      receive_.due(0, i) = combine(before, sums[index]);
   }
+}
+
+// The members that are folded from the left before anything else. Only a sum of floats shows more than their
+// order, so for the other operations the reference is one fold over all ranks.
+std::vector<std::vector<int>> Scenario::stations_of_sources() const {
+  const p2p::Engine& engine = team_.engine;
+  const bool spans =
+      !std::all_of(team_.members->begin(), team_.members->end(), [&](int peer) { return engine.near(peer); });
+  const auto key = [&](int member) -> std::uint64_t {
+    if (!spans || arithmetic_ != Arithmetic::float_sum) return 0;
+    return among(kind_, {scan, exscan}) ? member : engine.node_of(team_.rank_of(member));
+  };
+  std::vector<std::vector<int>> stations;
+  for (int member = team_.remote.first; member < team_.remote.end(); ++member) {
+    const auto same = std::find_if(stations.begin(), stations.end(),
+                                   [&](const auto& s) { return key(s[0]) == key(member); });
+    (same == stations.end() ? stations.emplace_back() : *same).push_back(member);
+  }
+  return stations;
+}
+
+// From the left over up to four blocks, whose length is a power of four.
+Scenario::Value Scenario::tree_sum(std::span<const Value> values) const {
+  if (values.size() == 1) return values[0];
+  const std::size_t block = power_of_four_within(values.size() - 1);
+  Value sum = tree_sum(values.first(block));
+  for (std::size_t at = block; at < values.size(); at += block)
+    sum = combine(sum, tree_sum(values.subspan(at, std::min(block, values.size() - at))));
+  return sum;
+}
+
+// From the left over one run for each digit of the length in base four.
+Scenario::Value Scenario::prefix_sum(std::span<const Value> values) const {
+  std::optional<Value> sum;
+  while (!values.empty()) {
+    const std::size_t run = values.size() - values.size() % power_of_four_within(values.size());
+    const Value next = tree_sum(values.first(run));
+    sum = sum ? combine(*sum, next) : next;
+    values = values.subspan(run);
+  }
+  return *sum;
 }
 
 void Scenario::check() const {

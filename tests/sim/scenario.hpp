@@ -41,6 +41,9 @@ class Scenario {
   Count count(int from, int to) const;
   Value value(int from, int to, Count i) const;
   Value combine(Value left, Value right) const;
+  std::vector<std::vector<int>> stations_of_sources() const;
+  Value tree_sum(std::span<const Value> values) const;
+  Value prefix_sum(std::span<const Value> values) const;
   void lay_out(Memory& memory, coll::Side& side, const std::vector<Count>& counts, Shape shape) const;
   void plan_moves();
   void plan_neighbors();
