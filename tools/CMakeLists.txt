@@ -13,11 +13,16 @@ endfunction()
 add_subdirectory(audit)
 add_subdirectory(explain)
 
-set(sources binding_flags environment flags gpus hosts input installation launch lookout output placement plan
-            roster spawn substitution supervisor topology words)
+# The static library where there is one: loading another would slow every launch.
+find_library(SODIUM NAMES libsodium.a sodium REQUIRED)
+find_path(SODIUM_INCLUDE sodium.h REQUIRED)
+
+set(sources binding_flags cluster contact crew environment flags gpus handover head hosts input inquiries launch link
+            lookout loop mapping node output placement plan registry roster secrets spawn steward substitution
+            supervisor topology uplink watch words)
 list(TRANSFORM sources REPLACE ".+" "launcher/\\0.cpp")
-shoal_layer(launcher SOURCES ${sources} USES shoal_diagnosis shoal_job PkgConfig::hwloc ${CMAKE_DL_LIBS})
-target_include_directories(shoal_launcher PUBLIC .)
+shoal_layer(launcher SOURCES ${sources} USES shoal_diagnosis shoal_job PkgConfig::hwloc ${SODIUM} ${CMAKE_DL_LIBS})
+target_include_directories(shoal_launcher PUBLIC . PRIVATE ${SODIUM_INCLUDE})
 target_compile_definitions(shoal_launcher PRIVATE SHOAL_AUDITOR="$<TARGET_FILE_NAME:shoal_audit>")
 
 add_executable(shoal shoal.cpp compiler.cpp)

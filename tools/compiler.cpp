@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "job/installation.hpp"
 #include "launcher/environment.hpp"
-#include "launcher/installation.hpp"
 #include "launcher/spawn.hpp"
 #include "launcher/words.hpp"
 
@@ -46,7 +46,7 @@ int show(Words words) {
 }  // namespace
 
 Result<int> wrap_compiler(const settings::Setting& choice, std::string_view usual, const Words& words) {
-  SHOAL_LET(prefix, launcher::installation_prefix());
+  SHOAL_LET(prefix, job::installation_prefix());
   const std::string include = prefix + "/include";
   const std::string lib = prefix + "/lib";
   const Words compile{"-I" + include};

@@ -1,5 +1,6 @@
 // The shoal command. The name that it is called by may choose a launcher's dialect or a compiler wrapper.
 #include "compiler.hpp"
+#include "launcher/cluster.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/launch.hpp"
 #include "launcher/spawn.hpp"
@@ -17,7 +18,7 @@ constexpr std::string_view kLauncherVersion =
 constexpr std::string_view kUsage = R"(Shoal runs MPI programs, whichever MPI they were built for.
 
   shoal run -n 4 ./app    launch a job; also installed as mpiexec, mpirun and mpirun_rsh
-  shoal exec ./app        run one process on Shoal's library, with no launcher
+  shoal exec ./app        run one process on Shoal's library, as in: srun shoal exec ./app
   shoal why [PID]         show what each rank of a running job is doing
   shoal bench             time MPI calls, beside other MPIs
   shoal --version
@@ -80,6 +81,8 @@ Result<int> dispatch(std::string_view name, const Words& words) {
   const auto rest = std::span(words).subspan(1);
   if (verb == "run") return run(rest, Dialect::mpiexec);
   if (verb == "exec") return exec(rest);
+  if (verb == "node") return serve_node(rest);
+  if (verb == "watch") return watch(rest);
   if (verb == "bench") return hand_over("shoal-bench", rest);
   if (verb == "why") return hand_over("shoal-explain", words);
   if (verb == "--version" || verb == "-V" || verb == "version") return print(kVersion);

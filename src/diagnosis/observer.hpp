@@ -14,6 +14,8 @@ struct Published {
   std::uint64_t epoch;
   shm::Nanoseconds since;
   Stall stall;
+
+  auto fields() { return std::tie(epoch, since, stall); }
 };
 
 // All that one rank's page held at a moment.
@@ -30,14 +32,20 @@ struct Snapshot {
   std::vector<Module> modules;
   std::string places;
   std::optional<ProcessState> process;
+  std::string host;     // empty in a job on one node
+  bool silent = false;  // its host did not answer
 
+  auto fields() {
+    return std::tie(pid, in_call, calls, spellings, published, dispute, backtrace, crashed, fault, modules,
+                    places, process, host, silent);
+  }
   const Stall* stall() const { return published ? &published->stall : nullptr; }
 };
 
 class Observer {
  public:
   explicit Observer(std::span<const std::byte> memory) : memory_(memory) {}
-  // Maps a job's memory file, which only a Prover needs to write.
+  // Maps a job's memory file, which only a Surveyor needs to write.
   static Result<Observer> open(int file, bool writable = false);
 
   // 0 until a rank has joined.
@@ -45,13 +53,13 @@ class Observer {
   const shm::Bell& bell(int rank) const { return shm::Node::bell_in(memory_.data(), rank); }
   const Page* page(int rank) const;  // null until that rank has joined
   std::optional<Published> published(int rank) const;
+  Snapshot snapshot(int rank) const;
   std::vector<Snapshot> snapshots() const;
 
  private:
   bool holds(shm::Offset offset, Bytes bytes) const {
     return offset > 0 && bytes >= 0 && offset <= std::ssize(memory_) - bytes;
   }
-  Snapshot snapshot(int rank) const;
 
   std::span<const std::byte> memory_;
   std::shared_ptr<void> mapping_;

@@ -117,67 +117,61 @@ std::vector<int> stuck_ranks(const Stalls& stalls, Threads threads) {
   return stuck;
 }
 
-Prover::Prover(Observer observer, std::function<bool(int)> excused)
-    : observer_(std::move(observer)), excused_(std::move(excused)) {}
-
 template <class Predicate>
 Stalls Prover::stalls_where(Predicate wanted) const {
-  Stalls stalls(ranks_.size());
-  for (int rank = 0; rank < std::ssize(ranks_); ++rank)
-    if (ranks_[rank].published && wanted(rank)) stalls[rank] = &ranks_[rank].published->stall;
+  Stalls stalls;
+  for (const Rank& rank : ranks_)
+    stalls.push_back(rank.seen.stall && wanted(rank) ? &*rank.seen.stall : nullptr);
   return stalls;
 }
 
-void Prover::refresh() {
-  ranks_.resize(observer_.size());
-  for (int rank = 0; rank < std::ssize(ranks_); ++rank) {
-    const Page* page = observer_.page(rank);
-    const std::optional<Published>& known = ranks_[rank].published;
-    if (!page || !known || known->epoch != page->epoch.load()) ranks_[rank] = {observer_.published(rank)};
+void Prover::take(std::vector<Sighting> sightings) {
+  std::vector<Rank> ranks(ranks_.size());
+  for (Sighting& sighting : sightings) {
+    if (sighting.rank >= std::ssize(ranks)) continue;
+    Rank& rank = ranks[sighting.rank];
+    if (Rank& known = ranks_[sighting.rank]; known.seen.epoch == sighting.epoch) {
+      sighting.stall = std::move(known.seen.stall);
+      rank.named = known.named;
+      // Not in the survey that named it: there one node's count may have been read before another's Stalls.
+      if (rank.named) rank.looks = known.looks.value_or(sighting.looks);
+    }
+    rank.seen = std::move(sighting);
   }
+  ranks_ = std::move(ranks);
 }
 
-// Programs that send everything before they receive anything are unsafe, but run under other MPIs.
-bool Prover::ask_to_buffer(const std::vector<int>& stuck) const {
-  bool asked = false;
-  for (const int rank : stuck) {
-    const Page* page = observer_.page(rank);
-    if (!page || !ranks_[rank].published->stall.could_buffer) continue;
-    page->must_buffer = true;
-    asked = true;
-  }
-  return asked;
-}
-
-std::vector<int> Prover::step() {
-  // The first look to be counted may have begun before the Stalls were read. The epoch is read last, so that
-  // it vouches for the looks.
-  const Stalls confirmed = stalls_where([&](int rank) {
-    const Page* page = observer_.page(rank);
-    const Rank& known = ranks_[rank];
-    return page && known.looks && page->looks.load() >= *known.looks + 2 &&
-           page->epoch.load() == known.published->epoch;
-  });
-  const std::vector<int> stalled = stuck_ranks(confirmed, Threads::disregarded);
-  std::vector<int> proven;
-  if (!stalled.empty() && !ask_to_buffer(stalled))
-    proven = stuck_ranks(stalls_where([&](int rank) { return confirmed[rank] && !excused_(rank); }));
-
-  refresh();
-  suspects_ = stuck_ranks(stalls_where([](int /*rank*/) { return true; }), Threads::disregarded);
+void Prover::name_suspects() {
+  std::vector<int>& suspects = errands_.suspects;
+  suspects = stuck_ranks(stalls_where([](const Rank& /*rank*/) { return true; }), Threads::disregarded);
   ++steps_;
-  if (std::all_of(suspects_.begin(), suspects_.end(),
-                  [&](int rank) { return ranks_[rank].looks.has_value(); }))
-    return proven;
+  if (std::all_of(suspects.begin(), suspects.end(), [&](int rank) { return ranks_[rank].named; })) return;
   steps_ = 0;
-  for (Rank& rank : ranks_) rank.looks.reset();
-  for (const int rank : suspects_)
-    if (const Page* page = observer_.page(rank)) ranks_[rank].looks = page->looks.load();
+  for (Rank& rank : ranks_) {
+    rank.named = false;
+    rank.looks.reset();
+  }
+  for (const int rank : suspects) ranks_[rank].named = true;
+}
+
+std::vector<int> Prover::step(std::vector<Sighting> sightings) {
+  take(std::move(sightings));
+  // The first look to be counted may have begun before the Stalls were read.
+  const auto confirmed = [](const Rank& rank) { return rank.looks && rank.seen.looks >= *rank.looks + 2; };
+  const std::vector<int> stalled = stuck_ranks(stalls_where(confirmed), Threads::disregarded);
+  // Programs that send everything before they receive anything are unsafe, but run under other MPIs.
+  errands_.must_buffer = stalled;
+  std::erase_if(errands_.must_buffer, [&](int rank) { return !ranks_[rank].seen.stall->could_buffer; });
+  std::vector<int> proven;
+  if (!stalled.empty() && errands_.must_buffer.empty())
+    proven =
+        stuck_ranks(stalls_where([&](const Rank& rank) { return confirmed(rank) && !rank.seen.excused; }));
+  name_suspects();
   return proven;
 }
 
-bool Prover::stalled_since(shm::Nanoseconds time) const {
-  const Stalls old = stalls_where([&](int rank) { return ranks_[rank].published->since <= time; });
+bool Prover::stalled_for(shm::Nanoseconds time) const {
+  const Stalls old = stalls_where([&](const Rank& rank) { return rank.seen.age >= time; });
   return !stuck_ranks(old, Threads::disregarded).empty();
 }
 

@@ -8,9 +8,7 @@
 // nothing, and leave its Stall as it is. A rank that is stopped never does.
 #pragma once
 
-#include <functional>
-
-#include "diagnosis/observer.hpp"
+#include "diagnosis/survey.hpp"
 
 namespace shoal::diagnosis {
 
@@ -26,37 +24,33 @@ std::vector<int> stuck_ranks(const Stalls& stalls, Threads threads = Threads::ma
 // Watches one job.
 class Prover {
  public:
-  // `excused` tells whether a rank is to be left alone whatever it says, as one in a debugger is.
-  Prover(Observer observer, std::function<bool(int rank)> excused);
+  explicit Prover(int size) : ranks_(size) {}
 
-  // Reads the journals again. Returns the ranks that are now proven stuck, unless some of them could buffer
-  // more messages: those are told to do so instead.
-  std::vector<int> step();
+  // Takes a survey of all nodes, which none of them began before the last step. Returns the ranks that are
+  // now proven stuck, unless some of them could buffer more messages: those are told to do so instead.
+  std::vector<int> step(std::vector<Sighting> sightings);
 
-  // The ranks whose next looks may complete a proof, and for how many steps they have been.
-  const std::vector<int>& suspects() const { return suspects_; }
+  const Errands& errands() const { return errands_; }
+  // For how many steps the suspects have been the same.
   int steps_in_suspense() const { return steps_; }
 
-  // Whether some ranks have been waiting for each other since before that time, proven or not.
-  bool stalled_since(shm::Nanoseconds time) const;
-
-  const Observer& observer() const { return observer_; }
+  // Whether some ranks have been waiting for each other for that long, proven or not.
+  bool stalled_for(shm::Nanoseconds time) const;
 
  private:
   struct Rank {
-    std::optional<Published> published;
-    std::optional<std::uint64_t> looks;  // when the present suspects were named, if it is still one
+    Sighting seen;
+    bool named = false;                  // as one of the present suspects, and it has not moved since
+    std::optional<std::uint64_t> looks;  // in the first survey after that
   };
 
   template <class Predicate>
   Stalls stalls_where(Predicate wanted) const;
-  void refresh();
-  bool ask_to_buffer(const std::vector<int>& stuck) const;
+  void take(std::vector<Sighting> sightings);
+  void name_suspects();
 
-  Observer observer_;
-  std::function<bool(int)> excused_;
   std::vector<Rank> ranks_;
-  std::vector<int> suspects_;
+  Errands errands_;
   int steps_ = 0;
 };
 

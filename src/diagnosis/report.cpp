@@ -61,6 +61,7 @@ std::vector<Doing> doings(const Scene& scene, int rank, Peers peers) {
   const Snapshot& snapshot = scene.ranks[rank];
   const State state = state_of(scene, rank);
   if (state == State::starting) return {{"has not called MPI_Init"}};
+  if (state == State::unknown) return {{"unknown: no answer from " + snapshot.host}};
   std::vector<Doing> all;
   if (const Stall* stall = snapshot.stall())
     for (const Wait& wait : stall->waits) all.push_back(waiting(scene, rank, wait, peers));
@@ -99,6 +100,16 @@ Table gather(const Scene& scene, const std::vector<int>& ranks, Peers peers) {
   return table;
 }
 
+std::string hosts_of(const Scene& scene, const std::vector<int>& ranks) {
+  Groups<std::string> hosts;
+  for (const int rank : ranks)
+    if (!scene.ranks[rank].host.empty()) hosts.add(rank, scene.ranks[rank].host);
+  if (hosts.all().empty() || hosts.all().size() > kFewGroups) return "";
+  Rows rows;
+  for (const auto& [host, group] : hosts.all()) rows.push_back({name_ranks(group), "on " + host});
+  return "\n" + tabulate(rows);
+}
+
 std::string table_of(const Scene& scene, const std::vector<int>& ranks) {
   Table table = gather(scene, ranks, Peers::absolute);
   // In a ring or a grid, ranks are alike only in where their peers lie from them.
@@ -121,7 +132,7 @@ std::string table_of(const Scene& scene, const std::vector<int>& ranks) {
     for (const std::string& line : table.examples[{group.front(), doing}])
       rows.push_back({"", group.size() == 1 ? "  " + line : text("  rank {}: {}", group.front(), line)});
   }
-  return "\n" + tabulate(rows);
+  return "\n" + tabulate(rows) + hosts_of(scene, ranks);
 }
 
 std::vector<int> those_waiting(const Scene& scene, std::vector<int> ranks) {
@@ -176,6 +187,7 @@ std::string recent_calls_of(const Scene& scene, int rank) {
 
 State state_of(const Scene& scene, int rank) {
   const Snapshot& snapshot = scene.ranks[rank];
+  if (snapshot.silent) return State::unknown;
   if (snapshot.pid == 0) return State::starting;
   if (!snapshot.process || snapshot.process->letter == 'Z') return State::ended;
   if (snapshot.process->letter == 'T' || snapshot.process->letter == 't') return State::stopped;

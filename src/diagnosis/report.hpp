@@ -6,7 +6,7 @@
 
 namespace shoal::diagnosis {
 
-enum class State { starting, outside, calling, waiting, finalized, stopped, ended };
+enum class State { starting, outside, calling, waiting, finalized, stopped, ended, unknown };
 State state_of(const Scene& scene, int rank);
 
 // Who waits for whom among ranks that are proven stuck, and the near misses.

@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "diagnosis/record.hpp"
@@ -24,6 +25,7 @@ struct Need {
   static constexpr CommId kWholeJob = ~CommId{0};
   static Need of_anybody() { return {.comm = kWholeJob, .any_member = true}; }
 
+  auto fields() { return std::tie(each, comm, any_member, every_member, sequence); }
   std::strong_ordering operator<=>(const Need&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
@@ -38,6 +40,8 @@ struct Item {
   Bytes bytes = 0;
   std::uint64_t sequence = 0;
   std::string name;  // of a collective
+
+  auto fields() { return std::tie(kind, comm, peer, tag, bytes, sequence, name); }
 };
 
 // One thread's wait.
@@ -54,6 +58,7 @@ struct Wait {
   Count pending = 0;
 
   void add(Need need, Item item);
+  auto fields() { return std::tie(call, frames, any, of_requests, finalizing, needs, items, pending); }
 };
 
 struct Comm {
@@ -61,6 +66,8 @@ struct Comm {
   std::string name;
   std::uint64_t begun = 0;   // collectives
   std::vector<int> members;  // only if a Need is of any member
+
+  auto fields() { return std::tie(id, name, begun, members); }
 };
 
 struct Stall {
@@ -78,6 +85,10 @@ struct Stall {
   bool finalizing() const { return waits.size() == 1 && waits.front().finalizing; }
   const Comm* comm(CommId id) const;
 
+  auto fields() {
+    return std::tie(waits, background, unreceived, comms, strict, sessions, could_buffer, other_threads,
+                    calls);
+  }
   std::string encode() const;
   static std::optional<Stall> decode(std::string_view bytes);
 };

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "diagnosis/record.hpp"
@@ -13,6 +14,8 @@ namespace shoal::diagnosis {
 struct Module {
   Address bias;  // added to the addresses in its file
   std::string path;
+
+  auto fields() { return std::tie(bias, path); }
 };
 
 // Writes as many of this process's modules as fit, in the form that read_modules() takes. Allocates nothing.

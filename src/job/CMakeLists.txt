@@ -1,1 +1,4 @@
-shoal_layer(job SOURCES foreign.cpp hardware.cpp job.cpp protocol.cpp resources.cpp system.cpp USES shoal_base)
+shoal_layer(job
+  SOURCES foreign.cpp hardware.cpp installation.cpp job.cpp pmi.cpp pmix.cpp protocol.cpp rendezvous.cpp resources.cpp
+          system.cpp
+  USES shoal_base ${CMAKE_DL_LIBS})

@@ -45,6 +45,7 @@ class Job {
   int cpus = 1;     // CPUs that the node's ranks have among them, by affinity and quota
   int memory = -1;  // a sparse memfd, all zeros at first, already at its full size; closed on exec
   bool launched = false;
+  int watcher = 0;  // a process id that `shoal why` takes for this job; 0 unless launched
 
   std::uint64_t id = 0;  // random, and no secret
   Secret secret{};       // random, and known only to the job's processes
@@ -60,6 +61,12 @@ class Job {
   // Asks for a rank's address, and waits until that rank has published it. Nothing is cached.
   virtual Result<std::string> address_of(int of) = 0;
 
+  // Values of up to 16 KiB that all ranks of a launched job see. None of these waits for another rank.
+  virtual Result<bool> share(const std::string& key,
+                             const std::string& value) = 0;  // false if the key is taken
+  virtual Error unshare(const std::string& key) = 0;
+  virtual Result<std::optional<std::string>> shared(const std::string& key) = 0;
+
   // From here on the process may exit without ending the job.
   virtual void finalize() = 0;
   // The process begins a further use of MPI, which undoes any finalize().
@@ -71,6 +78,10 @@ class Job {
   // Ends every rank, with `status` as the job's exit status unless another failure came first. `report`,
   // if not empty, is shown once for the whole job, after what this rank has printed.
   [[noreturn]] virtual void abort(int status, std::string_view report) = 0;
+
+  // The ranks' calls, with their source lines, of the collective that this rank's journal disputes. Empty
+  // where no launcher reads journals.
+  virtual std::string disputed_calls() { return {}; }
 };
 
 }  // namespace shoal::job

@@ -71,6 +71,13 @@ Result<Descriptor> connect_to(std::string_view address) {
   return connection;
 }
 
+Result<std::array<Descriptor, 2>> socket_pair() {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+    return system_error("cannot make a socket");
+  return std::array{Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
 std::optional<pid_t> trusted_peer(int socket) {
   ucred peer{};
   socklen_t length = sizeof peer;

@@ -1,8 +1,8 @@
-// What a rank and its launcher say to each other, over Unix sockets that keep message boundaries.
+// What a rank and its node's steward say to each other, over Unix sockets that keep message boundaries.
 //
 // The rank connects to the abstract address in SHOAL_JOB and sends a Claim. The Answer that admits it carries
 // the shared memory and its *line*, a socket that stays open for as long as the process lives. Notices go up
-// the line. Nothing ever comes down it: any event there, which can only be the launcher's end, kills the
+// the line. Nothing ever comes down it: any event there, which can only be the steward's end, kills the
 // rank.
 #pragma once
 
@@ -16,7 +16,9 @@
 
 namespace shoal::job {
 
-inline constexpr std::int32_t kProtocolVersion = 1;
+inline constexpr std::int32_t kProtocolVersion = 2;
+inline constexpr int kMaxRanks = 1 << 16;
+using NodeNumber = std::uint16_t;
 
 // The value of SHOAL_JOB.
 struct Ticket {
@@ -35,11 +37,28 @@ struct Identity {
 };
 
 struct Claim {
+  enum class Kind : std::int32_t {
+    rank,
+    // Questions for the supervisor, whose words follow in the same message. The answer is kNo, or kYes and
+    // words.
+    address,  // of `rank`
+    share,
+    unshare,
+    shared,
+    dispute,   // the calls that `rank` disputes
+    farewell,  // of a rank that aborts: the connection is closed once the job's report has been shown
+  };
   std::int32_t version = kProtocolVersion;
+  Kind kind = Kind::rank;
   std::int32_t rank = 0;
   Model model = Model::world;
+  std::int32_t round = 0;
 };
 
+inline constexpr const char* kYes = "+";
+inline constexpr const char* kNo = "-";
+
+// On several nodes a second message follows, with a NodeNumber for each rank.
 struct Answer {
   enum class Kind : std::int32_t {
     admitted,
@@ -51,18 +70,31 @@ struct Answer {
   std::int32_t size = 0;
   std::int32_t appnum = 0;
   std::int32_t cpus = 0;
+  std::int32_t nodes = 1;
+  std::int32_t round = 0;
+  std::int32_t steward = 0;  // its process id
   Identity identity{};
 };
 
-// An abort's report, or a remark, follows in the same message.
+// An abort's report, a remark or an address follows in the same message.
 struct Notice {
-  enum class Kind : std::int32_t { finalized, aborted, began_world, began_session, remark };
+  enum class Kind : std::int32_t { finalized, aborted, began_world, began_session, remark, address };
   Kind kind = Kind::finalized;
   std::int32_t status = 0;
+
+  bool changes_use() const {
+    return kind == Kind::finalized || kind == Kind::began_world || kind == Kind::began_session;
+  }
 };
 
 inline constexpr std::size_t kMaxReport = 64 << 10;
 inline constexpr std::size_t kMaxAttached = 2;
+// The way to reach a job's head: printable, with the job's name before the first comma. PMI-1 allows 1024
+// bytes.
+inline constexpr std::size_t kMaxContact = 1000;
+
+// `shoal why` finds watchers at abstract addresses of this, the job's id, a dash and their process id.
+inline constexpr std::string_view kInquiryPrefix = "shoal-why-";
 
 template <class Message>
 std::string_view bytes_of(const Message& message) {
@@ -72,6 +104,8 @@ std::string_view bytes_of(const Message& message) {
 // The listener does not block; the connection does.
 Result<Descriptor> listen_at(std::string_view address);
 Result<Descriptor> connect_to(std::string_view address);
+
+Result<std::array<Descriptor, 2>> socket_pair();
 
 // The process at the other end if it belongs to this user; 0 where its PID namespace hides it.
 std::optional<pid_t> trusted_peer(int socket);

@@ -70,9 +70,12 @@ int within_quota(int cpus) {
   return membership.ok() ? std::min(cpus, cpu_quota(*membership, "/sys/fs/cgroup").value_or(cpus)) : cpus;
 }
 
-int allowed_cpus() {
+int allowed_cpus(std::span<const pid_t> others) {
   cpu_set_t mask[8] = {};  // the kernel's limit of 8192 CPUs
   sched_getaffinity(0, sizeof mask, mask);
+  for (const pid_t other : others)
+    if (cpu_set_t theirs[8] = {}; sched_getaffinity(other, sizeof theirs, theirs) == 0)
+      CPU_OR_S(sizeof mask, mask, mask, theirs);
   return std::max(CPU_COUNT_S(sizeof mask, mask), 1);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 
 #include "job/system.hpp"
@@ -20,7 +21,7 @@ std::optional<int> cpu_quota(std::string_view membership, const std::string& roo
 // `cpus`, or this process's quota if that is less.
 int within_quota(int cpus);
 
-// The number of CPUs in this process's affinity mask.
-int allowed_cpus();
+// The number of CPUs in the affinity masks of this process and of the `others`.
+int allowed_cpus(std::span<const pid_t> others = {});
 
 }  // namespace shoal::job

@@ -11,14 +11,16 @@ namespace shoal::job {
 Result<std::string> read_file(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string contents;
-  char chunk[4096];
-  while (file) {
-    const ssize_t got = TEMP_FAILURE_RETRY(read(file.get(), chunk, sizeof chunk));
-    if (got == 0) return contents;
-    if (got < 0) break;
+  if (file && read_all(file.get(), contents)) return contents;
+  return system_error("cannot read " + path);
+}
+
+bool read_all(int descriptor, std::string& contents) {
+  for (char chunk[4096];;) {
+    const ssize_t got = TEMP_FAILURE_RETRY(read(descriptor, chunk, sizeof chunk));
+    if (got <= 0) return got == 0;
     contents.append(chunk, got);
   }
-  return system_error("cannot read " + path);
 }
 
 bool write_all(int descriptor, std::string_view bytes) {

@@ -37,6 +37,9 @@ class Descriptor {
 
 Result<std::string> read_file(const std::string& path);
 
+// Appends all that is left to read. False, with errno set, on failure.
+bool read_all(int descriptor, std::string& contents);
+
 // Waits for room if it has to. False, with errno set, on failure.
 bool write_all(int descriptor, std::string_view bytes);
 

@@ -24,14 +24,15 @@ struct Outcome {
 
 Outcome watch(RandomProgram& program) {
   Outcome outcome;
-  std::optional<diagnosis::Prover> prover;
+  diagnosis::Prover prover(program.ranks);
+  std::optional<diagnosis::Surveyor> surveyor;
   std::vector<int> progress_at_proof;
   int looks_left = kMostLooks;
   const auto watcher = [&](std::span<const std::byte> memory) {
-    if (!prover) prover.emplace(diagnosis::Observer(memory), [](int /*rank*/) { return false; });
+    if (!surveyor) surveyor.emplace(diagnosis::Observer(memory), [](int /*rank*/) { return false; });
     if (outcome.proven.empty()) {
-      outcome.proven = prover->step();
-      outcome.suspected |= !prover->suspects().empty();
+      outcome.proven = prover.step(surveyor->survey(prover.errands(), 0));
+      outcome.suspected |= !prover.errands().suspects.empty();
       progress_at_proof = program.progress;
       if (!outcome.proven.empty()) looks_left = kLooksAfterProof;
     }

@@ -3,10 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <numeric>
 #include <random>
 #include <set>
 
 #include "job/system.hpp"
+#include "launcher/mapping.hpp"
 #include "launcher/words.hpp"
 
 namespace shoal::launcher {
@@ -22,8 +24,10 @@ Result<std::vector<CpuSet>> place(Cpus cpus, const std::string& flags) {
   Words words(pieces.begin(), pieces.end());
   words.emplace_back("program");
   SHOAL_LET(plan, parse_command_line(words, Dialect::mpiexec));
-  SHOAL_LET(size, settle_rank_counts(plan, cpus));
-  return place_ranks(plan.binding, cpus, size);
+  SHOAL_LET(hosts, settle_hosts(plan));
+  SHOAL_LET(ranks, map_ranks(plan, hosts, std::array{std::vector<Cpu>(cpus.begin(), cpus.end())}));
+  std::iota(ranks.begin(), ranks.end(), 0);
+  return place_ranks(plan.binding, cpus, ranks);
 }
 
 // Each rank's CPUs, or the error.

@@ -12,7 +12,8 @@ using namespace diagnosis;
 using Json = nlohmann::ordered_json;
 
 // In the order of State.
-constexpr std::array kStates{"starting", "outside", "calling", "waiting", "finalized", "stopped", "ended"};
+constexpr std::array kStates{"starting",  "outside", "calling", "waiting",
+                             "finalized", "stopped", "ended",   "unknown"};
 
 Json call_of(const Scene& scene, int rank, const Record& call, std::span<const Address> stack = {}) {
   Json object{{"function", scene.function(call).name},
@@ -36,6 +37,7 @@ Json rank_of(const Scene& scene, int rank) {
               {"waits", Json::array()},
               {"unreceived", Json::array()},
               {"recent_calls", Json::array()}};
+  if (!snapshot.host.empty()) object["host"] = snapshot.host;
   if (const Stall* stall = snapshot.stall()) {
     for (const Wait& wait : stall->waits)
       object["waits"].push_back({{"call", call_of(scene, rank, wait.call, wait.frames)},

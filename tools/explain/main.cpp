@@ -1,13 +1,15 @@
 // Puts the journals of a job into words. It is `shoal why`, and the launcher runs it for its own reports,
-// with the job's memory file as standard input:
+// with the job's journals as standard input:
 //
 //   shoal-explain why [--json] [PID]
-//   shoal-explain status | stall | death RANK | deadlock RANK...
+//   shoal-explain status | stall | death RANK | dispute RANK | deadlock RANK...
 #include "calls.hpp"
+#include "diagnosis/hints.hpp"
 #include "diagnosis/report.hpp"
 #include "explain/jobs.hpp"
 #include "explain/json.hpp"
 #include "explain/symbols.hpp"
+#include "job/system.hpp"
 
 namespace shoal::explain {
 namespace {
@@ -21,9 +23,9 @@ Shows what each rank of a running job is doing, without disturbing it. PID is th
 rank, and may be left out if only one job of yours is running.
 )";
 
-Result<Scene> look_at(int memory) {
-  SHOAL_LET(observer, diagnosis::Observer::open(memory));
-  return Scene(observer.snapshots(), bindings::kFunctions, make_symbolizer());
+Result<Scene> look_at(Result<std::vector<diagnosis::Snapshot>> journals) {
+  if (!journals.ok()) return journals.take_error();
+  return Scene(std::move(*journals), bindings::kFunctions, make_symbolizer());
 }
 
 Result<std::string> why(Words words) {
@@ -38,20 +40,21 @@ Result<std::string> why(Words words) {
     else
       return fail(ErrorClass::arg, "'shoal why' takes --json and one process id, but not '{}'", word);
   }
-  SHOAL_LET(memory, open_job_memory(pid));
-  SHOAL_LET(scene, look_at(memory.get()));
+  SHOAL_LET(scene, look_at(journals_of(pid)));
   if (json) return status_as_json(scene);
   return text("A job of {} rank{}\n{}", scene.size(), scene.size() == 1 ? "" : "s", report_status(scene));
 }
 
 Result<std::string> report(std::string_view topic, Words words) {
   if (topic == "why") return why(words);
-  SHOAL_LET(scene, look_at(STDIN_FILENO));
+  SHOAL_LET(scene, look_at(read_journals(STDIN_FILENO)));
   std::vector<int> ranks;
   for (const char* word : words) ranks.push_back(job::parse_natural(word).value_or(scene.size()));
   if (topic == "status") return report_status(scene);
   if (topic == "deadlock") return report_deadlock(scene, ranks);
   if (topic == "death" && ranks.size() == 1) return report_death(scene, ranks.front());
+  if (topic == "dispute" && ranks.size() == 1 && ranks.front() < scene.size())
+    return compare_calls(scene, scene.ranks[ranks.front()].dispute);
   if (topic != "stall") return fail(ErrorClass::arg, "there is no report called '{}'", topic);
   return "shoal: stall, some ranks have long been waiting for each other\n" + report_status(scene) +
          "\n  This is no proof of a deadlock, so the job runs on.\n";

@@ -89,6 +89,7 @@ Error parse_map_by(std::string_view value, BindingPolicy& policy) {
   if (!fields[0].empty()) {
     SHOAL_LET(level, parse_level(fields[0]));
     policy.map_by = level;
+    policy.across_nodes = fields[0] == "node" && policy.ranks_per_part == 0;
   }
   return parse_qualifiers(fields.subspan(1), policy);
 }
@@ -114,7 +115,8 @@ Error read_rank_file(const std::string& path, BindingPolicy& policy) {
     const bool shaped = fields.size() == 5 && fields[0] == "rank" && fields[3] == "slot";
     const auto rank = shaped ? job::parse_natural(fields[1]) : std::nullopt;
     if (!rank) return bad_usage("'{}' is not of the form: rank N=HOST slot=CORES", join(words));
-    if (fields[2] != "+n0") SHOAL_TRY(require_this_host(fields[2]));
+    if (!fields[2].starts_with("+n")) SHOAL_TRY(check_host_name(fields[2]));
+    policy.rank_hosts[*rank] = fields[2];
     SHOAL_LET(slots, parse_slots(fields[4]));
     return policy.rank_file.emplace(*rank, slots).second ? Error()
                                                          : bad_usage("rank {} is listed twice", *rank);

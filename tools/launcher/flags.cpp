@@ -49,6 +49,11 @@ Error choose_input(Use use) {
   return rank ? set(use.plan.input_rank, *rank) : bad_usage("expected a rank, all or none");
 }
 
+Error choose_network(Use use) {
+  if (use.values[0] != "ucx" && use.values[0] != "ofi") return bad_usage("expected ucx or ofi");
+  return assign(use.plan.environment, settings::kNet.name, use.values[0]);
+}
+
 Error write_to_directory(Use use) {
   constexpr std::string_view kNoCopy = ":nocopy";
   std::string_view given = use.values[0];
@@ -69,10 +74,17 @@ constexpr Flag kFlags[] = {
     {"-N --npernode -ppn -perhost", "N", "ranks for each node: the number of ranks if there is no -n",
      [](Use u) { return set(u.plan.ranks_per_node, parse_count(u.values[0])); }},
     {"--pernode", "", "the same as -N 1", [](Use u) { return set(u.plan.ranks_per_node, 1); }},
-    {"-H -host -hosts -hostlist", "HOST[:N],...", "hosts, which must all be this machine",
-     [](Use u) { return set(u.program.slots, read_host_list(u.values[0])); }},
+    {"-H -host -hosts -hostlist", "HOST[:N],...", "the hosts to run on, and their slots",
+     [](Use u) { return read_host_list(u.values[0], u.program.hosts); }},
     {"--hostfile --machinefile -f -machine --default-hostfile", "FILE", "the same, one host a line",
-     [](Use u) { return set(u.program.slots, read_host_file(u.values[0])); }},
+     [](Use u) { return read_host_file(u.values[0], u.program.hosts); }},
+    {"--launcher -bootstrap", "HOW", "what starts the hosts: slurm, hydra, prrte, fork, or one of Hydra's, such as ssh",
+     [](Use u) { return set(u.plan.remote.launcher, u.values[0]); }},
+    {"--launcher-exec -bootstrap-exec", "PROGRAM", "what Hydra or PRRTE runs in place of ssh",
+     [](Use u) { return set(u.plan.remote.shell, u.values[0]); }},
+    {"--iface", "NAME", "the interface on which the other hosts reach this one's launcher",
+     [](Use u) { return set(u.plan.remote.interface, u.values[0]); }},
+    {"--net", "ucx|ofi", "the network library between nodes (default: whichever works, UCX first)", choose_network},
     {"--app -configfile -config", "FILE", "programs with their flags, one a line",
      [](Use u) { u.app_files.push_back(u.values[0]); return Error(); }},
     {"-wdir -wd", "DIR", "the program's working directory", [](Use u) { return set(u.program.directory, u.values[0]); }},
@@ -83,7 +95,7 @@ constexpr Flag kFlags[] = {
     {"-genv", kNameAndValue, "the same", [](Use u) { return assign(u.plan.environment, u.values[0], u.values[1]); }},
     {"-env", kNameAndValue, "set a variable for this program",
      [](Use u) { return assign(u.program.environment, u.values[0], u.values[1]); }},
-    {"--torch-env", "", "also set RANK, WORLD_SIZE and the other variables of torchrun",
+    {"--torch --torch-env", "", "also set RANK, WORLD_SIZE and the other variables of torchrun",
      [](Use u) { return set(u.plan.torch_variables, true); }},
     {"--substitute", "HOW", "how programs come to load Shoal: auto, audit, links, openmpi, mpich or off",
      [](Use u) { return set(u.plan.substitution, parse_substitution(u.values[0])); }},
@@ -130,9 +142,8 @@ constexpr Flag kFlags[] = {
      [](Use u) { return set(u.plan.output.file[1], u.values[0]); }},
 
     {"--allow-run-as-root -q --quiet -genvall -envall -genvnone -envnone -export -export-all -ssh -rsh", "",
-     "accepted, with no effect on one node", ignore},
-    {"--prefix -genvlist -envlist -launcher -launcher-exec -bootstrap -bootstrap-exec -iface", "VALUE",
-     "accepted, with no effect on one node", ignore},
+     "accepted, with no effect", ignore},
+    {"--prefix -genvlist -envlist", "VALUE", "accepted, with no effect", ignore},
     {"--mca --gmca --omca --prtemca --pmixmca", "KEY VALUE", "accepted; Open MPI's parameters do not apply", ignore},
     {"-h --help", "", "show this help", [](Use u) { return set(u.plan.action, Plan::Action::show_help); }},
     {"-V --version -info", "", "show the version", [](Use u) { return set(u.plan.action, Plan::Action::show_version); }},

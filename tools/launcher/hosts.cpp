@@ -6,21 +6,15 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "job/system.hpp"
+#include "launcher/environment.hpp"
 #include "launcher/words.hpp"
 
 namespace shoal::launcher {
 namespace {
-
-// A name without a domain matches the same name with one.
-bool same_name(std::string_view first, std::string_view second) {
-  const auto shortens = [](std::string_view whole, std::string_view part) {
-    return lower_case(whole.substr(0, whole.find('.'))) == lower_case(part);
-  };
-  return lower_case(first) == lower_case(second) || shortens(first, second) || shortens(second, first);
-}
 
 bool is_own_address(int family, const void* address) {
   if (family == AF_INET ? *static_cast<const unsigned char*>(address) == IN_LOOPBACKNET
@@ -52,23 +46,21 @@ bool is_alias_in_etc_hosts(std::string_view name) {
   return found;
 }
 
-bool is_this_host(const std::string& name) {
-  in6_addr address{};
-  for (const int family : {AF_INET, AF_INET6})
-    if (inet_pton(family, name.c_str(), &address) == 1) return is_own_address(family, &address);
-  return same_name(name, "localhost") || same_name(name, host_name()) || is_alias_in_etc_hosts(name);
-}
-
-// Checks "[user@]host[:count[:adapter]]" and returns the count, or 0 without one.
-Result<int> read_entry(std::string_view entry) {
-  entry.remove_prefix(entry.find('@') + 1);
+// "[user@]host[:count[:adapter]]"
+Result<Slots> read_entry(std::string_view entry) {
+  const std::string_view user = entry.substr(0, entry.find('@') + 1);
+  entry.remove_prefix(user.size());
   in6_addr address{};
   const bool bare_ipv6 = inet_pton(AF_INET6, std::string(entry).c_str(), &address) == 1;
   const std::size_t bracket = entry.starts_with('[') ? entry.find(']') : 0;
   const std::string_view host = bare_ipv6 ? entry : entry.substr(0, entry.find(':', bracket));
-  SHOAL_TRY(require_this_host(bracket != 0 && host.ends_with(']') ? host.substr(1, host.size() - 2) : host));
-  if (host.size() == entry.size()) return 0;
-  return parse_count(job::split(entry.substr(host.size() + 1), ':').front());
+  Slots slots{
+      text("{}{}", user, bracket != 0 && host.ends_with(']') ? host.substr(1, host.size() - 2) : host)};
+  SHOAL_TRY(check_host_name(slots.host));
+  if (host.size() == entry.size()) return slots;
+  SHOAL_LET(count, parse_count(job::split(entry.substr(host.size() + 1), ':').front()));
+  slots.count = count;
+  return slots;
 }
 
 // People write "slots = 4" and "host: 4" too, and put a comment right after a word.
@@ -82,7 +74,7 @@ std::string tighten(const Words& words) {
   return line.substr(0, line.find('#'));
 }
 
-Result<int> read_line(const Words& words) {
+Result<Slots> read_line(const Words& words) {
   const std::string line = tighten(words);
   const auto fields = job::split(line, ' ');
   SHOAL_LET(slots, read_entry(fields.front()));
@@ -90,17 +82,52 @@ Result<int> read_line(const Words& words) {
   for (const std::string_view field : std::span(fields).subspan(1)) {
     const std::size_t equals = field.find('=');
     const std::string key = equals == std::string_view::npos ? "" : lower_case(field.substr(0, equals));
-    if (key == "ifhn" || key == "user" || key == "username" || key == "port") continue;  // how to reach it
+    const std::string_view value = field.substr(equals + 1);
+    if (key == "ifhn") continue;  // the network library chooses
+    if (key == "port") return bad_usage("a port cannot be passed on to ssh; put it in ~/.ssh/config");
+    if (key == "user" || key == "username") {
+      slots.host = text("{}@{}", value, without_user(slots.host));
+      SHOAL_TRY(check_host_name(slots.host));
+      continue;
+    }
     const bool is_limit = key == "max_slots" || key == "max-slots";
     if (!is_limit && key != "slots" && key != "cpu" && key != "count")
       return bad_usage("cannot tell what '{}' means; write one host a line, as HOST, HOST:N or HOST slots=N",
                        field);
-    SHOAL_LET(count, parse_count(field.substr(equals + 1)));
-    if (!is_limit && slots != 0 && slots != count)
-      return bad_usage("both {} and {} slots are given", slots, count);
-    (is_limit ? most : slots) = count;
+    SHOAL_LET(count, parse_count(value));
+    if (!is_limit && slots.count != 0 && slots.count != count)
+      return bad_usage("both {} and {} slots are given", slots.count, count);
+    (is_limit ? most : slots.count) = count;
   }
-  return slots != 0 ? slots : most;
+  if (slots.count == 0) slots.count = most;
+  return slots;
+}
+
+// "node[01-03],gpu7" and "4(x3),2"
+Error read_slurm_allocation(const std::string& nodes, std::string_view tasks, std::vector<Slots>& hosts) {
+  std::string names = nodes;
+  if (nodes.find('[') != std::string::npos) {
+    SHOAL_LET(lines,
+              output_of({"scontrol", {"scontrol", "show", "hostnames", nodes}, "", inherited_environment()}));
+    names = lines.substr(0, lines.find_last_not_of('\n') + 1);
+    std::replace(names.begin(), names.end(), '\n', ',');
+  }
+  std::vector<int> counts;
+  for (const std::string_view run : job::split(tasks, ',')) {
+    const std::size_t times = run.find("(x");
+    SHOAL_LET(count, parse_count(run.substr(0, times)));
+    SHOAL_LET(
+        repeats,
+        parse_count(times == std::string_view::npos ? "1" : run.substr(times + 2, run.size() - times - 3)));
+    counts.insert(counts.end(), repeats, count);
+  }
+  const auto list = job::split(names, ',');
+  if (list.size() != counts.size()) return bad_usage("they name {} and {} nodes", list.size(), counts.size());
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    SHOAL_TRY(check_host_name(list[i]));
+    hosts.push_back({std::string(list[i]), counts[i]});
+  }
+  return {};
 }
 
 }  // namespace
@@ -111,32 +138,69 @@ std::string host_name() {
   return system.nodename;
 }
 
-Error require_this_host(std::string_view name) {
-  if (name.empty()) return bad_usage("a host name is missing");
-  if (is_this_host(std::string(name))) return {};
-  return bad_usage("host '{}' is not this machine ({}), and Shoal runs a job on one node only", name,
-                   host_name());
+std::string_view without_user(std::string_view host) { return host.substr(host.find('@') + 1); }
+
+bool same_name(std::string_view first, std::string_view second) {
+  const auto shortens = [](std::string_view whole, std::string_view part) {
+    return lower_case(whole.substr(0, whole.find('.'))) == lower_case(part);
+  };
+  return lower_case(first) == lower_case(second) || shortens(first, second) || shortens(second, first);
 }
 
-Result<int> read_host_list(std::string_view list) {
-  int total = 0;
+bool is_this_host(std::string_view host) {
+  const std::string name(without_user(host));
+  in6_addr address{};
+  for (const int family : {AF_INET, AF_INET6})
+    if (inet_pton(family, name.c_str(), &address) == 1) return is_own_address(family, &address);
+  const char* in_slurm = std::getenv("SLURMD_NODENAME");
+  return same_name(name, "localhost") || same_name(name, host_name()) || (in_slurm && name == in_slurm) ||
+         is_alias_in_etc_hosts(name);
+}
+
+Error check_host_name(std::string_view host) {
+  const std::string_view name = without_user(host);
+  if (name.empty()) return bad_usage("a host name is missing");
+  const auto plain = [](unsigned char letter) {
+    return std::isalnum(letter) || std::strchr("-._:@", letter);
+  };
+  // ssh would take a leading dash for an option, and a number for an address.
+  if (std::all_of(host.begin(), host.end(), plain) && host[0] != '-' && name[0] != '-' &&
+      !job::parse_natural(name))
+    return {};
+  return bad_usage("'{}' is not the name or address of one host", host);
+}
+
+Error read_host_list(std::string_view list, std::vector<Slots>& hosts) {
   for (const std::string_view entry : job::split(list, ',')) {
     SHOAL_LET(slots, read_entry(entry));
-    total = std::min(total + std::max(slots, 1), kMaxRanks);
+    hosts.push_back({slots.host, std::max(slots.count, 1)});
   }
-  return total;
+  return {};
 }
 
-Result<int> read_host_file(const std::string& path) {
-  int total = 0;
-  bool counted = false;
-  SHOAL_TRY(for_each_line(path, [&](const Words& words) -> Error {
+Error read_host_file(const std::string& path, std::vector<Slots>& hosts) {
+  return for_each_line(path, [&](const Words& words) -> Error {
     SHOAL_LET(slots, read_line(words));
-    counted = total != 0 || slots != 0;
-    total = std::min(total + std::max(slots, 1), kMaxRanks);
+    hosts.push_back(slots);
     return {};
-  }));
-  return counted ? total : 0;
+  });
+}
+
+Error read_allocation(std::vector<Slots>& hosts) {
+  const char* nodes = std::getenv("SLURM_JOB_NODELIST");
+  const char* tasks = std::getenv("SLURM_TASKS_PER_NODE");
+  // Inside a step, such as a shell from `srun --pty`, the tasks are the step's and not the allocation's.
+  if (std::getenv("SLURM_STEP_NUM_TASKS") || !tasks) tasks = std::getenv("SLURM_JOB_CPUS_PER_NODE");
+  if (nodes && tasks) {
+    const Error error = read_slurm_allocation(nodes, tasks, hosts);
+    return error ? bad_usage("Slurm's allocation of '{}' on '{}': {}", tasks, nodes, error.message())
+                 : Error();
+  }
+  const char* path = std::getenv("PBS_NODEFILE");
+  if (!path) return {};
+  SHOAL_TRY(read_host_file(path, hosts));
+  for (Slots& slots : hosts) slots.count = std::max(slots.count, 1);
+  return {};
 }
 
 }  // namespace shoal::launcher

@@ -1,5 +1,5 @@
-// Host lists and host files of every dialect. A job runs on one node, so they must name only this machine,
-// and what is left of them is a number of slots. No name is sent to DNS: a container's own may not resolve.
+// Host lists, host files of every dialect, and what a batch system has allocated. No name is sent to DNS: a
+// container's own may not resolve.
 #pragma once
 
 #include "launcher/plan.hpp"
@@ -8,12 +8,18 @@ namespace shoal::launcher {
 
 std::string host_name();
 
-Error require_this_host(std::string_view name);
+std::string_view without_user(std::string_view host);
+// A name without a domain matches the same name with one.
+bool same_name(std::string_view first, std::string_view second);
+bool is_this_host(std::string_view host);
 
-// The slots in a list such as "a:2,a".
-Result<int> read_host_list(std::string_view list);
+// Refuses what ssh or a shell might read as anything but "[user@]host".
+Error check_host_name(std::string_view host);
 
-// The slots in a file; 0 if it names the machine once with no count, which stands for all of its cores.
-Result<int> read_host_file(const std::string& path);
+// Each appends to `hosts`. In a list such as "a:2,b" a name without a count has one slot.
+Error read_host_list(std::string_view list, std::vector<Slots>& hosts);
+Error read_host_file(const std::string& path, std::vector<Slots>& hosts);
+// Slurm's or PBS's; nothing outside one.
+Error read_allocation(std::vector<Slots>& hosts);
 
 }  // namespace shoal::launcher

@@ -2,21 +2,18 @@
 
 #include <fcntl.h>
 
-#include <set>
+#include <cstdlib>
+#include <numeric>
 
 #include "base/settings.hpp"
-#include "job/resources.hpp"
-#include "launcher/environment.hpp"
-#include "launcher/gpus.hpp"
-#include "launcher/input.hpp"
-#include "launcher/supervisor.hpp"
-#include "launcher/words.hpp"
+#include "launcher/cluster.hpp"
+#include "launcher/contact.hpp"
+#include "launcher/crew.hpp"
+#include "launcher/hosts.hpp"
+#include "launcher/mapping.hpp"
 
 namespace shoal::launcher {
 namespace {
-
-// How long processes that the ranks left behind may go on writing after a job that ended well.
-constexpr std::chrono::seconds kTimeForStrays(2);
 
 // Keeps later descriptors from landing on a standard stream that was closed.
 void open_standard_streams() {
@@ -24,116 +21,58 @@ void open_standard_streams() {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
 }
 
-// The launcher holds several descriptors for each rank, so it takes all that it may.
-Inheritance raise_limits() {
-  Inheritance inheritance{};
-  sigprocmask(SIG_BLOCK, nullptr, &inheritance.signal_mask);
-  getrlimit(RLIMIT_NOFILE, &inheritance.open_files);
-  const rlimit raised{inheritance.open_files.rlim_max, inheritance.open_files.rlim_max};
-  setrlimit(RLIMIT_NOFILE, &raised);
-  return inheritance;
+Result<Verdict> run_here(Plan plan, const Words& hosts) {
+  const bool counts = counts_cpus(plan);
+  SHOAL_LET(cpus, counts || needs_topology(plan) ? discover_cpus() : std::vector<Cpu>());
+  SHOAL_LET(host_by_rank, map_ranks(plan, hosts, {&cpus, 1}));
+  SHOAL_TRY(choose_torch_master(plan, "127.0.0.1"));
+  SHOAL_LET(identity, job::Identity::draw());
+  const Supervisor::Terms terms{identity.id, plan.timeout_seconds};
+
+  Loop loop;
+  Stewards stewards{.by_rank = std::vector<int>(host_by_rank.size())};
+  Crew crew(loop, stewards.tell(), {std::move(plan), stewards.by_rank});
+  SHOAL_TRY(crew.prepare(cpus, identity));
+  stewards.reachable[0] = [&](const Order& order) { crew.steward().obey(order); };
+  crew.start();
+  Verdict verdict = Supervisor(loop, stewards, terms).supervise();
+  verdict.status = crew.finish(verdict.status, verdict.report);
+  return verdict;
 }
 
-Result<std::vector<Command>> prepare_commands(const Plan& plan) {
-  std::vector<Command> commands;
-  for (const Program& program : plan.programs) {
-    SHOAL_LET(command, prepare_command(plan, program));
-    commands.push_back(std::move(command));
+Result<Verdict> run(Plan plan) {
+  SHOAL_LET(hosts, settle_hosts(plan));
+  // Hosts that get no rank are left alone, where that can be known without asking them.
+  std::vector<int> used(hosts.size());
+  std::iota(used.begin(), used.end(), 0);
+  if (hosts.size() > 1 && !counts_cpus(plan)) {
+    SHOAL_LET(host_by_rank, map_ranks(plan, hosts, {}));
+    const std::set<int> distinct(host_by_rank.begin(), host_by_rank.end());
+    used.assign(distinct.begin(), distinct.end());
   }
-  return commands;
+  if (used.size() == 1 && is_this_host(hosts[used.front()])) return run_here(std::move(plan), hosts);
+  return run_on_cluster(std::move(plan), hosts, used);
 }
-
-int usable_cpus(const std::vector<CpuSet>& bindings) {
-  std::set<int> used;
-  for (const CpuSet& cpus : bindings) used.insert(cpus.begin(), cpus.end());
-  return job::within_quota(used.empty() ? job::allowed_cpus() : static_cast<int>(used.size()));
-}
-
-void report_bindings(const std::vector<CpuSet>& bindings, const Words& gpus, int size) {
-  std::string lines;
-  for (int rank = 0; rank < size; ++rank)
-    lines += bindings.empty()
-                 ? text("shoal: rank {} is not bound\n", rank)
-                 : text("shoal: rank {} is bound to CPUs {}\n", rank, format_ranges(bindings[rank]));
-  for (int rank = 0; rank < std::ssize(gpus); ++rank)
-    lines += text("shoal: rank {} has GPU {}\n", rank, gpus[rank]);
-  job::write_all(STDERR_FILENO, lines);
-}
-
-class Launch {
- public:
-  Launch(const Plan& plan, int size, std::vector<CpuSet> bindings, Words gpus)
-      : plan_(plan),
-        size_(size),
-        bindings_(std::move(bindings)),
-        gpus_(std::move(gpus)),
-        supervisor_(Roster(size, usable_cpus(bindings_)), plan.timeout_seconds),
-        input_(plan.input_rank),
-        output_(plan.output) {
-    bindings_.resize(size);
-  }
-
-  Result<int> run(std::vector<Command>& commands) {
-    SHOAL_TRY(supervisor_.prepare());
-    if (const Error error = start(commands))
-      supervisor_.give_up({exit_status_for(error), text("shoal: {}\n", error.message())});
-    const Verdict verdict = supervisor_.supervise();
-
-    if (verdict.status != 0) lifelines_.clear();
-    const Error lost = output_.finish(verdict.status == 0 ? kTimeForStrays : Clock::duration());
-    if (lost) output_.report(text("shoal: {}\n", lost.message()));
-    output_.report(verdict.report);
-    // A shell stops its script or loop only if the command died of the interrupt.
-    if (verdict.signal == SIGINT) raise(SIGINT);
-    return lost ? 1 : verdict.status;
-  }
-
- private:
-  Error start(std::vector<Command>& commands) {
-    int rank = 0;
-    for (int appnum = 0; appnum < std::ssize(commands); ++appnum)
-      for (int i = 0; i < plan_.programs[appnum].ranks; ++i)
-        SHOAL_TRY(start_rank(commands[appnum], appnum, rank++));
-    input_.start();
-    return output_.start();
-  }
-
-  Error start_rank(Command& command, int appnum, int rank) {
-    identify_rank(command.environment, plan_, supervisor_.address(), rank, size_);
-    if (!gpus_.empty()) command.environment[kVisibleGpus] = gpus_[rank];
-    SHOAL_LET(in, input_.open_for(rank));
-    SHOAL_LET(out, output_.open_for(rank));
-    SHOAL_LET(child, spawn(command, {in.get(), out[0].get(), out[1].get()}, bindings_[rank], inheritance_));
-    supervisor_.adopt(rank, child.pid, appnum);
-    lifelines_.push_back(std::move(child.lifeline));
-    return {};
-  }
-
-  const Plan& plan_;
-  const int size_;
-  const Inheritance inheritance_ = raise_limits();
-  std::vector<CpuSet> bindings_;
-  Words gpus_;  // empty without --gpus
-  Supervisor supervisor_;
-  Input input_;
-  Output output_;
-  std::vector<job::Descriptor> lifelines_;
-};
 
 }  // namespace
+
+Error choose_torch_master(Plan& plan, std::string_view host) {
+  if (!plan.torch_variables) return {};
+  if (!std::getenv("MASTER_ADDR")) plan.environment.emplace("MASTER_ADDR", host);
+  if (std::getenv("MASTER_PORT")) return {};
+  SHOAL_LET(door, open_door(""));
+  plan.environment.emplace("MASTER_PORT", std::to_string(door.contact.port));
+  return {};
+}
 
 Result<int> launch(Plan plan) {
   open_standard_streams();
   // Only the outermost launcher speaks up, so that it is said once.
   if (settings::kJob.value().empty()) settings::report_misspelt();
-  SHOAL_LET(commands, prepare_commands(plan));
-  SHOAL_LET(cpus, needs_topology(plan) ? discover_cpus() : std::vector<Cpu>());
-  SHOAL_LET(size, settle_rank_counts(plan, cpus));
-  SHOAL_LET(bindings, place_ranks(plan.binding, cpus, size));
-  SHOAL_LET(gpus,
-            plan.gpus ? choose_gpus(commands.front().environment, *plan.gpus, bindings, size) : Words());
-  if (plan.binding.report) report_bindings(bindings, gpus, size);
-  return Launch(plan, size, std::move(bindings), std::move(gpus)).run(commands);
+  SHOAL_LET(verdict, run(std::move(plan)));
+  // A shell stops its script or loop only if the command died of the interrupt.
+  if (verdict.signal == SIGINT) raise(SIGINT);
+  return verdict.status;
 }
 
 int exit_status_for(const Error& error) {

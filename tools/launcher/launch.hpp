@@ -8,6 +8,9 @@ namespace shoal::launcher {
 // The job's exit status, or why it could not begin.
 Result<int> launch(Plan plan);
 
+// With --torch, sets MASTER_ADDR to `host` and MASTER_PORT to a port that is free here, unless the user has.
+Error choose_torch_master(Plan& plan, std::string_view host);
+
 // What the command exits with for an error of its own, as a shell would.
 int exit_status_for(const Error& error);
 

@@ -1,8 +1,10 @@
 #include "launcher/lookout.hpp"
 
-#include <poll.h>
+#include <algorithm>
 
+#include "base/codec.hpp"
 #include "launcher/environment.hpp"
+#include "launcher/inquiries.hpp"
 
 namespace shoal::launcher {
 namespace {
@@ -16,76 +18,105 @@ constexpr int kShortIntervals = 16;
 // Once some ranks are stuck, others that are about to be should be in the same report.
 constexpr auto kTimeToJoin = 500ms;
 constexpr auto kStall = 10s;
-constexpr auto kTimeToExplain = 20s;
+constexpr auto kTimeToAnswer = 3s;
 
 }  // namespace
 
-Lookout::Lookout(const Roster& roster, bool let_hang)
-    : roster_(roster), let_hang_(let_hang), due_(Clock::now() + kInterval) {}
+Lookout::Lookout(Loop& loop, Stewards& stewards, bool let_hang)
+    : loop_(loop), stewards_(stewards), let_hang_(let_hang) {}
 
-bool Lookout::follow_latest_round() {
-  if (round_ == roster_.rounds()) return prover_.has_value();
-  round_ = roster_.rounds();
-  prover_.reset();
-  auto observer = diagnosis::Observer::open(roster_.memory(), true);
-  if (!observer.ok()) return false;
-  prover_.emplace(*observer, [this](int rank) {
-    if (let_hang_ || rank >= roster_.size()) return true;
-    const auto state = diagnosis::process_state(roster_[rank].holder);
-    return state && (state->traced || state->letter == 'T');
-  });
-  return true;
+void Lookout::follow(int round) {
+  if (round <= round_) return;
+  round_ = round;
+  prover_.emplace(size());
+  unanswered_.clear();
+  due_ = Clock::now() + kInterval;
+}
+
+void Lookout::survey() {
+  due_ = kNever;
+  sightings_.clear();
+  for (const auto& [steward, send] : stewards_.reachable) unanswered_.insert(steward);
+  diagnosis::Errands errands = prover_->errands();
+  errands.wake = !stuck_.empty() || prover_->steps_in_suspense() < kShortIntervals;
+  stewards_.order_all({Order::Kind::survey, round_, encode(errands)});
+}
+
+std::vector<int> Lookout::hear(const Event& event) {
+  if (event.kind == Event::Kind::journals) {
+    journals_[event.steward] = event.body;
+    return {};
+  }
+  if ((event.kind == Event::Kind::sightings && event.value != round_) ||
+      unanswered_.erase(event.steward) == 0)
+    return {};
+  if (auto sightings = decode<std::vector<diagnosis::Sighting>>(event.body);
+      sightings && event.kind == Event::Kind::sightings)
+    for (diagnosis::Sighting& sighting : *sightings) {
+      sighting.excused |= let_hang_;
+      sightings_.push_back(std::move(sighting));
+    }
+  return unanswered_.empty() ? look() : std::vector<int>();
 }
 
 std::vector<int> Lookout::look() {
   const Clock::time_point now = Clock::now();
-  due_ = now + kInterval;
-  if (!follow_latest_round()) return {};
-  if (std::vector<int> stuck = prover_->step(); stuck.size() > stuck_.size()) {
+  if (std::vector<int> stuck = prover_->step(std::move(sightings_)); stuck.size() > stuck_.size()) {
     if (stuck_.empty()) report_at_ = now + kTimeToJoin;
     stuck_ = std::move(stuck);
   }
-  if (!stuck_.empty() && (std::ssize(stuck_) == roster_.size() || now >= report_at_)) return stuck_;
-
-  if (!stuck_.empty() || (!prover_->suspects().empty() && prover_->steps_in_suspense() < kShortIntervals)) {
-    for (const int rank : prover_->suspects()) shm::wake_sleepers(prover_->observer().bell(rank).word);
-    due_ = now + kShortInterval;
-  }
-  // It writes by itself, so that a reader who stalls does not hold up the launcher.
-  if (!stall_shown_ &&
-      prover_->stalled_since(std::chrono::nanoseconds(now.time_since_epoch() - kStall).count())) {
-    stall_shown_ = true;
-    if (auto child = start_explaining({"stall"}, STDERR_FILENO); child.ok())
-      lifeline_ = std::move(child->lifeline);
-  }
+  const bool in_suspense =
+      !prover_->errands().suspects.empty() && prover_->steps_in_suspense() < kShortIntervals;
+  due_ = now + (in_suspense || !stuck_.empty() ? kShortInterval : kInterval);
+  if (!stuck_.empty() && (std::ssize(stuck_) == size() || now >= report_at_)) return stuck_;
+  if (!stall_shown_ && prover_->stalled_for(std::chrono::nanoseconds(kStall).count())) show_stall();
   return {};
 }
 
-Result<Child> Lookout::start_explaining(const Words& inquiry, int output) const {
-  SHOAL_LET(command, helper_command("shoal-explain", inquiry));
-  Inheritance inheritance{};
-  getrlimit(RLIMIT_NOFILE, &inheritance.open_files);
-  return spawn(command, {roster_.memory(), output, STDERR_FILENO}, {}, inheritance);
+// The program writes by itself, so that a reader who stalls does not hold up the launcher.
+void Lookout::show_stall() {
+  stall_shown_ = true;
+  const job::Descriptor journals = file_of(gather_journals());
+  auto command = helper_command("shoal-explain", Words{"stall"});
+  if (!command.ok()) return;
+  if (auto child = spawn(*command, {journals.get(), STDERR_FILENO, STDERR_FILENO}, {}, Inheritance::plain());
+      child.ok())
+    lifeline_ = std::move(child->lifeline);
 }
 
-std::string Lookout::explain(const Words& inquiry) const {
-  if (!diagnosis::kEnabled || roster_.rounds() == 0) return "";
-  auto pipe = open_pipe();
-  if (!pipe.ok()) return "";
-  auto child = start_explaining(inquiry, pipe->writer.get());
-  if (!child.ok()) return text("shoal: {}\n", child.take_error().message());
-  pipe->writer = {};
+std::string Lookout::gather_journals() {
+  const auto take_answers = [&] {
+    std::erase_if(stewards_.events, [&](const Event& event) {
+      return event.kind == Event::Kind::journals && hear(event).empty();
+    });
+  };
+  take_answers();
+  for (const auto& [steward, send] : stewards_.reachable) journals_.erase(steward);
+  stewards_.order_all({Order::Kind::journals});
+  loop_.run_until(
+      [&] {
+        take_answers();
+        return std::all_of(stewards_.reachable.begin(), stewards_.reachable.end(),
+                           [&](const auto& steward) { return journals_.contains(steward.first); });
+      },
+      Clock::now() + kTimeToAnswer);
 
-  const Clock::time_point deadline = Clock::now() + kTimeToExplain;
-  std::string lines;
-  char chunk[4096];
-  for (pollfd readable{pipe->reader.get(), POLLIN, 0};
-       poll(&readable, 1, milliseconds_until(deadline)) > 0;) {
-    const ssize_t length = read(readable.fd, chunk, sizeof chunk);
-    if (length <= 0) return lines;
-    lines.append(chunk, length);
+  std::vector<diagnosis::Snapshot> all(size());
+  for (const auto& [steward, bytes] : journals_)
+    if (auto journals = decode<std::map<int, diagnosis::Snapshot>>(bytes))
+      for (auto& [rank, snapshot] : *journals) all.at(rank) = std::move(snapshot);
+  for (int rank = 0; rank < size() && !stewards_.hosts.empty(); ++rank) {
+    all[rank].host = stewards_.hosts[stewards_.by_rank[rank]];
+    all[rank].silent = !journals_.contains(stewards_.by_rank[rank]);
   }
-  return "";
+  return encode(all);
+}
+
+std::string Lookout::explain(const Words& inquiry) {
+  if (!diagnosis::kEnabled || round_ == 0) return "";
+  auto command = helper_command("shoal-explain", inquiry);
+  auto lines = command.ok() ? output_of(*command, file_of(gather_journals()).get()) : command.take_error();
+  return lines.ok() ? *lines : text("shoal: {}\n", lines.take_error().message());
 }
 
 }  // namespace shoal::launcher

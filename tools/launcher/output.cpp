@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <climits>
 #include <cstdlib>
 #include <ctime>
 
@@ -24,9 +23,8 @@ constexpr auto kPromptDelay = 50ms;
 constexpr auto kOpenLineReservation = 1s;
 constexpr std::size_t kLongestHeldLine = 4 << 20;
 constexpr std::size_t kLargestPipe = 1 << 20;
-constexpr auto kNever = Clock::time_point::max();
 
-// Hydra's patterns. %g and %p number the process group and the node, of which there is one; %s is the stream.
+// Hydra's patterns. %g and %p, its process group and proxy, are always 0; %s is the stream.
 std::string expand_pattern(std::string_view pattern, int rank, int channel) {
   std::string expanded;
   for (std::size_t i = 0; i < pattern.size(); ++i) {
@@ -78,12 +76,6 @@ std::string timestamp() {
 }
 
 }  // namespace
-
-int milliseconds_until(Clock::time_point deadline) {
-  if (deadline == kNever) return -1;
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-  return static_cast<int>(std::clamp<long>(left.count(), 0, INT_MAX));
-}
 
 Output::Output(OutputOptions options)
     : options_(std::move(options)), same_destination_(same_file(STDOUT_FILENO, STDERR_FILENO)) {}

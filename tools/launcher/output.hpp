@@ -5,18 +5,13 @@
 // it to end, and after that start on a new line. What a single rank writes arrives byte for byte.
 #pragma once
 
-#include <chrono>
 #include <deque>
 #include <thread>
 
+#include "launcher/loop.hpp"
 #include "launcher/spawn.hpp"
 
 namespace shoal::launcher {
-
-using Clock = std::chrono::steady_clock;
-
-// The timeout for poll() that ends at `deadline`; Clock::time_point::max() is never.
-int milliseconds_until(Clock::time_point deadline);
 
 class Output {
  public:

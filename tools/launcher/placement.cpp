@@ -136,17 +136,6 @@ std::vector<CpuSet> map_and_bind(const BindingPolicy& policy, Cpus cpus, int ran
   return sets;
 }
 
-Result<int> default_rank_count(const Plan& plan, const Program& program, Cpus allowed) {
-  const BindingPolicy& policy = plan.binding;
-  if (plan.programs.size() > 1) return std::max(program.slots, 1);
-  if (plan.ranks_per_node > 0) return plan.ranks_per_node;
-  if (!policy.rank_file.empty()) return static_cast<int>(policy.rank_file.size());
-  SHOAL_LET(cpus, select_units(allowed, unit_of(policy), policy.cpu_set));
-  if (policy.ranks_per_part > 0) return policy.ranks_per_part * count(parts_of(cpus, *policy.map_by));
-  const int slots = program.slots > 0 ? program.slots : count(parts_of(cpus, unit_of(policy)));
-  return std::max(slots / std::max(policy.width, 1), 1);
-}
-
 }  // namespace
 
 bool needs_topology(const Plan& plan) {
@@ -160,21 +149,14 @@ bool needs_topology(const Plan& plan) {
   return !(by_default && single && first == 1);
 }
 
-Result<int> settle_rank_counts(Plan& plan, Cpus allowed) {
-  int size = 0;
-  for (Program& program : plan.programs) {
-    if (program.ranks == 0) {
-      SHOAL_LET(ranks, default_rank_count(plan, program, allowed));
-      program.ranks = ranks;
-    }
-    size += program.ranks;
-    if (size > kMaxRanks) return bad_usage("a job can have at most {} ranks", kMaxRanks);
-  }
-  if (plan.input_rank >= size) return bad_usage("--stdin {}: the last rank is {}", plan.input_rank, size - 1);
-  return size;
+Result<int> count_parts(const BindingPolicy& policy, Cpus allowed, std::optional<Level> level) {
+  SHOAL_LET(cpus, select_units(allowed, unit_of(policy), policy.cpu_set));
+  return count(parts_of(cpus, level.value_or(unit_of(policy))));
 }
 
-Result<std::vector<CpuSet>> place_ranks(const BindingPolicy& policy, Cpus allowed, int ranks) {
+Result<std::vector<CpuSet>> place_ranks(const BindingPolicy& policy, Cpus allowed,
+                                        std::span<const int> numbers) {
+  const int ranks = static_cast<int>(numbers.size());
   std::vector<CpuSet> sets;
   if (allowed.empty()) return sets;
   SHOAL_LET(cpus, select_units(allowed, unit_of(policy), policy.cpu_set));
@@ -190,7 +172,8 @@ Result<std::vector<CpuSet>> place_ranks(const BindingPolicy& policy, Cpus allowe
     sets = map_and_bind(policy, cpus, ranks);
   } else {
     for (int rank = 0; rank < ranks; ++rank) {
-      SHOAL_LET(set, (policy.rank_file.empty() ? from_user_list : from_rank_file)(policy, cpus, rank));
+      SHOAL_LET(set, policy.rank_file.empty() ? from_user_list(policy, cpus, rank)
+                                              : from_rank_file(policy, cpus, numbers[rank]));
       sets.push_back(set);
     }
   }

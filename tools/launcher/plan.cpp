@@ -126,7 +126,7 @@ class Parser {
     const std::size_t count = pending_.ranks;
     if (count == 0 || rest.size() < count + (app_files_.empty() ? 1 : 0))
       return bad_usage("mpirun_rsh takes -np N, then -hostfile FILE or N host names, then the program");
-    for (std::size_t i = 0; i < count; ++i) SHOAL_TRY(require_this_host(take(rest)));
+    for (std::size_t i = 0; i < count; ++i) SHOAL_TRY(read_host_list(take(rest), pending_.hosts));
     return {};
   }
 

@@ -1,20 +1,23 @@
 // What the user asked for, in one form whichever MPI's dialect the command line was written in.
+// A member that a node needs in order to start its ranks must be among its structure's fields().
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
-#include "base/error.hpp"
+#include "job/protocol.hpp"
 
 namespace shoal::launcher {
 
 using Words = std::vector<std::string>;
 using Environment = std::map<std::string, std::string, std::less<>>;
 
-inline constexpr int kMaxRanks = 1 << 16;
+using job::kMaxRanks;
 
 // The parts of a machine, from small to large.
 enum class Level { hwthread, core, l1cache, l2cache, l3cache, numa, package, machine };
@@ -23,6 +26,8 @@ enum class Level { hwthread, core, l1cache, l2cache, l3cache, numa, package, mac
 struct CoreList {
   std::optional<int> package;
   std::vector<int> cores;  // empty for all
+
+  auto fields() { return std::tie(package, cores); }
 };
 
 struct BindingPolicy {
@@ -38,28 +43,52 @@ struct BindingPolicy {
   std::vector<int> cpu_set;                 // use only these cores
   std::vector<std::vector<int>> user_cpus;  // the kernel's CPU numbers for each rank, repeated as needed
   std::map<int, std::vector<CoreList>> rank_file;
+  std::map<int, std::string> rank_hosts;  // of the same file
+  bool across_nodes = false;              // --map-by node
+
+  auto fields() {
+    return std::tie(enabled, bind_to, map_by, ranks_per_part, consecutive, width, hwthreads, oversubscribe,
+                    report, cpu_set, user_cpus, rank_file);
+  }
 };
 
 struct OutputOptions {
   // Patterns, in which %r is the rank. See expand_pattern().
   std::string prefix;
-  std::string file[2];  // for standard output and standard error
+  std::array<std::string, 2> file;  // for standard output and standard error
 
   bool timestamps = false;
   bool also_show = false;  // what goes to a file is shown as well
   bool merge = false;      // standard error goes where standard output does
+
+  auto fields() { return std::tie(prefix, file, timestamps, also_show, merge); }
 };
 
 // How a program built for another MPI comes to load Shoal.
 enum class Substitution { automatic, audit, links, openmpi, mpich, off };
 
+// An entry of a host list.
+struct Slots {
+  std::string host;  // as ssh takes it
+  int count = 0;     // 0 stands for all its cores
+};
+
 struct Program {
   Words words;
-  int ranks = 0;  // 0 if not given
-  int slots = 0;  // what its host list offers; 0 if it does not say
+  int ranks = 0;             // 0 if not given
+  std::vector<Slots> hosts;  // empty if it shares those of the program before it
   std::string directory;
   std::string search_path;
   Environment environment;
+
+  auto fields() { return std::tie(words, ranks, directory, search_path, environment); }
+};
+
+// How the other hosts are reached. Each is empty for the default.
+struct Remote {
+  std::string launcher;
+  std::string shell;  // in place of ssh
+  std::string interface;
 };
 
 inline constexpr int kNoRank = -1;
@@ -79,6 +108,13 @@ struct Plan {
   std::optional<std::vector<int>> gpus;  // as from parse_gpus()
   BindingPolicy binding;
   OutputOptions output;
+  Remote remote;
+  bool hosts_by_default = false;  // the command line names none for the first program
+
+  auto fields() {
+    return std::tie(programs, environment, directory, input_rank, torch_variables, substitution, gpus,
+                    binding, output);
+  }
 };
 
 // mpirun_rsh takes host names as bare words before the program. `shoal exec` takes one program and few flags.

@@ -1,11 +1,9 @@
 #include "launcher/roster.hpp"
 
-#include <sys/socket.h>
-
-#include <algorithm>
 #include <csignal>
 
 #include "job/resources.hpp"
+#include "launcher/secrets.hpp"
 
 namespace shoal::launcher {
 namespace {
@@ -21,9 +19,7 @@ pid_t parent_of(pid_t process) {
   return fields.size() > 2 ? job::parse_natural(fields[2]).value_or(0) : 0;
 }
 
-}  // namespace
-
-Kind Roster::judge(const Rank& rank, pid_t claimant) const {
+Kind judge(const Roster::Rank& rank, pid_t claimant) {
   if (rank.ended) return Kind::alone;
   if (rank.rounds == 0) return Kind::admitted;
   // The line outlives a holder whose forked workers inherited it.
@@ -35,51 +31,52 @@ Kind Roster::judge(const Rank& rank, pid_t claimant) const {
   return Kind::alone;
 }
 
-Result<bool> Roster::answer(int connection, pid_t claimant, int number) {
-  Rank& rank = ranks_[number];
-  job::Answer answer{judge(rank, claimant), size(), rank.appnum, cpus_};
-  if (answer.kind != Kind::admitted) {
-    job::send_message(connection, job::bytes_of(answer));
-    return false;
+}  // namespace
+
+Roster::Roster(const Share& share, const job::Identity& identity, int cpus) {
+  for (const int rank : share.ranks()) ranks[rank];
+  std::map<int, job::NodeNumber> nodes;
+  for (const int steward : share.steward_by_rank)
+    node_by_rank_.push_back(
+        nodes.try_emplace(steward, static_cast<job::NodeNumber>(nodes.size())).first->second);
+  common_ = {.size = static_cast<int>(node_by_rank_.size()),
+             .cpus = cpus,
+             .nodes = static_cast<int>(nodes.size()),
+             .steward = getpid(),
+             .identity = identity};
+}
+
+Result<job::Descriptor> Roster::answer(int connection, int number) {
+  Rank& rank = ranks[number];
+  const pid_t claimant = job::trusted_peer(connection).value_or(0);
+  if (const Kind kind = judge(rank, claimant); kind != Kind::admitted) {
+    job::send_message(connection, job::bytes_of(job::Answer{kind}));
+    return job::Descriptor();
   }
 
-  if (rank.rounds == std::ssize(rounds_)) {
+  if (rank.rounds == rounds()) {
     SHOAL_LET(memory, job::create_memory());
-    SHOAL_LET(identity, job::Identity::draw());
-    rounds_.push_back({std::move(memory), identity});
+    rounds_.push_back({std::move(memory)});
   }
   Round& round = rounds_[rank.rounds];
-  answer.identity = round.identity;
-  int ends[2];
-  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
-    return system_error(text("cannot connect to rank {}", number));
-  job::Descriptor line(ends[0]);
-  const job::Descriptor far_end(ends[1]);
-  const int attached[] = {round.memory.get(), far_end.get()};
-  if (!job::send_message(connection, job::bytes_of(answer), attached)) return false;
+  job::Answer answer = common_;
+  answer.appnum = rank.appnum;
+  answer.round = rank.rounds;
+  answer.identity = identity_of_round(common_.identity, rank.rounds);
+  SHOAL_LET(ends, job::socket_pair());
+  const int attached[] = {round.memory.get(), ends[1].get()};
+  if (!job::send_message(connection, job::bytes_of(answer), attached)) return job::Descriptor();
+  if (answer.nodes > 1)
+    job::send_message(connection, {reinterpret_cast<const char*>(node_by_rank_.data()),
+                                   node_by_rank_.size() * sizeof(job::NodeNumber)});
 
   ++round.joined;
   for (int past = 0; past + 1 < rounds(); ++past)
-    if (rounds_[past].joined == size()) rounds_[past].memory = {};
+    if (rounds_[past].joined == ranks.size()) rounds_[past].memory = {};
   ++rank.rounds;
   rank.holder = claimant;
-  rank.line = std::move(line);
   rank.finalized = false;
-  return true;
-}
-
-std::optional<int> Roster::find_absentee() const {
-  int latest_running = 0;
-  for (const Rank& rank : ranks_)
-    if (!rank.finalized && rank.in_world) latest_running = std::max(latest_running, rank.rounds);
-  for (int number = 0; number < size(); ++number)
-    if (ranks_[number].ended && ranks_[number].rounds < latest_running) return number;
-  return std::nullopt;
-}
-
-bool Roster::all_skipped_finalize() const {
-  return std::all_of(ranks_.begin(), ranks_.end(),
-                     [](const Rank& rank) { return !rank.finalized && rank.holder == rank.started; });
+  return std::move(ends[0]);
 }
 
 }  // namespace shoal::launcher

@@ -1,12 +1,14 @@
-// Which process is which rank. The process that the launcher started may be a wrapper script, so a rank is
-// held by the first of its descendants to claim it, until that one ends. The holder's own subprocesses are
-// jobs of one.
+// Which process is which of a node's ranks. The process that the launcher started may be a wrapper script, so
+// a rank is held by the first of its descendants to claim it, until that one ends. The holder's own
+// subprocesses are jobs of one.
 //
 // A script's next MPI program holds the rank in the next *round*. The programs of one round share a memory
-// file that no other round sees, so a rank that is a program ahead of its peers disturbs nothing.
+// file and an identity that no other round sees, so a rank that is a program ahead of its peers disturbs
+// nothing.
 #pragma once
 
-#include "job/protocol.hpp"
+#include "launcher/loop.hpp"
+#include "launcher/messages.hpp"
 
 namespace shoal::launcher {
 
@@ -14,47 +16,35 @@ class Roster {
  public:
   struct Rank {
     int appnum = 0;
-    pid_t started = 0;
+    pid_t started = 0;   // 0 under another launcher
     bool ended = false;  // the started process, that is
     int rounds = 0;      // how many it has joined
     pid_t holder = 0;
-    job::Descriptor line;  // to the holder; closed once that has gone
+    Watched line;  // to the holder; closed once that has gone
     bool finalized = true;
-    bool in_world = false;  // the holder has called MPI_Init, and not only opened sessions
   };
 
-  // `cpus` is what the ranks have among them.
-  Roster(int size, int cpus) : ranks_(size), cpus_(cpus) {}
+  // `cpus` is what the node's ranks have among them.
+  Roster(const Share& share, const job::Identity& identity, int cpus);
 
-  int size() const { return static_cast<int>(ranks_.size()); }
-  Rank& operator[](int rank) { return ranks_[rank]; }
-  const Rank& operator[](int rank) const { return ranks_[rank]; }
+  std::map<int, Rank> ranks;
 
   int rounds() const { return static_cast<int>(rounds_.size()); }
   // Of the latest round. No rank leaves MPI_Finalize, and so begins the next, before all have reached it.
   int memory() const { return rounds_.back().memory.get(); }
 
-  // Answers a claim. True if the claimant is now the rank's holder, with a new line.
-  Result<bool> answer(int connection, pid_t claimant, int rank);
-
-  // A rank that has ended without joining a round in which others still run, and so would wait for it.
-  std::optional<int> find_absentee() const;
-
-  // Never true behind a wrapper script, which may have hidden a crash.
-  bool all_skipped_finalize() const;
+  // Answers a claim. Returns the new line if the claimant is now the rank's holder.
+  Result<job::Descriptor> answer(int connection, int rank);
 
  private:
   struct Round {
     job::Descriptor memory;
-    job::Identity identity;
-    int joined = 0;
+    std::size_t joined = 0;
   };
 
-  job::Answer::Kind judge(const Rank& rank, pid_t claimant) const;
-
-  std::vector<Rank> ranks_;
+  std::vector<job::NodeNumber> node_by_rank_;
+  job::Answer common_;
   std::vector<Round> rounds_;
-  int cpus_;
 };
 
 }  // namespace shoal::launcher

@@ -1,6 +1,7 @@
 #include "launcher/spawn.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -101,6 +102,31 @@ Result<Child> spawn(const Command& command, const std::array<int, 3>& streams, c
   if (setup.failure == 0) return Child{pid, std::move(lifeline.writer)};
   waitpid(pid, nullptr, 0);
   return image.failure(setup.failure);
+}
+
+Inheritance Inheritance::plain() {
+  Inheritance inheritance{};
+  getrlimit(RLIMIT_NOFILE, &inheritance.open_files);
+  return inheritance;
+}
+
+Result<std::string> output_of(const Command& command, int input, Clock::duration patience) {
+  SHOAL_LET(pipe, open_pipe());
+  SHOAL_LET(child, spawn(command, {input, pipe.writer.get(), STDERR_FILENO}, {}, Inheritance::plain()));
+  pipe.writer = {};
+  const Clock::time_point deadline = Clock::now() + patience;
+  std::string lines;
+  char chunk[4096];
+  ssize_t length = -1;
+  for (pollfd readable{pipe.reader.get(), POLLIN, 0}; poll(&readable, 1, milliseconds_until(deadline)) > 0;) {
+    length = read(readable.fd, chunk, sizeof chunk);
+    if (length <= 0) break;
+    lines.append(chunk, length);
+  }
+  kill(child.pid, SIGKILL);
+  waitpid(child.pid, nullptr, 0);
+  if (length != 0) return fail(ErrorClass::other, "{} took too long", command.executable);
+  return lines;
 }
 
 Error replace_process(const Command& command) {

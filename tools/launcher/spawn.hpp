@@ -7,7 +7,7 @@
 #include <array>
 #include <csignal>
 
-#include "job/system.hpp"
+#include "launcher/loop.hpp"
 #include "launcher/placement.hpp"
 
 namespace shoal::launcher {
@@ -23,6 +23,9 @@ struct Command {
 struct Inheritance {
   sigset_t signal_mask;
   rlimit open_files;
+
+  // For one of the launcher's own helpers.
+  static Inheritance plain();
 };
 
 struct Child {
@@ -41,6 +44,10 @@ Result<Pipe> open_pipe();
 // ErrorClass::access.
 Result<Child> spawn(const Command& command, const std::array<int, 3>& streams, const CpuSet& cpus,
                     const Inheritance& inheritance);
+
+// What a command prints before it closes its output, which it must do within `patience`.
+Result<std::string> output_of(const Command& command, int input = STDIN_FILENO,
+                              Clock::duration patience = std::chrono::seconds(20));
 
 // Runs the command in place of this process, so it returns only a failure. PATH is searched for a bare name.
 Error replace_process(const Command& command);

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include "audit/elf_names.hpp"
+#include "job/installation.hpp"
 #include "job/system.hpp"
-#include "launcher/installation.hpp"
 #include "launcher/words.hpp"
 
 namespace shoal::launcher {
@@ -44,7 +44,7 @@ bool breaks_under_audit(const std::string& executable) {
 Error substitute(Environment& environment, Substitution how, const std::string& executable) {
   if (how == Substitution::automatic)
     how = breaks_under_audit(executable) ? Substitution::links : Substitution::audit;
-  SHOAL_LET(prefix, installation_prefix());
+  SHOAL_LET(prefix, job::installation_prefix());
   const std::string directory = prefix + "/lib/shoal";
   const std::string auditor = directory + "/" SHOAL_AUDITOR;
   const bool audit = how == Substitution::audit;

@@ -1,15 +1,11 @@
 #include "launcher/supervisor.hpp"
 
-#include <sys/epoll.h>
-#include <sys/random.h>
-#include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
 
+#include "base/codec.hpp"
 #include "base/settings.hpp"
 #include "diagnosis/wording.hpp"
 
@@ -18,7 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto kNever = Clock::time_point::max();
 // When all ranks fail alike, the one that explains why is often not the first.
 constexpr auto kLinger = 200ms;
 constexpr auto kTimeToTerminate = 1s;
@@ -27,6 +22,8 @@ constexpr auto kTimeToHandleSignal = 5s;
 constexpr auto kSameInterrupt = 200ms;
 // Ranks that never finalize leave at their own pace. OSU's threaded receiver sleeps for a second first.
 constexpr auto kTimeForSuspect = 3s;
+// A node that has not confirmed SIGKILL by then is left to itself.
+constexpr auto kTimeToDie = 5s;
 constexpr int kTimeoutStatus = 124;
 
 std::string signal_name(int signal) {
@@ -34,207 +31,175 @@ std::string signal_name(int signal) {
   return name ? text("SIG{} ({})", name, strsignal(signal)) : text("signal {}", signal);
 }
 
-Verdict failure(const Error& error) { return {1, text("shoal: {}\n", error.message())}; }
-
 Verdict death(int rank, int status, std::string report) {
   return {status, std::move(report), 0, {"death", std::to_string(rank)}};
 }
 
-Verdict not_finalized(int rank) {
-  return death(rank, 1, text("shoal: rank {} ended without calling MPI_Finalize\n", rank));
-}
-
 }  // namespace
 
-Supervisor::Supervisor(Roster roster, int timeout_seconds)
-    : roster_(std::move(roster)),
-      lookout_(roster_, settings::kLetHang.on()),
-      timeout_seconds_(timeout_seconds) {
-  if (timeout_seconds > 0) timeout_ = Clock::now() + std::chrono::seconds(timeout_seconds);
+Supervisor::Supervisor(Loop& loop, Stewards& stewards, const Terms& terms)
+    : loop_(loop),
+      stewards_(stewards),
+      terms_(terms),
+      ranks_(stewards.by_rank.size()),
+      running_(ranks_.size()),
+      lookout_(loop, stewards, settings::kLetHang.on()),
+      registry_(stewards),
+      inquiries_(loop, terms.job,
+                 [this] { stewards_.events.push_back({.kind = Event::Kind::why, .steward = -1}); }) {
+  if (terms.timeout_seconds > 0) timeout_ = Clock::now() + std::chrono::seconds(terms.timeout_seconds);
 }
 
-Error Supervisor::prepare() {
-  std::uint64_t random[2];
-  if (getrandom(random, sizeof random, 0) != sizeof random) return system_error("cannot name the job");
-  address_ = text("shoal-{:016x}{:016x}", random[0], random[1]);
-  SHOAL_LET(listener, job::listen_at(address_));
-  listener_ = std::move(listener);
-
-  std::signal(SIGCHLD, SIG_DFL);
-  sigemptyset(&handled_);
-  for (const int signal : {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP}) {
-    struct sigaction action {};
-    sigaction(signal, nullptr, &action);
-    if (action.sa_handler != SIG_IGN) sigaddset(&handled_, signal);  // as under nohup
-  }
-  sigset_t blocked = handled_;
-  for (const int signal : {SIGPIPE, SIGTTIN, SIGXFSZ}) sigaddset(&blocked, signal);
-  sigprocmask(SIG_BLOCK, &blocked, nullptr);
-
-  signals_ = job::Descriptor(signalfd(-1, &handled_, SFD_CLOEXEC | SFD_NONBLOCK));
-  events_ = job::Descriptor(epoll_create1(EPOLL_CLOEXEC));
-  SHOAL_TRY(watch(signals_.get(), Source::signals, 0));
-  return watch(listener_.get(), Source::listener, 0);
+std::string Supervisor::name(int rank) const {
+  if (stewards_.hosts.empty()) return text("rank {}", rank);
+  return text("rank {} on {}", rank, stewards_.hosts[stewards_.by_rank[rank]]);
 }
 
-Error Supervisor::watch(int descriptor, Source source, int index) {
-  epoll_event event{EPOLLIN,
-                    {.u64 = static_cast<std::uint64_t>(source) << 32 | static_cast<std::uint32_t>(index)}};
-  if (epoll_ctl(events_.get(), EPOLL_CTL_ADD, descriptor, &event) != 0)
-    return system_error("cannot watch the ranks");
-  return {};
-}
-
-void Supervisor::adopt(int rank, pid_t started, int appnum) {
-  roster_[rank].started = started;
-  roster_[rank].appnum = appnum;
-  running_[started] = rank;
+Verdict Supervisor::not_finalized(int rank) const {
+  return death(rank, 1, text("shoal: {} ended without calling MPI_Finalize\n", name(rank)));
 }
 
 Verdict Supervisor::supervise() {
-  std::vector<epoll_event> ready(2 * roster_.size() + 2);
-  while (!running_.empty() || !reaped_.empty()) {
-    // The lines report ends in order and waitpid() does not, so a status is judged only after one more look
-    // at them.
-    const auto ended = std::exchange(reaped_, {});
-    const int timeout =
-        ended.empty()
-            ? milliseconds_until(std::min({timeout_, suspect_deadline_, stage_deadline_, lookout_.due()}))
-            : 0;
-    const int count = epoll_wait(events_.get(), ready.data(), static_cast<int>(ready.size()), timeout);
-    for (int i = 0; i < count; ++i) {
-      const std::uint64_t tag = ready[i].data.u64;
-      dispatch(static_cast<Source>(tag >> 32), static_cast<int>(tag));
+  while (running_ > 0) {
+    if (stewards_.events.empty())
+      loop_.turn(std::min({timeout_, suspect_deadline_, stage_deadline_, lookout_.due()}));
+    while (!stewards_.events.empty()) {
+      const Event event = std::move(stewards_.events.front());
+      stewards_.events.pop_front();
+      hear(event);
     }
-    for (const auto& [rank, wait_status] : ended) rank_ended(rank, wait_status);
-    if (const auto absent = roster_.find_absentee(); absent && stage_ == Stage::running)
-      blame(*absent, {1, text("shoal: rank {} ended without calling MPI_Init{}, which other ranks did\n",
-                              *absent, roster_[*absent].rounds > 0 ? " in its script's next program" : "")});
+    check_absentees();
     check_deadlines();
-    if (Clock::now() >= lookout_.due()) look_out();
   }
-  listener_ = {};
-  pthread_sigmask(SIG_UNBLOCK, &handled_, nullptr);
   if (!verdict_ && !suspect_) return {0, remarks()};
-  // Some programs never finalize, and other launchers run them. If all ranks agree, none was left waiting.
-  if (!verdict_ && stage_ == Stage::running && roster_.all_skipped_finalize())
+  // Some programs never finalize, and other launchers run them. If all ranks agree, none was left waiting. A
+  // wrapper script may have hidden a crash.
+  if (!verdict_ && stage_ == Stage::running &&
+      std::all_of(ranks_.begin(), ranks_.end(),
+                  [](const Rank& rank) { return !rank.finalized && !rank.wrapped; }))
     return {0, "shoal: note: every rank exited with status 0 without calling MPI_Finalize\n"};
   if (!verdict_) verdict_ = not_finalized(*suspect_);
   elaborate();
   return *verdict_;
 }
 
-void Supervisor::dispatch(Source source, int index) {
-  switch (source) {
-    case Source::signals:
-      return read_signals();
-    case Source::listener:
-      return accept_claim();
-    case Source::claim:
-      return read_claim(index);
-    case Source::line:
-      return read_line(index);
-  }
-}
-
-// One at a time, so that waiting claims do not use up descriptors.
-void Supervisor::accept_claim() {
-  job::Descriptor connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-  if (!connection) {
-    if (errno == EAGAIN || errno == ECONNABORTED || !listener_) return;
-    give_up(failure(system_error("cannot admit a rank")));
-    listener_ = {};
-    return;
-  }
-  const int number = connection.get();
-  if (!job::trusted_peer(number)) return;
-  if (const Error error = watch(number, Source::claim, number)) return give_up(failure(error));
-  claims_[number] = std::move(connection);
-}
-
-void Supervisor::read_claim(int connection) {
-  job::Claim claim;
-  const ssize_t length = job::receive_message(connection, &claim, sizeof claim);
-  if (length < 0 && errno == EAGAIN) return;
-  const auto closed_on_return = claims_.extract(connection);
-  if (length != sizeof claim) return;
-  if (claim.version != job::kProtocolVersion) {
-    job::send_message(connection, job::bytes_of(job::Answer{job::Answer::Kind::other_version}));
-    return;
-  }
-  if (claim.rank < 0 || claim.rank >= roster_.size()) return;
-
-  Roster::Rank& rank = roster_[claim.rank];
-  read_line(claim.rank);  // the last holder's end may be news
-  const bool was_finalized = rank.finalized;
-  auto admitted = roster_.answer(connection, job::trusted_peer(connection).value_or(0), claim.rank);
-  if (!admitted.ok()) return give_up(failure(admitted.take_error()));
-  if (!*admitted) return;
-  rank.in_world = claim.model == job::Model::world;
-  // Its journal has gone with its round.
-  if (!was_finalized) blame(claim.rank, {1, not_finalized(claim.rank).report});
-  if (const Error error = watch(rank.line.get(), Source::line, claim.rank)) give_up(failure(error));
-}
-
-void Supervisor::read_line(int number) {
-  Roster::Rank& rank = roster_[number];
-  char message[sizeof(job::Notice) + job::kMaxReport];
-  while (rank.line) {
-    const ssize_t length = recv(rank.line.get(), message, sizeof message, MSG_DONTWAIT);
-    if (length < 0 && errno == EAGAIN) return;
-    job::Notice notice;
-    if (length < static_cast<ssize_t>(sizeof notice)) {
-      rank.line = {};
-      if (rank.finalized || verdict_ || suspect_) return;
-      suspect_ = number;
-      // The status of a started process is certain to come. A wrapper script may carry on instead.
-      if (rank.holder != rank.started) suspect_deadline_ = Clock::now() + kTimeForSuspect;
+void Supervisor::hear(const Event& event) {
+  using Kind = Event::Kind;
+  const int rank = event.rank;
+  switch (event.kind) {
+    case Kind::joined:
+      return joined(rank, static_cast<job::Model>(event.value));
+    case Kind::wrapped:
+      ranks_[rank].wrapped = true;
       return;
-    }
-    std::memcpy(&notice, message, sizeof notice);
-    if (notice.kind == job::Notice::Kind::remark) {
-      remarks_.emplace(number, std::string(message + sizeof notice, message + length));
-      continue;
-    }
-    if (notice.kind != job::Notice::Kind::aborted) {
-      rank.finalized = notice.kind == job::Notice::Kind::finalized;
-      rank.in_world |= notice.kind == job::Notice::Kind::began_world;
-      continue;
-    }
-    std::string report(message + sizeof notice, message + length);
-    if (report.empty())
-      report = text("shoal: rank {} aborted the job with status {}\n", number, notice.status);
-    blame(number, death(number, notice.status, report));
-  }
-}
-
-void Supervisor::read_signals() {
-  signalfd_siginfo received{};
-  if (read(signals_.get(), &received, sizeof received) != sizeof received) return;
-  switch (const int signal = static_cast<int>(received.ssi_signo)) {
-    case SIGCHLD:  // it names the first child to have ended since the last one was read
-      reap(static_cast<pid_t>(received.ssi_pid));
-      return reap(-1);
-    case SIGUSR1:
-    case SIGUSR2:
-      return signal_ranks(signal);
-    case SIGTSTP:
-      return suspend();
+    case Kind::notice:
+      return notice(rank, static_cast<job::Notice::Kind>(event.value), event.body);
+    case Kind::aborted:
+      return blame(rank, death(rank, event.value,
+                               event.body.empty() ? text("shoal: {} aborted the job with status {}\n",
+                                                         name(rank), event.value)
+                                                  : event.body));
+    case Kind::hung_up:
+      return hung_up(rank);
+    case Kind::ended:
+      return rank_ended(rank, event.value);
+    case Kind::failed:
+      return give_up(
+          {event.value,
+           text("shoal: {}{}\n",
+                stewards_.hosts.empty() ? "" : text("on {}: ", stewards_.hosts[event.steward]), event.body)});
+    case Kind::signalled:
+      return take_signal(event.value);
+    case Kind::lost:
+      lose(event.steward, event.body);
+      return look_out(event);
+    case Kind::question:
+      return answer(event);
+    case Kind::sightings:
+    case Kind::journals:
+      return look_out(event);
+    case Kind::why:
+      if (event.steward < 0) return inquiries_.answer(lookout_.gather_journals());
+      return stewards_.order(event.steward, {Order::Kind::because, 0, lookout_.gather_journals()});
     default:
-      return interrupt(signal);
+      return;
   }
 }
 
-void Supervisor::reap(pid_t which) {
-  int wait_status = 0;
-  for (pid_t pid; (pid = waitpid(which, &wait_status, WNOHANG)) > 0;)
-    if (const auto entry = running_.extract(pid)) reaped_.emplace_back(entry.mapped(), wait_status);
+void Supervisor::joined(int number, job::Model model) {
+  Rank& rank = ranks_[number];
+  // The last holder's journal has gone with its round.
+  if (!rank.finalized) blame(number, {1, not_finalized(number).report});
+  rank = {.rounds = rank.rounds + 1, .finalized = false, .in_world = model == job::Model::world};
+  lookout_.follow(rank.rounds);
+}
+
+void Supervisor::notice(int number, job::Notice::Kind kind, const std::string& words) {
+  using Kind = job::Notice::Kind;
+  Rank& rank = ranks_[number];
+  if (kind == Kind::remark) remarks_.emplace(number, words);
+  if (kind == Kind::address) registry_.publish(rank.rounds - 1, number, words);
+  if (job::Notice{kind}.changes_use()) rank.finalized = kind == Kind::finalized;
+  rank.in_world |= kind == Kind::began_world;
+}
+
+void Supervisor::hung_up(int number) {
+  if (ranks_[number].finalized || verdict_ || suspect_) return;
+  suspect_ = number;
+  // The status of a started process is certain to come. A wrapper script may carry on instead.
+  if (ranks_[number].wrapped) suspect_deadline_ = Clock::now() + kTimeForSuspect;
+}
+
+void Supervisor::mark_ended(int rank) {
+  if (!std::exchange(ranks_[rank].ended, true)) --running_;
+  registry_.close(rank);
+}
+
+void Supervisor::lose(int steward, const std::string& cause) {
+  std::vector<int> lost;
+  for (int number = 0; number < std::ssize(ranks_); ++number) {
+    const Rank& rank = ranks_[number];
+    if (stewards_.by_rank[number] != steward) continue;
+    if (!rank.ended && !(terms_.guest && rank.finalized)) lost.push_back(number);
+    mark_ended(number);
+  }
+  if (lost.empty()) return;
+  const std::string host = stewards_.hosts.empty() ? "the node" : "host " + stewards_.hosts[steward];
+  give_up(
+      {1, text("shoal: lost contact with {}, which ran {}: {}\n", host, diagnosis::name_ranks(lost), cause)});
+}
+
+void Supervisor::answer(const Event& asked) {
+  const Question question = decode<Question>(asked.body).value_or(Question());
+  if (question.kind != job::Claim::Kind::dispute) return registry_.answer(asked, question);
+  const std::string calls = lookout_.explain({"dispute", std::to_string(asked.rank)});
+  stewards_.order(asked.steward,
+                  {Order::Kind::answer, asked.value, job::kYes + calls.substr(0, job::kMaxReport)});
+}
+
+void Supervisor::take_signal(int signal) {
+  if (signal == SIGUSR1 || signal == SIGUSR2) return signal_ranks(signal);
+  if (signal != SIGTSTP) return interrupt(signal);
+  signal_ranks(SIGSTOP);
+  raise(SIGSTOP);
+  signal_ranks(SIGCONT);
+}
+
+// A rank that has ended without joining a round in which others still run, and so would wait for it.
+void Supervisor::check_absentees() {
+  if (stage_ != Stage::running || running_ == ranks_.size()) return;
+  int latest_running = 0;
+  for (const Rank& rank : ranks_)
+    if (!rank.finalized && rank.in_world) latest_running = std::max(latest_running, rank.rounds);
+  for (int number = 0; number < std::ssize(ranks_); ++number)
+    if (const Rank& rank = ranks_[number]; rank.ended && rank.rounds < latest_running)
+      return blame(number, {1, text("shoal: {} ended without calling MPI_Init{}, which other ranks did\n",
+                                    name(number), rank.rounds > 0 ? " in its script's next program" : "")});
 }
 
 void Supervisor::rank_ended(int number, int wait_status) {
-  Roster::Rank& rank = roster_[number];
-  read_line(number);
-  rank.ended = true;
+  const Rank& rank = ranks_[number];
+  mark_ended(number);
   Verdict verdict;
   if (WIFSIGNALED(wait_status)) {
     const int signal = WTERMSIG(wait_status);
@@ -242,9 +207,9 @@ void Supervisor::rank_ended(int number, int wait_status) {
     // As in a shell, "| head" is no news.
     if (signal != SIGPIPE)
       verdict = death(number, verdict.status,
-                      text("shoal: rank {} was killed by {}\n", number, signal_name(signal)));
+                      text("shoal: {} was killed by {}\n", name(number), signal_name(signal)));
   } else if (const int status = WEXITSTATUS(wait_status); status != 0) {
-    verdict = {status, text("shoal: rank {} exited with status {}{}\n", number, status,
+    verdict = {status, text("shoal: {} exited with status {}{}\n", name(number), status,
                             rank.finalized ? "" : ", without calling MPI_Finalize")};
     if (!rank.finalized) verdict = death(number, status, verdict.report);
   } else if (!rank.finalized) {
@@ -276,7 +241,7 @@ void Supervisor::give_up(Verdict verdict) {
 
 void Supervisor::interrupt(int signal) {
   if (stage_ >= Stage::terminating) {
-    if (Clock::now() - interrupted_at_ > kSameInterrupt) enter(Stage::killed, SIGKILL, {});
+    if (Clock::now() - interrupted_at_ > kSameInterrupt) enter(Stage::killed, SIGKILL, kTimeToDie);
     return;
   }
   interrupted_at_ = Clock::now();
@@ -286,38 +251,34 @@ void Supervisor::interrupt(int signal) {
   enter(Stage::terminating, signal, kTimeToHandleSignal);
 }
 
-void Supervisor::suspend() {
-  signal_ranks(SIGSTOP);
-  raise(SIGSTOP);
-  signal_ranks(SIGCONT);
-}
-
 void Supervisor::check_deadlines() {
   const Clock::time_point now = Clock::now();
   if (now >= suspect_deadline_) {
     suspect_deadline_ = kNever;
     blame(*suspect_, not_finalized(*suspect_));
   }
-  if (now >= timeout_ && !running_.empty()) {
+  if (now >= timeout_ && running_ > 0) {
     timeout_ = kNever;
     give_up({kTimeoutStatus,
-             text("shoal: the job was ended at its time limit of {} s\n", timeout_seconds_),
+             text("shoal: the job was ended at its time limit of {} s\n", terms_.timeout_seconds),
              0,
              {"status"}});
   }
+  if (now >= lookout_.due() && running_ > 0) lookout_.survey();
   if (now < stage_deadline_) return;
-  if (stage_ == Stage::terminating) return enter(Stage::killed, SIGKILL, {});
+  if (stage_ == Stage::killed) return void(running_ = 0);
+  if (stage_ == Stage::terminating) return enter(Stage::killed, SIGKILL, kTimeToDie);
   // From here on a status would show only the launcher's own signal.
   if (!verdict_) verdict_ = not_finalized(*suspect_);
   enter(Stage::terminating, SIGTERM, kTimeToTerminate);
 }
 
-void Supervisor::look_out() {
-  const std::vector<int> stuck = lookout_.look();
+void Supervisor::look_out(const Event& event) {
+  const std::vector<int> stuck = lookout_.hear(event);
   // Those that wait for a rank that has failed are not to blame.
-  if (stuck.empty() || stage_ != Stage::running || suspect_ || !reaped_.empty()) return;
+  if (stuck.empty() || stage_ != Stage::running || suspect_) return;
   Verdict verdict{1,
-                  text("shoal: deadlock, {} of {} ranks can never continue\n", stuck.size(), roster_.size()),
+                  text("shoal: deadlock, {} of {} ranks can never continue\n", stuck.size(), ranks_.size()),
                   0,
                   {"deadlock"}};
   for (const int rank : stuck) verdict.inquiry.push_back(std::to_string(rank));
@@ -342,13 +303,16 @@ void Supervisor::enter(Stage stage, int signal, Clock::duration limit) {
   if (stage <= stage_) return;
   stage_ = stage;
   if (signal != 0) elaborate();  // while the ranks are as they were
-  stage_deadline_ = stage == Stage::killed ? kNever : Clock::now() + limit;
+  if (terms_.guest && stage == Stage::terminating) {
+    job::write_all(STDERR_FILENO, std::exchange(verdict_->report, {}));
+    // A rank that has aborted now has its launcher end the job, with the right status.
+    stewards_.order_all({Order::Kind::release});
+    loop_.run_until([] { return false; }, Clock::now() + kLinger);
+  }
+  stage_deadline_ = Clock::now() + limit;
   if (signal != 0) signal_ranks(signal);
 }
 
-// Only a group whose leader has not been reaped is sure to be ours still. The lifelines end the others.
-void Supervisor::signal_ranks(int signal) {
-  for (const auto& [leader, rank] : running_) killpg(leader, signal);
-}
+void Supervisor::signal_ranks(int signal) const { stewards_.order_all({Order::Kind::signal, signal}); }
 
 }  // namespace shoal::launcher

@@ -1,11 +1,10 @@
-// Watches a running job: admits ranks, passes signals on, and ends the job when a rank fails. The first
-// failure, in the order in which the kernel reports them, is the verdict; the deaths that follow from it are
-// not blamed.
+// Decides how a job ends, from what its stewards tell. The first failure to be told is the verdict; the
+// deaths that follow from it are not blamed.
 #pragma once
 
+#include "launcher/inquiries.hpp"
 #include "launcher/lookout.hpp"
-#include "launcher/output.hpp"
-#include "launcher/roster.hpp"
+#include "launcher/registry.hpp"
 
 namespace shoal::launcher {
 
@@ -18,53 +17,60 @@ struct Verdict {
 
 class Supervisor {
  public:
-  Supervisor(Roster roster, int timeout_seconds);
+  struct Terms {
+    std::uint64_t job = 0;
+    int timeout_seconds = 0;
+    // Another launcher started the ranks. It may end the supervisor along with them, so a report is shown
+    // first.
+    bool guest = false;
+  };
 
-  // Before any rank starts: begins to listen, and blocks the signals that it will read.
-  Error prepare();
-  const std::string& address() const { return address_; }
+  Supervisor(Loop& loop, Stewards& stewards, const Terms& terms);
 
-  void adopt(int rank, pid_t started, int appnum);
-
-  // Ends the job for a cause that lies with the launcher.
-  void give_up(Verdict verdict);
-
-  // Returns when every started process has ended. Signals then have their usual effect again.
+  // Returns when every rank has ended or is out of reach.
   Verdict supervise();
 
  private:
   enum class Stage { running, lingering, terminating, killed };
-  enum class Source : std::uint32_t { signals, listener, claim, line };
 
-  Error watch(int descriptor, Source source, int index);
-  void dispatch(Source source, int index);
-  void accept_claim();
-  void read_claim(int connection);
-  void read_line(int rank);
-  void read_signals();
-  void reap(pid_t which);
+  struct Rank {
+    int rounds = 0;  // how many it has joined
+    bool wrapped = false;
+    bool finalized = true;
+    bool in_world = false;  // it has called MPI_Init, and not only opened sessions
+    bool ended = false;
+  };
+
+  std::string name(int rank) const;
+  Verdict not_finalized(int rank) const;
+  void hear(const Event& event);
+  void joined(int rank, job::Model model);
+  void notice(int rank, job::Notice::Kind kind, const std::string& words);
+  void hung_up(int rank);
   void rank_ended(int rank, int wait_status);
+  void mark_ended(int rank);
+  void lose(int steward, const std::string& cause);
+  void answer(const Event& asked);
+  void take_signal(int signal);
   void interrupt(int signal);
-  void suspend();
+  void check_absentees();
   void check_deadlines();
-  void look_out();
+  void look_out(const Event& event);
   void elaborate();
   std::string remarks() const;
   void blame(int rank, Verdict verdict);
+  void give_up(Verdict verdict);
   void enter(Stage stage, int signal, Clock::duration limit);
-  void signal_ranks(int signal);
+  void signal_ranks(int signal) const;
 
-  Roster roster_;
+  Loop& loop_;
+  Stewards& stewards_;
+  const Terms terms_;
+  std::vector<Rank> ranks_;
+  std::size_t running_;
   Lookout lookout_;
-  int timeout_seconds_;
-  std::string address_;
-  sigset_t handled_{};
-  job::Descriptor events_;
-  job::Descriptor signals_;
-  job::Descriptor listener_;
-  std::map<int, job::Descriptor> claims_;    // connections that have yet to say which rank they are
-  std::map<pid_t, int> running_;             // to its rank
-  std::vector<std::pair<int, int>> reaped_;  // ranks with their wait status, not yet judged
+  Registry registry_;
+  Inquiries inquiries_;
 
   std::multimap<int, std::string> remarks_;  // by rank
   std::optional<Verdict> verdict_;
@@ -72,9 +78,9 @@ class Supervisor {
   // news that every rank ends so, is still to come.
   std::optional<int> suspect_;
   Stage stage_ = Stage::running;
-  Clock::time_point timeout_ = Clock::time_point::max();
-  Clock::time_point suspect_deadline_ = Clock::time_point::max();
-  Clock::time_point stage_deadline_ = Clock::time_point::max();
+  Clock::time_point timeout_ = kNever;
+  Clock::time_point suspect_deadline_ = kNever;
+  Clock::time_point stage_deadline_ = kNever;
   Clock::time_point interrupted_at_;
 };
 

@@ -1,0 +1,140 @@
+#include "launcher/handover.hpp"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <thread>
+
+#include "base/settings.hpp"
+#include "base/signals.hpp"
+#include "job/foreign.hpp"
+#include "job/installation.hpp"
+#include "launcher/environment.hpp"
+#include "launcher/hosts.hpp"
+#include "launcher/words.hpp"
+
+namespace shoal::launcher {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kTimeToEnd = 1s;
+constexpr auto kGlance = 10ms;
+
+void append(Words& words, std::initializer_list<std::string> more) { words.insert(words.end(), more); }
+void option(Words& words, const std::string& name, const std::string& value) {
+  if (!value.empty()) append(words, {name, value});
+}
+
+// Each of these returns the variable by which a host then knows which one it is.
+std::string by_slurm(Command& command, const Words& hosts) {
+  Words nodes;
+  for (const std::string& host : hosts) nodes.emplace_back(without_user(host));
+  // One task with all of each node's part of the allocation, beside whatever step the user's shell runs in.
+  append(command.words,
+         {text("--nodes={}", hosts.size()), text("--ntasks={}", hosts.size()), "--ntasks-per-node=1",
+          "--nodelist=" + join(nodes, ","), "--overlap", "--whole", "--cpu-bind=none", "--mpi=none",
+          "--export=ALL", "--input=all", "--kill-on-bad-exit=0"});
+  for (const char* name :
+       {"SLURM_DISTRIBUTION", "SLURM_LABELIO", "SLURM_NTASKS_PER_GPU", "SLURM_GPUS_PER_TASK",
+        "SLURM_GPU_BIND", "SLURM_TRES_PER_TASK", "SLURM_TRES_BIND", "SRUN_CPUS_PER_TASK"})
+    command.environment.erase(name);
+  return "SLURMD_NODENAME";
+}
+
+std::string by_hydra(Command& command, const Words& hosts, const Remote& remote) {
+  append(command.words,
+         {"-hosts", join(hosts, ","), "-ppn", "1", "-n", std::to_string(hosts.size()), "-genvall"});
+  option(command.words, "-launcher", remote.launcher == "hydra" ? "" : remote.launcher);
+  option(command.words, "-launcher-exec", remote.shell);
+  option(command.words, "-iface", remote.interface);
+  return "PMI_RANK";
+}
+
+std::string by_prrte(Command& command, const Words& hosts, const Remote& remote) {
+  append(command.words, {"--allow-run-as-root", "--host", join(hosts, ","), "--map-by", "seq", "--bind-to",
+                         "none", "-n", std::to_string(hosts.size())});
+  if (!remote.shell.empty()) append(command.words, {"--prtemca", "plm_ssh_agent", remote.shell});
+  for (const auto& [name, value] : command.environment)
+    if (name != "HOSTNAME" && name.find('*') == std::string::npos) append(command.words, {"-x", name});
+  return "PMIX_RANK";
+}
+
+Result<Command> find_launcher(const Remote& remote) {
+  const std::string& how = remote.launcher;
+  Words candidates{how == "slurm" ? "srun" : how == "prrte" ? "prterun" : "mpiexec.hydra"};
+  if (how.empty() && std::getenv("SLURM_JOB_ID")) candidates.insert(candidates.begin(), "srun");
+  if (how.empty() || how == "ssh") candidates.emplace_back("prterun");
+  for (const std::string& name : candidates) {
+    Command command{"", {name}, "", inherited_environment()};
+    if (auto executable = find_in_path(command); executable.ok()) {
+      command.executable = *executable;
+      return command;
+    }
+  }
+  return fail(ErrorClass::no_such_file, "other hosts are started by {}, which PATH does not hold. {}",
+              join(candidates, " or "), "Hydra comes with MPICH, and PRRTE with Open MPI 5");
+}
+
+}  // namespace
+
+Error Handover::start(const Plan& plan, const Words& hosts, const std::string& contact) {
+  SHOAL_LET(prefix, job::installation_prefix());
+  const std::string shoal = prefix + "/bin/shoal";
+  const bool forks = plan.remote.launcher == "fork";
+  SHOAL_LET(command, forks ? (Command{shoal, {}, "", inherited_environment()}) : find_launcher(plan.remote));
+  name_ = forks ? "fork" : command.words.front();
+  command.environment.erase("MPIEXEC_TIMEOUT");
+  for (const job::ForeignLauncher& launcher : job::kForeignLaunchers)
+    command.environment.erase(launcher.marker);
+  command.environment[settings::kJob.name] = contact;
+  const std::string variable = forks                ? "PMI_RANK"
+                               : name_ == "srun"    ? by_slurm(command, hosts)
+                               : name_ == "prterun" ? by_prrte(command, hosts, plan.remote)
+                                                    : by_hydra(command, hosts, plan.remote);
+  append(command.words, {shoal, "node", variable});
+
+  std::signal(SIGCHLD, SIG_DFL);
+  for (int i = 0; i < (forks ? std::ssize(hosts) : 1); ++i) {
+    if (forks) command.environment[variable] = std::to_string(i);
+    SHOAL_LET(input, input_.open_for(plan.input_rank == kNoRank ? kNoRank : i));
+    SHOAL_LET(child, spawn(command, {input.get(), STDOUT_FILENO, STDERR_FILENO}, {}, inheritance_));
+    children_.push_back(std::move(child));
+  }
+  const SignalsBlocked blocked;
+  input_.start();
+  return {};
+}
+
+void Handover::reap(int options) {
+  for (Child& child : children_) {
+    int wait_status = 0;
+    if (child.pid == 0 || TEMP_FAILURE_RETRY(waitpid(child.pid, &wait_status, options)) == 0) continue;
+    child.pid = 0;
+    any_ended_ = true;
+    ended_well_ &= wait_status == 0;
+  }
+}
+
+bool Handover::has_ended() {
+  reap(WNOHANG);
+  return any_ended_;
+}
+
+bool Handover::finish(bool patient) {
+  const auto running = [](const Child& child) { return child.pid != 0; };
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    for (const auto deadline = Clock::now() + kTimeToEnd; !patient && Clock::now() < deadline;) {
+      reap(WNOHANG);
+      if (std::none_of(children_.begin(), children_.end(), running)) break;
+      std::this_thread::sleep_for(kGlance);
+    }
+    for (const Child& child : children_)
+      if (!patient && running(child)) killpg(child.pid, signal);
+  }
+  reap(0);
+  return ended_well_;
+}
+
+}  // namespace shoal::launcher

@@ -1,0 +1,32 @@
+// Has the cluster's own launcher start `shoal node` on each host: srun inside a Slurm allocation, and
+// otherwise Hydra or PRRTE. It carries the job's input and output, and nothing else.
+#pragma once
+
+#include "launcher/crew.hpp"
+
+namespace shoal::launcher {
+
+class Handover {
+ public:
+  // The first host gets standard input. `contact` reaches the hosts in SHOAL_JOB.
+  Error start(const Plan& plan, const Words& hosts, const std::string& contact);
+
+  const std::string& name() const { return name_; }
+  bool has_ended();
+
+  // Waits for the launcher to deliver the output and end. Unless `patient`, as when it may be waiting for a
+  // dead host, it is soon ended instead. Returns whether it ended well.
+  bool finish(bool patient);
+
+ private:
+  void reap(int options);
+
+  std::string name_;
+  const Inheritance inheritance_ = raise_limits();
+  Input input_{0};
+  std::vector<Child> children_;
+  bool any_ended_ = false;
+  bool ended_well_ = true;
+};
+
+}  // namespace shoal::launcher
