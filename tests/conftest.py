@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from cluster.hosts import Cluster, UnavailableError
 
 # Generous, because it only bounds a hang: no test passes or fails by being fast.
 HANG_SECONDS = 120
@@ -50,3 +51,23 @@ def shoal(build):
 def run(shoal, command):
     """run("-n", 2, program, ...) is `shoal run` with those words, and takes the options of `command`."""
     return lambda *words, **options: command(shoal, "run", *words, **options)
+
+
+@pytest.fixture(scope="session")
+def make_cluster():
+    """make_cluster(slurm=False) -> a new Cluster, to be used in a `with`. It skips where there can be none."""
+
+    def make(slurm=False):
+        try:
+            return Cluster(slurm)
+        except UnavailableError as cause:
+            return pytest.skip(str(cause))
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def cluster(make_cluster):
+    """The hosts alpha, beta and gamma: command(*cluster.on("alpha"), shoal, "run", "-H", "alpha,beta", ...)."""
+    with make_cluster() as hosts:
+        yield hosts

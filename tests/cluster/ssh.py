@@ -1,5 +1,5 @@
 #!/usr/bin/python3 -IS
-"""Stands in for ssh among the hosts of cluster.py, and with --serve is a host's first process and its sshd.
+"""Stands in for ssh among the hosts of hosts.py, and with --serve is a host's first process and its sshd.
 
 As under ssh, a command gets the caller's streams, but not its directory or its variables.
 """

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Three hosts on one switch, each with its own network, name, processes, /sys and /dev/shm. They share the files.
 
-    tests/cluster/cluster.py shoal run -H alpha:2,beta,gamma ./app     runs a command on the first host
-    tests/cluster/cluster.py --slurm srun -N 3 --mpi=pmi2 ./app        the same, with a private Slurm
+    tests/cluster/hosts.py shoal run -H alpha:2,beta,gamma ./app     runs a command on the first host
+    tests/cluster/hosts.py --slurm srun -N 3 --mpi=pmi2 ./app        the same, with a private Slurm
 
 Nothing of them has a name outside, and the kernel removes them when the process that made them ends.
 """
@@ -48,7 +48,7 @@ SlurmctldPidFile=/run/slurm/pid
 SlurmdPidFile=/run/slurm/%n.pid
 SlurmctldLogFile=/run/slurm/log
 SlurmdLogFile=/run/slurm/%n.log
-TmpFS=/run/slurm
+TmpFS=/run/slurm/%n
 NodeName=alpha,beta,gamma CPUs=4
 PartitionName=all Nodes=ALL Default=YES
 """
@@ -64,7 +64,12 @@ class UnavailableError(Exception):
 
 
 class Cluster:
-    def __init__(self):
+    def __init__(self, slurm=False):
+        tools = ["unshare", "nsenter", "ip", *(["slurmctld", "slurmd", "srun"] if slurm else [])]
+        if missing := [tool for tool in tools if not shutil.which(tool, path=PATH)]:
+            raise UnavailableError(f"{missing[0]} is not installed")
+        if slurm and os.geteuid() != 0:
+            raise UnavailableError("only root can run Slurm")
         self._keepers = []
         self._first = {}
         self._as_root = [] if os.geteuid() == 0 else ["--user", "--preserve-credentials"]
@@ -77,6 +82,8 @@ class Cluster:
             self._first[host] = int(Path(f"/proc/{keeper}/task/{keeper}/children").read_text())
             self._ip(self._switch, f"link add {host} up master switch type veth peer name eth0 netns {keeper}")
             self._ip(keeper, f"address add {ADDRESSES[host]}/24 dev eth0\nlink set eth0 addrgenmode none up")
+        if slurm:
+            self._start_slurm()
 
     def __enter__(self):
         return self
@@ -94,9 +101,7 @@ class Cluster:
         """From here on the switch drops that host's packets without a word."""
         self._ip(self._switch, f"link set {host} nomaster")
 
-    def start_slurm(self):
-        if self._as_root or not all(shutil.which(name, path=PATH) for name in ["slurmctld", "slurmd", "srun"]):
-            raise UnavailableError("a private Slurm needs its packages, and root")
+    def _start_slurm(self):
         subprocess.run([*self.on("alpha"), "sh", "-c", CONTROLLER, SLURM], check=True)
         for host in HOSTS:
             subprocess.run([*self.on(host), "slurmd"], check=True)
@@ -125,8 +130,6 @@ class Cluster:
 
 
 if __name__ == "__main__":
-    with Cluster() as cluster:
-        if sys.argv[1] == "--slurm":
-            cluster.start_slurm()
-            del sys.argv[1]
-        sys.exit(subprocess.run([*cluster.on("alpha"), *sys.argv[1:]], check=False).returncode)
+    with_slurm = sys.argv[1] == "--slurm"
+    with Cluster(with_slurm) as cluster:
+        sys.exit(subprocess.run([*cluster.on("alpha"), *sys.argv[1 + with_slurm :]], check=False).returncode)
