@@ -1,0 +1,226 @@
+#include "backend.hpp"
+
+#include "comm/founding.hpp"
+
+namespace shoal::python {
+namespace {
+
+// Holding a stream up and letting it go costs a hand-over where ranks share a GPU, and a thread's wake-up
+// anywhere. While the stream has nothing else to do, the caller therefore waits for this long first.
+constexpr shm::Nanoseconds kLinger = 400'000;
+
+}  // namespace
+
+Result<std::unique_ptr<Backend>> Backend::join(job::Store& store, int rank, int size) {
+  SHOAL_LET(job, job::Job::join(store, rank, size));
+  SHOAL_LET(host, shm::make_host(*job));
+  SHOAL_LET(observer, diagnosis::Observer::open(job->memory));
+  return std::make_unique<Backend>(std::move(job), std::move(host), std::move(observer));
+}
+
+Backend::Backend(std::unique_ptr<job::Job> job, std::unique_ptr<shm::Host> host, diagnosis::Observer observer)
+    : job_(std::move(job)), host_(std::move(host)), observer_(std::move(observer)) {
+  engine_.witness.confirmed = [this](const diagnosis::Stall& /*stall*/) { check_forsaken(); };
+}
+
+Result<Id> Backend::found_group(std::vector<int> ranks, std::string_view name, shm::Nanoseconds patience) {
+  SHOAL_TRY(failure_.copy());
+  const auto members = make_ref<shoal::Group>(std::move(ranks), process_.rank());
+  SHOAL_LET(comm, found_on_group(process_, *members, Channel::named(engine_, name, Traffic::create_group),
+                                 process_.world().error_handler()));
+  comm->name = name;
+  const auto group = make_ref<Group>();
+  group->comm = comm;
+  group->patience = patience;
+  groups_[++last_id_] = group;
+  return last_id_;
+}
+
+Result<Communicator*> Backend::communicator(Id group) const {
+  SHOAL_TRY(failure_.copy());
+  const auto found = groups_.find(group);
+  if (found == groups_.end()) return fail(ErrorClass::comm, "the process group has been destroyed");
+  return found->second->comm.get();
+}
+
+Result<Lane*> Backend::lane(cuda::Stream handle) {
+  SHOAL_TRY(failure_.copy());
+  SHOAL_LET(stream, p2p::Stream::create(engine_, handle));
+  const cuda::Driver& driver = *engine_.device.locator.driver();
+  cuda::Context context = nullptr;
+  SHOAL_TRY(driver.check("cuStreamGetCtx", driver.stream_context(handle, &context)));
+  return lanes_.emplace_back(std::make_unique<Lane>(Lane{context, handle, stream})).get();
+}
+
+diagnosis::Address Backend::place(std::string_view words) {
+  auto& places = engine_.witness.journal.page().places;
+  if (words.size() >= places.size() - places_end_) return 0;
+  words.copy(&places[places_end_], words.size());
+  return std::exchange(places_end_, places_end_ + words.size() + 1);
+}
+
+// Asking a stream that is being captured would spoil the capture.
+bool Backend::idle(const Lane& lane) const {
+  const cuda::Driver& driver = *engine_.device.locator.driver();
+  const gpu::Context::Scope scope(driver, lane.context);
+  int capturing = 0;
+  return driver.stream_is_capturing(lane.handle, &capturing) == cuda::Code::success && !capturing &&
+         driver.stream_query(lane.handle) == cuda::Code::success;
+}
+
+Result<Id> Backend::issue(Ref<Request> request, const Order& order) {
+  Group& group = *groups_.at(order.group);
+  request->stream_ordered = order.lane != nullptr;
+  const auto operation = make_ref<Operation>(std::move(request), group, order, engine_.node.host.now());
+  operation->due = !order.lane || idle(*order.lane);
+  const Id id = ++last_id_;
+  operations_[id] = operation;
+  unfinished_.push_back(operation->hook, *operation);
+  engine_.activate(*this);
+  advance();
+
+  if (order.at_once && order.lane) linger(*operation);
+  if (operation->complete || failure_ || (order.at_once && !order.lane)) {
+    SHOAL_TRY(await(id, 0));
+    return 0;
+  }
+  // A stream has the helper thread at work until the operation is complete.
+  Error error = order.lane ? order.lane->stream->start(operation).take_error() : engine_.helper.stand_by();
+  operation->helped = !order.lane && !error;
+  if (error) break_down(mistaken(*operation, error));
+  SHOAL_TRY(failure_.copy());
+  return id;
+}
+
+bool Backend::advance() {
+  if (std::exchange(advancing_, true)) return false;
+  bool moved = false;
+  const shm::Nanoseconds now = engine_.node.host.now();
+  for (Operation& operation : unfinished_) {
+    Request& request = *operation.request;
+    if (!failure_ && operation.due && operation.group->begun + 1 == operation.number) {
+      begin(operation);
+      moved = true;
+    }
+    if (failure_) break;
+    if (request.complete && request.error) {
+      break_down(mistaken(operation, request.error));
+    } else if (request.complete) {
+      conclude(operation);
+      moved = true;
+    } else if (now > operation.deadline) {
+      break_down(overdue(operation, operation.group->patience));
+    }
+  }
+  advancing_ = false;
+  if ((failure_ || unfinished_.empty()) && hook.linked()) hook.unlink();
+  return moved;
+}
+
+// It goes on record as it begins, since only then does a collective have its number.
+void Backend::begin(Operation& operation) {
+  const diagnosis::Journal& journal = engine_.witness.journal;
+  diagnosis::Record& record = journal.enter(0, nullptr) = operation.order.call;
+  ++operation.group->begun;
+  operation.request->start();
+  operation.order.call = record;
+  journal.leave();
+}
+
+void Backend::conclude(Operation& operation) {
+  if (operation.order.source) *operation.order.source = operation.request->status.source;
+  if (operation.helped) engine_.helper.stand_down();
+  operation.hook.unlink();
+  engine_.complete(operation);
+}
+
+void Backend::linger(const Operation& operation) {
+  if (!operation.request->active) return;
+  shm::Host& host = engine_.node.host;
+  const shm::Nanoseconds end = host.now() + kLinger;
+  const auto over = [&] { return operation.complete || host.now() > end; };
+  while (!engine_.test(over)) {
+  }
+}
+
+template <class Done>
+void Backend::wait_for(const Operation& operation, const Done& done) {
+  engine_.wait_until([&] { return failure_ || done(); },
+                     [&](diagnosis::Wait& wait) {
+                       wait.call = operation.order.call;
+                       if (operation.request->active) operation.request->explain(wait);
+                     });
+}
+
+Ref<Backend::Operation> Backend::find(Id id) const {
+  const auto found = operations_.find(id);
+  return found == operations_.end() ? Ref<Operation>() : found->second;
+}
+
+Error Backend::await(Id id, shm::Nanoseconds patience) {
+  const Ref<Operation> operation = find(id);
+  if (!operation) return {};
+  shm::Host& host = engine_.node.host;
+  const shm::Nanoseconds end = patience > 0 ? host.now() + patience : 0;
+  Error late;
+  wait_for(*operation, [&] {
+    if (!operation->complete && end != 0 && host.now() > end) late = overdue(*operation, patience);
+    return operation->complete || late;
+  });
+  if (!operation->complete) return late ? std::move(late) : failure_.copy();
+  operations_.erase(id);
+  return {};
+}
+
+Result<bool> Backend::test(Id id) {
+  const Ref<Operation> operation = find(id);
+  if (operation && !engine_.test([&] { return operation->complete || failure_; })) return false;
+  SHOAL_TRY(await(id, 0));
+  return true;
+}
+
+Error Backend::hold(Id id, Lane& lane, bool may_linger) {
+  const Ref<Operation> operation = find(id);
+  if (operation && may_linger && !failure_ && idle(lane)) linger(*operation);
+  if (!operation || operation->complete) return {};
+  SHOAL_TRY(failure_.copy());
+  operation->holds_stream = true;
+  return lane.stream->wait({operation}, [] { return Error(); });
+}
+
+Result<Id> Backend::finished(bool wait) {
+  const auto first_complete = [&] {
+    for (const auto& [id, operation] : operations_)
+      if (operation->complete) return id;
+    return Id{0};
+  };
+  while (wait && !failure_ && !unfinished_.empty() && first_complete() == 0) {
+    const Ref<Operation> oldest = unfinished_.front();
+    wait_for(*oldest, [&] { return oldest->complete || first_complete() != 0; });
+  }
+  const Id id = first_complete();
+  if (id == 0) SHOAL_TRY(failure_.copy());
+  return id;
+}
+
+bool Backend::leave(bool finish, const diagnosis::Record& call) {
+  for (const auto& [id, operation] : std::map(operations_))
+    if (finish && !operation->order.source)
+      wait_for(*operation, [done = operation] { return done->complete; });
+  if (!failure_) failure_ = fail(ErrorClass::comm, "the process group has been destroyed");
+  engine_.wake_threads();
+  advance();
+
+  const bool clean = unfinished_.empty();
+  if (clean) {
+    engine_.wait_until([&] { return engine_.census().moving == 0; });
+    engine_.device.drain_streams();
+    lanes_.clear();
+    process_.end_use();
+  }
+  say_farewell(call);
+  job_->finalize();
+  return clean;
+}
+
+}  // namespace shoal::python

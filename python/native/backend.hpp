@@ -1,0 +1,133 @@
+// The core, as PyTorch's backend uses it. A Backend is a rank in a job of its own, which owes nothing to the
+// launcher or to any MPI library in the process. Callers hold `lock()`.
+//
+// The operations of a group begin in the order of their calls, whichever CUDA streams they follow. The first
+// failure is final: it is the outcome of everything unfinished and of every later call. A stream that waits
+// for a failed operation cannot be told so, and must not go on with wrong data, so then the job ends.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "comm/process.hpp"
+#include "diagnosis/calls.hpp"
+#include "p2p/device_stream.hpp"
+
+namespace shoal::python {
+
+using Id = std::int64_t;  // of a group or an operation; never 0, and never reused
+
+// A CUDA stream.
+struct Lane {
+  cuda::Context context;
+  cuda::Stream handle;
+  Ref<p2p::Stream> stream;
+};
+
+// What a call says beside its data.
+struct Order {
+  Id group;
+  Lane* lane;    // null for host memory
+  bool at_once;  // the caller would wait for it next
+  int* source;   // where a receive notes its sender, or null
+  diagnosis::Record call;
+};
+
+class Backend final : p2p::Activity {
+ public:
+  static Result<std::unique_ptr<Backend>> join(job::Store& store, int rank, int size);
+  Backend(std::unique_ptr<job::Job> job, std::unique_ptr<shm::Host> host, diagnosis::Observer observer);
+
+  Lock& lock() const { return engine_.lock; }
+
+  // A collective of those ranks. Each of the group's operations may take up to `patience`.
+  Result<Id> found_group(std::vector<int> ranks, std::string_view name, shm::Nanoseconds patience);
+  Result<Communicator*> communicator(Id group) const;
+  void free_group(Id group) { groups_.erase(group); }
+  // The stream's context must be current.
+  Result<Lane*> lane(cuda::Stream handle);
+  // The site for calls made at this line of a script.
+  diagnosis::Address place(std::string_view words);
+
+  // Takes an inactive request. Returns 0 if nothing is left for the caller to do.
+  Result<Id> issue(Ref<Request> request, const Order& order);
+
+  // An operation is forgotten once one of these two has said that it is complete. If `patience` runs out,
+  // which it does not if it is 0, the operation goes on.
+  Error await(Id id, shm::Nanoseconds patience);
+  Result<bool> test(Id id);
+  // Holds the stream up until the operation is complete.
+  Error hold(Id id, Lane& lane, bool may_linger);
+  // Any operation that is complete, or 0. With `wait`, 0 means that there are no operations.
+  Result<Id> finished(bool wait);
+
+  // Finishes all but the receives, and tells the other ranks that this one is gone. It waits for none of them
+  // otherwise. Returns whether the Backend may be destroyed, and the program's buffers freed.
+  bool leave(bool finish, const diagnosis::Record& call);
+
+ private:
+  struct Group final : Object {
+    Ref<Communicator> comm;
+    shm::Nanoseconds patience = 0;
+    Id issued = 0;
+    Id begun = 0;
+  };
+  class Operation;
+
+  bool advance() override;
+  int awaited() const override { return shm::kNobody; }
+  void explain(diagnosis::Stall& /*stall*/) override {}
+
+  void begin(Operation& operation);
+  void conclude(Operation& operation);
+  bool idle(const Lane& lane) const;
+  void linger(const Operation& operation);
+  template <class Done>
+  void wait_for(const Operation& operation, const Done& done);
+  Ref<Operation> find(Id id) const;
+
+  // failures.cpp
+  diagnosis::Scene scene() const;
+  std::string name_call(const diagnosis::Scene& scene, const Operation& operation) const;
+  Error overdue(const Operation& operation, shm::Nanoseconds patience) const;
+  Error mistaken(const Operation& operation, const Error& error) const;
+  void check_forsaken();
+  void break_down(Error cause);
+  void say_farewell(const diagnosis::Record& call);
+
+  std::unique_ptr<job::Job> job_;
+  std::unique_ptr<shm::Host> host_;
+  Process process_{*host_, shm::Tuning::for_host(*host_), ThreadLevel::multiple};
+  p2p::Engine& engine_ = process_.engine;
+  diagnosis::Observer observer_;
+  std::map<Id, Ref<Group>> groups_;
+  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::map<Id, Ref<Operation>> operations_;  // until the caller knows that they are complete
+  List<Operation> unfinished_;
+  Id last_id_ = 0;
+  std::size_t places_end_ = 1;  // the empty text at 0 serves when there is no more room
+  bool forsaken_ = false;       // at the last look
+  bool advancing_ = false;
+  Error failure_;
+};
+
+// To a p2p::Stream it is a request like any other, whose start says that its turn on that stream has come.
+class Backend::Operation final : public Request {
+ public:
+  Operation(Ref<Request> request, Group& group, const Order& order, shm::Nanoseconds now)
+      : request(std::move(request)), group(&group), order(order), deadline(now + group.patience) {}
+
+  void start() override { due = true; }
+
+  const Ref<Request> request;
+  const Ref<Group> group;
+  Order order;
+  const shm::Nanoseconds deadline;
+  const Id number = ++group->issued;
+  bool due = false;
+  bool helped = false;  // the helper thread stands by for it
+  bool holds_stream = false;
+  Hook<Operation> hook;
+};
+
+}  // namespace shoal::python

@@ -1,0 +1,224 @@
+"""A rank's part in one job: its groups, its CUDA streams, and the operations that are under way."""
+
+import collections
+import ctypes
+import os
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from datetime import timedelta
+from types import FrameType
+
+import torch
+from torch import Tensor
+from torch.distributed import DistBackendError, Store
+
+from shoal import _native, _rendezvous
+
+_LIBRARIES = (*(os.path.dirname(path) + os.sep for path in (torch.__file__, __file__)), weakref.__file__)
+_TICK_SECONDS = 0.1
+_LONGEST = timedelta(days=10_000)  # in nanoseconds it must fit 64 bits
+
+# What an operation that never finished may still write to.
+_abandoned: list[object] = []
+
+
+def nanoseconds(duration: timedelta) -> int:
+    return int(min(duration, _LONGEST).total_seconds() * 1e9)
+
+
+def _line_of_program(frame: FrameType | None) -> FrameType | None:
+    while frame and frame.f_code.co_filename.startswith(_LIBRARIES):
+        frame = frame.f_back
+    return frame
+
+
+class Operation:
+    """One call of the core's. It keeps alive all memory that the call uses, for as long as it must."""
+
+    __slots__ = ("id", "device", "lane", "kept", "copies", "steps", "copied", "listeners", "source")
+
+    def __init__(self) -> None:
+        self.id = 0  # stays 0 if the call completes at once
+        self.device = -1
+        self.lane = 0
+        self.kept: list[object] = []
+        # What must follow the call, such as copying a result to a tensor that is not contiguous.
+        self.steps: list[Callable[[], object]] = []
+        self.copies: list[Tensor] = []  # that the steps read
+        self.copied: torch.cuda.Event | None = None
+        self.listeners: list[Callable[[Exception | None], None]] = []
+        self.source: ctypes.c_int | None = None  # which a receive fills in
+
+
+class Job:
+    def __init__(self, store: Store, rank: int, size: int, timeout: timedelta) -> None:
+        self._store = _rendezvous.fresh_part(store, rank, size, timeout)
+        self.handle = _rendezvous.join(self._store, rank, size)
+        self._process = os.getpid()
+        self._foundings: collections.Counter[str] = collections.Counter()
+        self._places: dict[tuple[str, int], int] = {}
+        self._lanes: dict[tuple[int, int], int] = {}
+        self._streams: dict[int, torch.cuda.Stream] = {}  # by lane
+        self._operations: dict[int, Operation] = {}
+        self._lock = threading.RLock()  # makes sure that steps and listeners run once
+        self._failure: Exception | None = None
+        self._bell = threading.Event()
+        self._left = False
+        self._watcher = threading.Thread(target=self._watch, name="shoal-watcher", daemon=True)
+        self._watcher.start()
+
+    def found_group(self, name: str, ranks: list[int], timeout: timedelta) -> int:
+        self._foundings[name] += 1
+        _rendezvous.meet(self._store, f"{name}/{self._foundings[name]}", len(ranks), timeout)
+        members = (ctypes.c_int * len(ranks))(*ranks)
+        words = f"process group {name}".encode()
+        return _native.found_group(self.handle, members, len(ranks), words, nanoseconds(timeout))
+
+    def free_group(self, group: int) -> None:
+        if os.getpid() == self._process:
+            _native.free_group(self.handle, group)
+
+    def leave(self, finish: bool = True) -> None:
+        if os.getpid() != self._process or self._left:
+            return
+        self._left = True
+        raised = hasattr(sys, "last_value") and not hasattr(sys, "ps1")  # which is why Python is exiting
+        clean = _native.leave(self.handle, finish and not raised, self.place())
+        self._bell.set()
+        if threading.current_thread() is not self._watcher:
+            self._watcher.join()
+        if clean:
+            weakref.finalize(self, _native.destroy, self.handle).atexit = False
+        else:
+            _abandoned.append(self)
+
+    def place(self) -> int:
+        """Names the program's line, which for a thread of PyTorch's own is that of the main thread."""
+        frame = _line_of_program(sys._getframe(1)) or _line_of_program(
+            sys._current_frames().get(threading.main_thread().ident or 0)
+        )
+        key = (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
+        if (place := self._places.get(key)) is None:
+            words = f"{os.path.basename(key[0])}:{key[1]}" if frame else "exit"
+            place = self._places[key] = _native.place(self.handle, words.encode("unicode_escape"))
+        return place
+
+    def lane(self, device: int) -> int:
+        """The core's handle for the device's current stream."""
+        key = (device, torch._C._cuda_getCurrentRawStream(device))
+        if (lane := self._lanes.get(key)) is None:
+            with torch.cuda.device(device):
+                torch.cuda.default_stream().query()  # makes the context current in this thread
+                lane = self._lanes[key] = _native.lane(self.handle, key[1])
+                self._streams[lane] = torch.cuda.current_stream()
+        return lane
+
+    def issue(self, operation: Operation, arguments: bytes) -> None:
+        try:
+            operation.id = _native.issue(arguments)
+        except DistBackendError:
+            _abandoned.append(operation)
+            raise
+        if operation.id:
+            self._operations[operation.id] = operation
+            if operation.lane:
+                self._collect()
+        elif operation.steps:
+            self._take_steps(operation)
+
+    def wait(self, operation: Operation, patience: int = 0, linger: bool = True) -> None:
+        """With CUDA tensors it is the current stream that waits, and the caller only if it has `patience`."""
+        if operation.id and (patience or not operation.lane):
+            _native.wait(self.handle, operation.id, patience)
+            self._complete(operation)
+        if not (operation.lane and (operation.id or operation.copied)):
+            return
+        lane = self.lane(operation.device)
+        if operation.id:
+            _native.hold(self.handle, operation.id, lane, linger)
+        self._take_steps(operation)
+        if operation.copied:
+            operation.copied.wait(self._streams[lane])
+        # The caching allocator hands freed memory only to later work on the same stream.
+        if lane == operation.lane:
+            operation.kept.clear()
+
+    def test(self, operation: Operation) -> bool:
+        if operation.id:
+            if not _native.test(self.handle, operation.id):
+                return False
+            self._complete(operation)
+        return not operation.copied or operation.copied.query()
+
+    def listen(self, operation: Operation, listener: Callable[[Exception | None], None]) -> None:
+        """Has `listener` called, in any thread, once the operation has completed or failed."""
+        with self._lock:
+            pending = operation.id in self._operations
+            if pending and not self._failure:
+                operation.listeners.append(listener)
+                return self._bell.set()
+        listener(self._failure if pending else None)
+
+    def _take_steps(self, operation: Operation) -> None:
+        with self._lock:
+            if not operation.steps:
+                return
+            with torch.inference_mode():  # in which any tensor may be written, and autograd is off
+                for step in operation.steps:
+                    step()
+            operation.steps.clear()
+            if operation.lane:
+                stream = torch.cuda.current_stream(operation.device)
+                for copy in operation.copies:
+                    copy.record_stream(stream)
+                operation.copied = stream.record_event()
+            operation.copies.clear()
+
+    def _complete(self, operation: Operation) -> None:
+        with self._lock:
+            if operation.steps and operation.lane:
+                with torch.cuda.stream(self._streams[operation.lane]):
+                    self._take_steps(operation)
+            elif operation.steps:
+                self._take_steps(operation)
+            self._operations.pop(operation.id, None)
+            operation.kept.clear()
+            listeners, operation.listeners = operation.listeners, []
+        for listener in listeners:
+            listener(None)
+
+    def _collect(self, wait: bool = False) -> None:
+        """Completes what has finished, and with `wait` at least one operation if there is any."""
+        while operation := self._operations.get(_native.finished(self.handle, wait)):
+            _native.wait(self.handle, operation.id, 0)
+            self._complete(operation)
+            wait = False
+
+    def _watch(self) -> None:
+        """Completes futures, and lets go of memory that the program does not wait for.
+
+        It waits in the core only for a future or for an old operation, so that reports show what that needs.
+        """
+        old: set[int] = set()
+        try:
+            while True:
+                pending = self._operations.copy().values()
+                if any(operation.listeners or operation.id in old for operation in pending):
+                    self._collect(wait=True)
+                    time.sleep(0)  # the thread that issued what has finished may not have listed it yet
+                    continue
+                old = {operation.id for operation in pending}
+                del pending
+                if self._bell.wait(_TICK_SECONDS):
+                    self._bell.clear()
+                    old.clear()
+                self._collect()
+        except DistBackendError as failure:  # leaving the job is one, too
+            with self._lock:
+                self._failure = failure.with_traceback(None)
+            for operation in self._operations.copy().values():
+                for listener in operation.listeners:
+                    listener(failure)

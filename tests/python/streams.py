@@ -1,0 +1,121 @@
+"""One rank of a job that checks how calls follow CUDA streams. Usage: streams.py [CHECK...]
+
+A rank that holds back until another has told it to go on shows that the other was not waiting.
+"""
+
+import sys
+
+import torch
+import torch.distributed as dist
+
+CHECKS = []
+check = CHECKS.append
+COUNT = 1_000_000
+
+
+def slow_fill(value):
+    tensor = torch.zeros(COUNT, device="cuda")
+    torch.cuda._sleep(50_000_000)
+    return tensor.fill_(value)
+
+
+def expect(tensor, value):
+    assert tensor.eq(value).all().item(), (tensor, value)
+
+
+def with_others_late(name, then):
+    """Rank 0 goes through a call, a wait and `then` before any other makes the call."""
+    tensor = torch.ones(COUNT, device="cuda")
+    if rank > 0:
+        store.wait([name])
+    dist.all_reduce(tensor)
+    if rank == 0:
+        store.set(name, "")
+    then(tensor)
+    expect(tensor, size)
+
+
+@check
+def calls_follow_the_current_stream():
+    for stream in (torch.cuda.default_stream(), torch.cuda.Stream()):
+        with torch.cuda.stream(stream):
+            dist.all_reduce(tensor := slow_fill(rank + 1))
+            expect(tensor, size * (size + 1) // 2)
+
+
+@check
+def the_host_does_not_wait():
+    with_others_late("host", lambda tensor: None)
+
+
+@check
+def a_held_stream_does_not_stop_kernels_from_loading():
+    with_others_late("load", lambda tensor: (tensor.erfinv(), tensor.sort(), tensor.view(1000, -1).svd()))
+
+
+@check
+def a_held_stream_does_not_stop_the_allocator():
+    def churn(_):
+        torch.empty(300 * COUNT, device="cuda")
+        torch.empty(COUNT, pin_memory=True)
+        torch.cuda.empty_cache()
+
+    with_others_late("allocate", churn)
+
+
+@check
+def an_asynchronous_call_overlaps_later_kernels():
+    tensor = torch.ones(COUNT, device="cuda")
+    if rank > 0:
+        store.wait(["overlap"])
+    work = dist.all_reduce(tensor, async_op=True)
+    expect(slow_fill(5), 5)
+    store.set("overlap", "")
+    work.wait()
+    expect(tensor, size)
+
+
+@check
+def calls_on_two_streams_keep_their_order():
+    streams = [torch.cuda.Stream(), torch.cuda.Stream()]
+    tensors = []
+    for number, stream in enumerate(streams):
+        with torch.cuda.stream(stream):
+            slow = number == rank % 2
+            tensors.append(slow_fill(number) if slow else torch.full((COUNT,), number + 0.0, device="cuda"))
+            dist.all_reduce(tensors[-1])
+    torch.cuda.synchronize()
+    expect(tensors[0], 0)
+    expect(tensors[1], size)
+
+
+@check
+def freed_tensors_are_not_reused_too_soon():
+    whole = torch.empty(size * COUNT, device="cuda")
+    for _ in range(3):
+        work = dist.all_gather_into_tensor(whole, slow_fill(7), async_op=True)
+        torch.zeros(COUNT, device="cuda")
+        work.wait()
+        expect(whole, 7)
+        torch.cuda.empty_cache()
+
+
+@check
+def many_futures_may_have_callbacks():
+    slow_fill(0)
+    tensors = [torch.ones(COUNT, device="cuda") for _ in range(40)]
+    works = [dist.all_reduce(tensor, async_op=True) for tensor in tensors]
+    for future in [work.get_future().then(lambda done: done.value()[0] + 1) for work in works]:
+        expect(future.wait(), size + 1)
+
+
+dist.init_process_group("shoal")
+rank, size = dist.get_rank(), dist.get_world_size()
+store = dist.distributed_c10d._get_default_store()
+for function in CHECKS:
+    if function.__name__ in sys.argv[1:] or not sys.argv[1:]:
+        function()
+        dist.barrier()
+        if rank == 0:
+            print("passed", function.__name__, flush=True)
+dist.destroy_process_group()
