@@ -35,6 +35,25 @@ SHOAL_KERNEL_INLINE T& at(std::uint64_t address) {
   return *reinterpret_cast<T*>(address);
 }
 
+// Bulk data passes through the caches once. Saying so keeps it from pushing out what the GPU needs to
+// translate addresses, which otherwise slows an H100 down beyond 512 MB of other processes' memory.
+template <class Unit>
+SHOAL_KERNEL_INLINE Unit load(std::uint64_t address) {
+#ifdef __CUDACC__
+  if constexpr (std::is_same_v<Unit, Vector>) return scalar::same_bits<Vector>(__ldcs(&at<uint4>(address)));
+#endif
+  return at<Unit>(address);
+}
+
+template <class Unit>
+SHOAL_KERNEL_INLINE void store(std::uint64_t address, Unit unit) {
+#ifdef __CUDACC__
+  if constexpr (std::is_same_v<Unit, Vector>)
+    return __stcs(&at<uint4>(address), scalar::same_bits<uint4>(unit));
+#endif
+  at<Unit>(address) = unit;
+}
+
 // The offsets first, first + step, ... below end.
 struct Walk {
   std::int64_t first;
@@ -47,7 +66,8 @@ struct Walk {
 SHOAL_KERNEL_INLINE Walk walk(Thread thread, std::int64_t bytes, std::int64_t unit) {
   const std::int64_t step = kBlockThreads * unit;
   const std::int64_t round = thread.count * unit;
-  const std::int64_t stretch = bytes <= round ? step : (bytes + round - 1) / round * step;
+  std::int64_t stretch = bytes <= round ? step : kLoadsInFlight * step;
+  if (bytes > kLoadsInFlight * round) stretch = (bytes + round - 1) / round * step;  // dividing is slow
   const std::int64_t begin = thread.index / kBlockThreads * stretch;
   return {begin + thread.index % kBlockThreads * unit, begin + stretch < bytes ? begin + stretch : bytes,
           step};
@@ -61,13 +81,13 @@ SHOAL_KERNEL_INLINE void move_units(std::uint64_t to, std::uint64_t from, Walk u
     Unit units[kLoadsInFlight] = {};
     SHOAL_UNROLL
     for (int i = 0; i < kLoadsInFlight; ++i)
-      if (first + i * step < bytes) units[i] = at<Unit>(from + first + i * step);
+      if (first + i * step < bytes) units[i] = load<Unit>(from + first + i * step);
     SHOAL_UNROLL
     for (int i = 0; i < kLoadsInFlight; ++i) {
       const std::int64_t offset = first + i * step;
       if (offset >= bytes) break;
       if (swap) at<Unit>(from + offset) = at<Unit>(to + offset);
-      at<Unit>(to + offset) = units[i];
+      store(to + offset, units[i]);
     }
   }
 }
@@ -191,15 +211,14 @@ SHOAL_KERNEL_OUTLINE void fold_units(const FoldArguments& arguments, Share share
       if (input % kDepth == 0) {
         SHOAL_UNROLL
         for (int i = 0; i < kDepth; ++i)
-          if (input + i < inputs) loaded[i] = at<Unit>(arguments.inputs[input + i] + offset);
+          if (input + i < inputs) loaded[i] = load<Unit>(arguments.inputs[input + i] + offset);
       }
       if (input == inputs || (prefixes && input > 0)) {
         const Unit result = total.narrowed();
         const int last = prefixes ? input + 1 : share.end_output;
         SHOAL_KEEP_LOOP
         for (int output = prefixes ? input : share.first_output; output < last; ++output)
-          if (const std::uint64_t to = arguments.outputs[output])
-            at<Unit>(to + offset - share.begin) = result;
+          if (const std::uint64_t to = arguments.outputs[output]) store(to + offset - share.begin, result);
         if (input == inputs) break;
       }
       total.take(loaded[0], input == 0);

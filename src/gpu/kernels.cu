@@ -7,8 +7,7 @@ namespace {
 __device__ unsigned finished_blocks;
 
 // Every other launch goes from back to front, and so starts on what the caches hold if it has the same
-// buffers as the last. That matters most for addresses: an H100 slows down beyond 512 MB of other processes'
-// memory.
+// buffers as the last.
 __device__ Thread this_thread(Signal signal) {
   const std::int64_t block = signal.ticket % 2 == 0 ? blockIdx.y : gridDim.y - 1 - blockIdx.y;
   return {static_cast<int>(blockIdx.x), block * kBlockThreads + threadIdx.x,
@@ -17,10 +16,12 @@ __device__ Thread this_thread(Signal signal) {
 
 // Data that stays on this GPU needs only the cheaper fence to be seen by all later work.
 __device__ void make_visible(Signal signal) {
-  if (signal.remote)
-    __threadfence_system();
-  else
-    __threadfence();
+  if (signal.remote) return __threadfence_system();
+#if __CUDA_ARCH__ >= 700
+  asm volatile("fence.acq_rel.gpu;" ::: "memory");  // __threadfence() is sequentially consistent, and slower
+#else
+  __threadfence();
+#endif
 }
 
 __device__ void finish(Signal signal) {
