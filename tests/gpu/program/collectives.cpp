@@ -232,7 +232,8 @@ CHECK(collectives_reduce_to_the_same_bits_as_on_the_host) {
   check_reductions(
       {MPI_INT8_T, MPI_UINT8_T, MPI_INT16_T, MPI_UINT16_T, MPI_INT, MPI_UNSIGNED, MPI_INT64_T, MPI_UINT64_T},
       {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX, MPI_LAND, MPI_LOR, MPI_LXOR, MPI_BAND, MPI_BOR, MPI_BXOR});
-  check_reductions({MPI_REAL2, MPI_FLOAT, MPI_DOUBLE}, {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX});
+  check_reductions({MPIX_C_FLOAT16, MPIX_BFLOAT16, MPI_FLOAT, MPI_DOUBLE},
+                   {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX});
   check_reductions({MPI_COMPLEX4, MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX}, {MPI_SUM, MPI_PROD});
   check_reductions({MPI_2INT, MPI_FLOAT_INT, MPI_2DOUBLE_PRECISION}, {MPI_MINLOC, MPI_MAXLOC});
   check_reductions({MPI_DOUBLE_INT, MPI_SHORT_INT, MPI_LONG_INT}, {MPI_MINLOC, MPI_MAXLOC});
@@ -255,6 +256,8 @@ CHECK(collectives_reduce_extreme_values_as_the_host_does) {
   check(MPI_INT8_T, 1, {0, 1, 0x7f, 0x80, 0xff}, {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX});
   check(MPI_INT64_T, 8, {0, 1, ~0ULL, ~0ULL >> 1, 1ULL << 63}, {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX});
   check(MPI_REAL2, 2, {0, 0x8000, 1, 0x83ff, 0x3c00, 0x6800, 0x7bff, 0x7c00}, {MPI_SUM, MPI_MIN, MPI_MAX});
+  check(MPIX_BFLOAT16, 2, {0, 0x8000, 1, 0x807f, 0x3f80, 0x4380, 0x7f7f, 0x7f80},
+        {MPI_SUM, MPI_MIN, MPI_MAX});
   check(MPI_FLOAT, 4, {0, 0x80000000, 1, 0x807fffff, 0x3f800000, 0x7f7fffff, 0x7f800000},
         {MPI_SUM, MPI_MIN, MPI_MAX});
   check(MPI_DOUBLE, 8, {0, 1ULL << 63, 1, 0x3ffULL << 52, 0x434ULL << 52, 0xc34ULL << 52},
