@@ -10,10 +10,10 @@
 #include "base/object.hpp"
 #include "gpu/kernel_arguments.hpp"
 #include "gpu/locator.hpp"
+#include "gpu/turns.hpp"
 
 namespace shoal::gpu {
 
-using Clock = std::chrono::steady_clock;
 using Ticket = std::uint64_t;
 
 class Fence;
@@ -74,6 +74,7 @@ class Context final : public Object {
   Result<Ticket> copy_by_driver(std::span<const Copy> copies);
 
   Result<bool> finished(Ticket ticket);
+  bool working() const { return done_ < issued_; }  // as far as anybody has asked
   // Waits for work, whose start may have failed. Writes to host memory need synchronize() instead.
   Error complete(Result<Ticket> ticket);
   Error synchronize();

@@ -5,19 +5,14 @@
 namespace shoal::gpu {
 namespace {
 
-// A rank that comes back sooner than this cannot have taken the GPU from another.
-constexpr std::chrono::microseconds kShortestHandOver{80};
+// In this time a peer that waits for a message answers its offer, and leaves the copy to the sender.
+constexpr std::chrono::microseconds kAnswerTime{20};
 
 }  // namespace
 
 struct Gpus::Page {
-  struct alignas(kCacheLine) Seat {
-    std::atomic<std::uint64_t> gpu;  // set once; publishes nothing
-    std::atomic<int> user;           // a rank plus one; only a hint
-  };
-
   alignas(kCacheLine) Ledger ledger;
-  std::array<Seat, shm::kPage / kCacheLine - 1> seats;
+  std::array<Seat, shm::kPage / sizeof(Seat) - 1> seats;
 };
 
 void Site::tidy() {
@@ -38,11 +33,12 @@ Hull Hull::of(const Buffer& buffer) {
   return {first + std::min<Bytes>(to_last, 0), first + type->true_extent() + std::max<Bytes>(to_last, 0)};
 }
 
-Gpus::Gpus(shm::Node& node, Locator& locator, Census& census, std::function<void()> on_site)
+Gpus::Gpus(shm::Node& node, Locator& locator, Census& census, Turns& turns, std::function<void()> on_site)
     : locator(locator),
       node_(node),
       page_(*reinterpret_cast<Page*>(node.device_page())),
       census_(census),
+      turns_(turns),
       on_site_(std::move(on_site)),
       exports_(node, page_.ledger, locator) {}
 
@@ -78,8 +74,28 @@ Shared Gpus::share(const Region& region) {
 Result<Fence> Gpus::arrive(Site& site, Ask ask) {
   const Clock::time_point now = Clock::now();
   if (now - last_seen_ > kShortestHandOver) site.note_use();
+  stream_ordered_ = ask == Ask::never;
+  if (!stream_ordered_) turns_.arrive(site.seat.turns, now, now - last_seen_);
   last_seen_ = now;
   return site.context->fence(ask);
+}
+
+void Gpus::leave() {
+  last_seen_ = Clock::now();
+  if (!stream_ordered_) turns_.complete(last_seen_);
+}
+
+bool Gpus::take_turn(Clock::time_point waiting_since) {
+  return turns_.take(last_seen_ = Clock::now(), waiting_since);
+}
+
+void Gpus::offer_turn(bool sending) {
+  const Clock::time_point now = Clock::now();
+  if (std::any_of(sites_.begin(), sites_.end(),
+                  [](const Ref<Site>& site) { return site->context->working(); }))
+    turns_.extend(now);
+  else if (!sending || now - last_seen_ > kAnswerTime)
+    turns_.give_way();
 }
 
 void Gpus::tidy() {
@@ -97,7 +113,13 @@ Result<Site*> Gpus::site_in(cuda::Context handle, int ordinal) {
   census_.note(ordinal);
   census_.check(*locator.driver());
   SHOAL_LET(context, Context::attach(locator, handle, ordinal));
-  sites_.push_back(make_ref<Site>(node_, page_.ledger, exports_, locator, *context, user_of(context->gpu())));
+  const auto sibling = std::find_if(sites_.begin(), sites_.end(), [&](const Ref<Site>& site) {
+    return site->context->gpu() == context->gpu();
+  });
+  const bool has_siblings = sibling != sites_.end();
+  if (has_siblings) (*sibling)->imports.has_siblings = true;
+  sites_.push_back(make_ref<Site>(node_, page_.ledger, exports_, locator, *context, seat_of(context->gpu())));
+  sites_.back()->imports.has_siblings = has_siblings;
   sites_.back()->imports.before_opening = [this] {
     for (const Ref<Site>& site : sites_)
       if (site->context->alive()) site->imports.close_freed();
@@ -129,14 +151,13 @@ Result<cuda::Context> Gpus::context_for_pool(int ordinal) {
               ordinal);
 }
 
-std::atomic<int>& Gpus::user_of(std::uint64_t gpu) {
-  static_assert(sizeof(Page) == shm::kPage);
-  for (Page::Seat& seat : page_.seats) {
+Seat& Gpus::seat_of(std::uint64_t gpu) {
+  static_assert(sizeof(Page) <= shm::kPage);
+  for (Seat& seat : page_.seats) {
     std::uint64_t taken = 0;
-    if (seat.gpu.compare_exchange_strong(taken, gpu, std::memory_order_relaxed) || taken == gpu)
-      return seat.user;
+    if (seat.gpu.compare_exchange_strong(taken, gpu, std::memory_order_relaxed) || taken == gpu) return seat;
   }
-  return page_.seats.back().user;
+  return page_.seats.back();
 }
 
 }  // namespace shoal::gpu

@@ -25,21 +25,29 @@ struct Hull {
   static Hull of(const Buffer& buffer);
 };
 
+// What the ranks of a node keep about one GPU.
+struct alignas(kCacheLine) Seat {
+  std::atomic<std::uint64_t> gpu;  // set once; publishes nothing
+  std::atomic<int> user;           // a rank plus one; only a hint
+  Turns::Shared turns;
+};
+
 // A context of the program's in which this rank has been given memory.
 class Site final : public Object {
  public:
   Site(const shm::Node& node, Ledger& ledger, Exports& exports, const Locator& locator, Context& context,
-       std::atomic<int>& user)
+       Seat& seat)
       : context(&context),
         imports(node, ledger, context),
         relays(context, exports, locator),
-        rank_(node.rank),
-        user_(user) {}
+        seat(seat),
+        rank_(node.rank) {}
 
   const Ref<Context> context;
   Imports imports;
   Relays relays;
   Packer packer{*context, relays};
+  Seat& seat;
 
   // Gives back what exceeds the caps. Not to be called between opening memory and launching work on it.
   void trim() {
@@ -51,9 +59,9 @@ class Site final : public Object {
   void tidy();
 
   // The rank that used the GPU last, or -1.
-  int last_user() const { return user_.load(std::memory_order_relaxed) - 1; }
+  int last_user() const { return seat.user.load(std::memory_order_relaxed) - 1; }
   void note_use() {
-    if (last_user() != rank_) user_.store(rank_ + 1, std::memory_order_relaxed);
+    if (last_user() != rank_) seat.user.store(rank_ + 1, std::memory_order_relaxed);
   }
   // Fence::poll, for a fence of this context.
   Error poll(Fence& fence) {
@@ -65,7 +73,6 @@ class Site final : public Object {
 
  private:
   const int rank_;
-  std::atomic<int>& user_;
   int postponements_ = 0;
 };
 
@@ -82,7 +89,7 @@ struct Region {
 class Gpus {
  public:
   // `on_site` is called whenever the rank turns out to use another context.
-  Gpus(shm::Node& node, Locator& locator, Census& census, std::function<void()> on_site);
+  Gpus(shm::Node& node, Locator& locator, Census& census, Turns& turns, std::function<void()> on_site);
   Gpus(const Gpus&) = delete;
   ~Gpus();
 
@@ -96,7 +103,11 @@ class Gpus {
   // A call with buffers at `site` begins. Its data may be touched once the fence has been passed.
   Result<Fence> arrive(Site& site, Ask ask);
   // Such a call is complete.
-  void leave() { last_seen_ = Clock::now(); }
+  void leave();
+  // For a wait that has completed one, while Turns::wanted(): whether it may return to the program.
+  bool take_turn(Clock::time_point waiting_since);
+  // For a wait that has nothing to do, while Turns::held(). A peer may yet ask for a copy if `sending`.
+  void offer_turn(bool sending);
 
   Result<Site*> site_in(cuda::Context handle, int ordinal);
   // Lets go of memory that has been freed, this rank's and its peers'.
@@ -108,15 +119,17 @@ class Gpus {
   struct Page;
 
   Result<cuda::Context> context_for_pool(int ordinal);
-  std::atomic<int>& user_of(std::uint64_t gpu);
+  Seat& seat_of(std::uint64_t gpu);
 
   shm::Node& node_;
   Page& page_;
   Census& census_;
+  Turns& turns_;
   std::function<void()> on_site_;
   Exports exports_;
   std::vector<Ref<Site>> sites_;
   Clock::time_point last_seen_;
+  bool stream_ordered_ = false;  // the last call to arrive, for which the program does not wait
 };
 
 }  // namespace shoal::gpu

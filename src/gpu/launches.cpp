@@ -14,7 +14,8 @@ constexpr const char* kOwnWork = "moving data on the GPU";
 // A kernel that fails gives no signal, so the driver is asked too, but only this often.
 constexpr std::chrono::microseconds kQueryInterval{200};
 // Enough to fill the largest GPU several times. Beyond it, threads loop.
-constexpr Count kBlocksPerLaunch = 4096;
+constexpr Count kBlocksPerLaunch = 16384;
+constexpr Count kBlocksPerFold = 4096;  // whose threads take longer to start
 constexpr Count kLeastBlocksPerPart = 512;
 constexpr Bytes kLaunchesPerGpu = 64;
 
@@ -33,7 +34,8 @@ Error Context::abandon(Error cause) {
 Error Context::launch(cuda::Function kernel, void* arguments, Signal& signal, int parts,
                       Count blocks_per_part) {
   signal = {address_of(pinned_), ++issued_, reaches_other_gpus};
-  const Count most = std::max(kBlocksPerLaunch / parts, kLeastBlocksPerPart);
+  const Count most =
+      std::max((kernel == fold_ ? kBlocksPerFold : kBlocksPerLaunch) / parts, kLeastBlocksPerPart);
   const auto blocks = static_cast<unsigned>(std::clamp<Count>(blocks_per_part, 1, most));
   const Scope scope(*this);
   const Code code =
@@ -144,7 +146,8 @@ Result<Ticket> Context::copy_by_driver(std::span<const Copy> copies) {
 Result<bool> Context::finished(Ticket ticket) {
   const Ticket signalled =
       std::atomic_ref(*reinterpret_cast<Ticket*>(pinned_)).load(std::memory_order_acquire);
-  if (std::max(signalled, done_) >= ticket) return true;
+  done_ = std::max(signalled, done_);
+  if (done_ >= ticket) return true;
   if (next_query_ != Clock::time_point()) {
     const Clock::time_point now = Clock::now();
     if (now < next_query_) return false;

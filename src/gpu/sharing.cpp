@@ -95,7 +95,9 @@ Address Imports::open(const Shared& shared) {
 void Imports::report_refusal(const Record& record, cuda::Code code) const {
   if (ledger_.refusal_reported.exchange(true, std::memory_order_relaxed)) return;
   const char* cure =
-      record.gpu == context_.gpu()
+      has_siblings
+          ? "CUDA lets only one of a process's contexts open that of another, so pass memory from one"
+      : record.gpu == context_.gpu()
           ? "Ranks in separate containers need --ipc=host and --pid=host"
           : "If each task is confined to its own GPU, launch with srun --gres-flags=allow-task-sharing, "
             "or leave all GPUs visible and use 'shoal run --gpus all'";

@@ -82,6 +82,7 @@ class Imports {
 
   // Has every context close_freed(). A new allocation cannot be opened while one that lay in its place is.
   std::function<void()> before_opening;
+  bool has_siblings = false;  // the rank has used another context on this GPU
 
   // The address in this context, or 0 if it cannot be had. Valid until trim(), or until the owner frees it.
   Address open(const Shared& shared);

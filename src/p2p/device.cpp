@@ -18,7 +18,7 @@ Device::~Device() = default;
 // Without the helper, freed memory is still let go whenever its owner exports more.
 gpu::Gpus& Device::gpus() {
   if (!gpus_)
-    gpus_ = std::make_unique<gpu::Gpus>(engine_.node, locator, census,
+    gpus_ = std::make_unique<gpu::Gpus>(engine_.node, locator, census, turns,
                                         [this] { static_cast<void>(start_helper()); });
   return *gpus_;
 }
@@ -38,7 +38,18 @@ void Device::finalize() {
   take_census();
   if (gpus_) drain_streams();
   engine_.helper.stop();
+  turns.leave_gpu();
   if (gpus_) gpus_->release();
+}
+
+void Device::await_turn() {
+  const gpu::Clock::time_point since = gpu::Clock::now();
+  while (turns.wanted() && !engine_.test([&] { return turns.wanted() && gpus_->take_turn(since); })) {
+  }
+}
+
+void Device::offer_turn() {
+  if (!copier_ || !copier_->follows_program()) gpus_->offer_turn(copier_ && copier_->sending());
 }
 
 void Device::take_census() {

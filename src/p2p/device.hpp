@@ -7,6 +7,7 @@
 #include <span>
 
 #include "gpu/census.hpp"
+#include "gpu/turns.hpp"
 #include "p2p/transfer.hpp"
 
 namespace shoal::gpu {
@@ -25,6 +26,7 @@ class Device {
 
   gpu::Locator locator;
   gpu::Census census;
+  gpu::Turns turns;
   gpu::Gpus& gpus();  // made on first use
 
   Error start_helper();
@@ -33,6 +35,10 @@ class Device {
   void drain_streams();
   // When the last use of MPI ends. A later session starts afresh.
   void finalize();
+
+  // For waits; see gpu/turns.hpp.
+  void await_turn();
+  void offer_turn();
 
   // Whether the buffer is memory that the host must not touch. On the path of every message.
   bool holds(const Buffer& buffer) { return locator.holds(buffer); }

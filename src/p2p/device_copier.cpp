@@ -159,6 +159,12 @@ bool DeviceCopier::advance() {
   return moved;
 }
 
+bool DeviceCopier::follows_program() {
+  for (const Passage& passage : waiting_)
+    if (!passage.fence.empty()) return true;
+  return false;
+}
+
 // Offers the claim if the data is ready, or never will be, and says whether it did.
 bool DeviceCopier::make_ready(Passage& send) {
   gpu::Site& site = *send.region.site;

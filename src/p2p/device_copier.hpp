@@ -54,6 +54,8 @@ class DeviceCopier final : public Activity {
   void handle(std::span<const std::byte> packet);
 
   bool advance() override;
+  bool sending() const { return sends_ > 0; }
+  bool follows_program();  // a transfer waits for the program's work on the GPU
 
  private:
   int awaited() const override { return kClock; }

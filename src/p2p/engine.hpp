@@ -97,6 +97,8 @@ class Engine {
       if (poll()) {
         rest = {};
         waiter.moved();
+        if (device.turns.wanted()) [[unlikely]]
+          device.await_turn();
       } else {
         if (diagnosis::kEnabled && rest.nap > 0 && waiter.looked_in_vain(rest.since)) continue;
         idle(rest);

@@ -22,6 +22,8 @@ constexpr int kVainTests = 64;  // before a program's own polling counts as wait
 }  // namespace
 
 void Engine::idle(Rest& rest) {
+  if (device.turns.held()) [[unlikely]]
+    device.offer_turn();
   if (rest.nap > 0) return sleep(rest);
   const int yields = ++rest.polls - node.tuning.spins;
   // Where ranks share CPUs, yields are the common case and the clock is read only now and then.
@@ -29,8 +31,9 @@ void Engine::idle(Rest& rest) {
   const shm::Nanoseconds now = timed ? node.host.now() : 0;
   if (timed) {
     if (rest.since == 0) rest.since = now;
-    const shm::Nanoseconds patience = now < shy_until_ ? 0 : node.tuning.patience;
-    if (now - rest.since >= patience / 8 && absorb_all()) return;
+    const shm::Nanoseconds patience =
+        now < shy_until_ ? 0 : std::max(node.tuning.patience, device.turns.cycle().count());
+    if (now - rest.since >= std::min(patience, node.tuning.patience) / 8 && absorb_all()) return;
     if (now - rest.since >= patience) {
       rest.nap = kFirstNap;
       return sleep(rest);
@@ -81,6 +84,8 @@ void Engine::sleep(Rest& rest) {
 }
 
 void Engine::polled_in_vain() {
+  if (device.turns.held()) [[unlikely]]
+    device.offer_turn();
   const bool often = ++vain_tests_ % kVainTests == 0;
   if (often) absorb_all();
   if (often && far_ && !poll()) far_->notice_losses();

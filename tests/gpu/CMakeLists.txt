@@ -34,3 +34,5 @@ get_target_property(has_kernels shoal_gpu SHOAL_HAS_KERNELS)
 file(GENERATE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/options CONTENT "$<$<NOT:$<BOOL:${has_kernels}>>:--no-kernels>")
 
 shoal_pytest(gpu)
+
+shoal_unit_test(turns SOURCES turns_test.cpp USES shoal_gpu)

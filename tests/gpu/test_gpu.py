@@ -85,5 +85,5 @@ def test_ranks_share_a_real_gpu(checks, ranks):
     result = checks(ranks, using=())
     if result.returncode == NO_GPU:
         pytest.skip("this machine has no GPU")
-    # A real driver may refuse a handle in a process with two contexts, which one check has.
-    assert_passed(result, "cannot open the GPU memory" if "cannot open" in result.stderr else None)
+    # One check has two contexts.
+    assert_passed(result, "only one of a process's contexts" if "cannot open" in result.stderr else None)
