@@ -101,7 +101,7 @@ Error file_seek(File& file, Count offset, int whence) {
 
 inline Error file_get_position(File& file, Count& offset) { return assign(offset, file.pointer); }
 inline Error file_get_position_shared(File& file, Count& offset) {
-  return assign(offset, file.shared().pointer().load());
+  return assign(offset, file.shared().use_pointer(OpKind::no_op));
 }
 inline Error file_get_byte_offset(File& file, Count offset, Bytes& disp) {
   return assign(disp, file.byte_offset(offset));

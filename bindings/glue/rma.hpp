@@ -1,5 +1,4 @@
-// Windows and one-sided communication. Operations are complete on return, so the request forms make no
-// request object.
+// Windows and one-sided communication. The request forms make a request object only for a far target.
 #pragma once
 
 #include "glue/attributes.hpp"
@@ -32,12 +31,12 @@ inline Error alloc_mem(Bytes size, Info* info, void* place) {
 
 inline Error free_mem(void* base) { return agent().heap.free(base); }
 
-inline Error make_window(Communicator& comm, const Window::Request& request, void* place, NewWindow win) {
-  SHOAL_TRY(assign(win, Window::make(agent(), comm, request, permanent().fatal)));
+inline Error make_window(Communicator& comm, const Window::Wish& wish, void* place, NewWindow win) {
+  SHOAL_TRY(assign(win, Window::make(agent(), comm, wish, permanent().fatal)));
   const int flavors[] = {kNative.win_flavor_create, kNative.win_flavor_allocate, kNative.win_flavor_shared,
                          kNative.win_flavor_dynamic};
-  win->predefined = {request.size, int_or_undefined(request.disp_unit),
-                     flavors[static_cast<int>(request.flavor)], kNative.win_unified};
+  win->predefined = {wish.size, int_or_undefined(wish.disp_unit), flavors[static_cast<int>(wish.flavor)],
+                     kNative.win_unified};
   if (place) store(place, 0, win->base());
   return {};
 }
@@ -89,36 +88,44 @@ inline Error to_operand(Buffer& buffer, const char* names, const void* address, 
   return {};
 }
 
-template <class... Unused>
+template <class... Optional>
 Error put(const Buffer& origin, int rank, Bytes disp, Count count, Datatype* type, Window& win,
-          Unused&... /*request*/) {
+          Optional&... request) {
   SHOAL_TRY(check_target(count, type));
-  return win.put(origin, {rank, disp, count, type});
+  SHOAL_TRY(win.put(origin, {rank, disp, count, type}));
+  ((request = win.request_for(rank)), ...);
+  return {};
 }
 
-template <class... Unused>
+template <class... Optional>
 Error get(const Buffer& origin, int rank, Bytes disp, Count count, Datatype* type, Window& win,
-          Unused&... /*request*/) {
+          Optional&... request) {
   SHOAL_TRY(check_target(count, type));
-  return win.get(origin, {rank, disp, count, type});
+  SHOAL_TRY(win.get(origin, {rank, disp, count, type}));
+  ((request = win.request_for(rank)), ...);
+  return {};
 }
 
-template <class... Unused>
+template <class... Optional>
 Error accumulate(const Buffer& origin, int rank, Bytes disp, Count count, Datatype* type, Op& op, Window& win,
-                 Unused&... /*request*/) {
+                 Optional&... request) {
   SHOAL_TRY(check_target(count, type));
-  return win.accumulate(origin, nullptr, {rank, disp, count, type}, op);
+  SHOAL_TRY(win.accumulate(origin, nullptr, {rank, disp, count, type}, op));
+  ((request = win.request_for(rank)), ...);
+  return {};
 }
 
-template <class... Unused>
+template <class... Optional>
 Error get_accumulate(const void* address, Count origin_count, Datatype* origin_type, const Buffer& result,
                      int rank, Bytes disp, Count count, Datatype* type, Op& op, Window& win,
-                     Unused&... /*request*/) {
+                     Optional&... request) {
   Buffer origin;
   SHOAL_TRY(to_operand(origin, "origin_addr origin_count origin_datatype", address, origin_count, origin_type,
                        rank != kProcNull && op.kind() != OpKind::no_op));
   SHOAL_TRY(check_target(count, type));
-  return win.accumulate(origin, &result, {rank, disp, count, type}, op);
+  SHOAL_TRY(win.accumulate(origin, &result, {rank, disp, count, type}, op));
+  ((request = win.request_for(rank)), ...);
+  return {};
 }
 
 inline Error fetch_and_op(const void* origin_addr, void* result_addr, Datatype& type, int rank, Bytes disp,
@@ -185,8 +192,10 @@ inline Error win_wait(Window& win) { return win.wait(); }
 inline Error win_test(Window& win, int& flag) { return assign(flag, win.test()); }
 inline Error win_unlock(int rank, Window& win) { return win.unlock(rank); }
 inline Error win_unlock_all(Window& win) { return win.unlock_all(); }
-inline Error win_flush(int rank, Window& win) { return win.flush(rank); }
-inline Error win_flush_all(Window& win) { return win.flush_all(); }
+inline Error win_flush(int rank, Window& win) { return win.flush(rank, false); }
+inline Error win_flush_all(Window& win) { return win.flush_all(false); }
+inline Error win_flush_local(int rank, Window& win) { return win.flush(rank, true); }
+inline Error win_flush_local_all(Window& win) { return win.flush_all(true); }
 inline Error win_sync(Window& win) { return win.sync(); }
 
 inline Error win_get_group(Window& win, Ref<Group>& group) { return assign(group, win.comm().group()); }

@@ -36,8 +36,8 @@ void Process::testify(diagnosis::Stall& stall) {
   // At the lower levels no thread may call MPI while another is in it.
   if (thread_level != ThreadLevel::multiple) return;
   const auto state = diagnosis::process_state(getpid());
-  const int waiting = static_cast<int>(stall.waits.size());
-  stall.other_threads = state && state->threads >= waiting ? state->threads - waiting : 1;
+  const int harmless = static_cast<int>(stall.waits.size()) + (engine.helper.idle() ? 1 : 0);
+  stall.other_threads = state && state->threads >= harmless ? state->threads - harmless : 1;
 }
 
 void Process::end_if_stuck(const diagnosis::Stall& stall) {

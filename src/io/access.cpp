@@ -43,7 +43,10 @@ Error place(File& file, const Access& access, Transfer& transfer) {
     first = turn;
   }
   if (!etypes.ok()) return etypes.take_error();
-  if (access.start == Start::shared && !access.collective) first = file.shared().pointer().fetch_add(*etypes);
+  if (access.start == Start::shared && !access.collective) {
+    SHOAL_LET(turn, file.shared().use_pointer(OpKind::sum, *etypes));
+    first = turn;
+  }
   SHOAL_LET(positions, transfer.view->locate(first, transfer.stream.size()));
   transfer.positions = positions;
   if (access.start == Start::individual) file.pointer += *etypes;

@@ -1,5 +1,6 @@
 #include "io/collective.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "comm/collectives.hpp"
@@ -64,7 +65,7 @@ class Together final : public Request, public p2p::Activity {
   }
 
  private:
-  enum class Stage { queued, surveying, merging };
+  enum class Stage { queued, surveying, merging, settling };
 
   bool held_up() const { return !running_ && awaited_ && !awaited_->complete; }
 
@@ -86,13 +87,14 @@ class Together final : public Request, public p2p::Activity {
     return true;
   }
 
-  // Either starts an exchange, or returns true.
+  // Either sets something to be awaited, or returns true.
   bool step() {
     if (stage_ == Stage::queued) {
       stage_ = Stage::surveying;
       offer();
       return exchange();
     }
+    if (stage_ == Stage::settling) return settle();
     if (!hear()) {
       if (window_) clear_stripe(*window_);
       return true;
@@ -112,22 +114,41 @@ class Together final : public Request, public p2p::Activity {
     if (window_ && new_first) note(attempt([&] { return first_half(*window_); }));
     if (previous) note(attempt([&] { return second_half(*previous); }));
     if (window_ && !new_first) note(attempt([&] { return first_half(*window_); }));
+    if (rma::Courier* courier = file_.shared().courier())
+      unsettled_ = courier->end_all(rma::Courier::Ending::remote);
+    withdrawn_ = previous && !writes() ? previous->own.size() : 0;
+    return settle();
+  }
+
+  // Ends a step, once the orders that it has sent are carried out.
+  bool settle() {
+    stage_ = unsettled_.empty() ? Stage::merging : Stage::settling;
+    if (stage_ == Stage::settling) {
+      awaited_ = std::move(unsettled_.back());
+      unsettled_.pop_back();
+      return false;
+    }
+    if (rma::Courier* courier = file_.shared().courier()) note(courier->take_failure());
+    if (withdrawn_ > 0 && !error) note(attempt([&] { return transfer_.stream.deliver(withdrawn_); }));
     return exchange();
   }
 
   bool writes() const { return transfer_.direction == Direction::write; }
 
   Error first_half(const Window& window) {
-    return writes() ? deposit(window, transfer_) : read_stripe(window, file_.storage());
+    return writes() ? deposit(window, file_.shared(), transfer_) : read_stripe(window, file_.storage());
   }
   Error second_half(const Window& window) {
-    return writes() ? write_stripe(window, file_.storage()) : withdraw(window, transfer_);
+    return writes() ? write_stripe(window, file_.storage()) : withdraw(window, file_.shared(), transfer_);
   }
 
   // Decides whether this rank has anything to gain from merging.
   void offer() {
     const View& view = *transfer_.view;
     Span positions = transfer_.positions;
+    // A mover may be asked to merge though no rank of its node has any pieces.
+    if (file_.shared().courier() && !file_.shared().provide_images())
+      return note({ErrorClass::no_mem, "shared memory has run out"});
     if (notes_.size() == 1 || !file_.merges() || transfer_.atomic || positions.size() == 0 ||
         !view.ascending() || view.typical_run() >= kShortPiece ||
         view.bounds(positions).size() == positions.size())
@@ -179,7 +200,10 @@ class Together final : public Request, public p2p::Activity {
     const Bytes limit = origin + shared.window();
     for (const Note& note : notes_)
       if (note.next < limit) used.end = std::max(used.end, std::min(note.reach, limit));
-    const Bytes stripe = origin + file_.comm().rank() * SharedState::kStripe;
+    const std::vector<int>& movers = shared.movers();
+    const Bytes stripe =
+        origin + (std::find(movers.begin(), movers.end(), file_.comm().rank()) - movers.begin()) *
+                     SharedState::kStripe;
     return {.image = shared.image(rounds_++ % 2, used.first - origin, used.end - origin),
             .origin = origin,
             .used = used,
@@ -187,9 +211,7 @@ class Together final : public Request, public p2p::Activity {
             .stripe = {std::max(stripe, used.first), std::min(stripe + SharedState::kStripe, used.end)}};
   }
 
-  void note(Error failure) {
-    if (!error) error = std::move(failure);
-  }
+  void note(Error failure) { rma::keep_first(error, std::move(failure)); }
 
   // Merged data counts as moved only once every rank has said that all went well.
   Error conclude() {
@@ -211,13 +233,15 @@ class Together final : public Request, public p2p::Activity {
   p2p::Engine& engine_;
   Transfer transfer_;
   Error refusal_;
-  Ref<Request> awaited_;  // the file's collective before this one, and then each exchange
+  Ref<Request> awaited_;  // the file's collective before this one, and then each exchange or batch of orders
   Stage stage_ = Stage::queued;
   bool running_ = false;
   bool merged_ = false;
   Span offered_;  // the positions that this rank merges
   Span rest_;     // those that it has yet to bring to a round
   std::optional<Window> window_;
+  std::vector<Ref<Request>> unsettled_;
+  Bytes withdrawn_ = 0;  // in this step
   unsigned rounds_ = 0;
   Note own_;
   std::vector<Note> notes_;

@@ -24,7 +24,8 @@ const char* verb_of(Purpose purpose) {
                               "seek in",
                               "take its turn in",
                               "read",
-                              "write"};
+                              "write",
+                              "sync"};
   return kVerbs.at(static_cast<int>(purpose));
 }
 
@@ -145,22 +146,36 @@ Error File::establish(const Info* hints) {
     storage_ = std::move(storage);
     return {};
   };
-  shm::Node& node = comm_->engine.node;
-  SHOAL_LET(page, delegate(Purpose::open, [&](shm::Offset& made) -> Error {
-              SHOAL_TRY(open_with(mode_ & kCreate ? O_CREAT | (mode_ & kExclusive ? O_EXCL : 0) : 0));
-              SHOAL_LET(start, mode_ & kAppend ? storage_.size() : Bytes{0});
-              made = SharedState::make_page(node);
-              if (made == 0) return fail(ErrorClass::no_mem, "shared memory has run out");
-              SharedState(node, made, comm_->size()).pointer() = start;
-              return {};
-            }));
-  shared_.emplace(node, page, comm_->size());
-  pointer = shared_->pointer();
   const bool first = comm_->rank() == 0;
-  Error error = agree(Purpose::open, first ? Error() : open_with(0));
-  if (first && error) shared_->free();
+  Error error =
+      first ? open_with(mode_ & kCreate ? O_CREAT | (mode_ & kExclusive ? O_EXCL : 0) : 0) : Error();
+  shm::Node& node = comm_->engine.node;
+  const int keeper = SharedState::keeper_in(*comm_);
+  shm::Offset page = 0;
+  if (comm_->rank() == keeper && (page = SharedState::make_page(node)) == 0)
+    error = fail(ErrorClass::no_mem, "shared memory has run out");
+  Result<std::vector<Vote>> pages = poll(Purpose::open, std::move(error), page);
+  if (!pages.ok()) {
+    if (page != 0) SharedState::free_page(node, page);
+    return pages.take_error();
+  }
+
+  shared_.emplace(*comm_, (*pages)[keeper].value);
+  const auto join = [&]() -> Error {
+    SHOAL_TRY(shared_->connect());
+    if (!first) return open_with(0);
+    SHOAL_LET(start, mode_ & kAppend ? storage_.size() : Bytes{0});
+    return shared_->use_pointer(OpKind::replace, pointer = start).take_error();
+  };
+  error = join();
+  Result<std::vector<Vote>> starts = poll(Purpose::open, std::move(error), pointer);
+  if (!starts.ok()) {
+    shared_->close();
+    return starts.take_error();
+  }
+  pointer = starts->front().value;
   if (first && (mode_ & kDeleteOnClose)) doomed_ = absolute(path);
-  return error;
+  return {};
 }
 
 Error File::remove(std::string_view filename) { return Storage::remove(path_of(filename)); }
@@ -170,7 +185,7 @@ Error File::close() {
   Error error = agree(Purpose::close, storage_.close());
   // A rank that is in some other call on the file still uses the page.
   if (error.kind() == ErrorClass::not_same) return error;
-  if (comm_->rank() == 0) shared_->free();
+  shared_->close();
   if (mode_ & kDeleteOnClose) {
     Error removal = agree(Purpose::close, doomed_.empty() ? Error() : Storage::remove(doomed_));
     if (!error) error = std::move(removal);
@@ -187,7 +202,9 @@ Ref<Info> File::info() const {
   auto hints = make_ref<Info>();
   hints->set("collective_buffering", merges_ ? "true" : "false");
   hints->set("cb_block_size", text("{}", SharedState::kStripe));
-  hints->set("cb_nodes", text("{}", shared_->stripes()));
+  hints->set("cb_nodes", text("{}", shared_->movers().size()));
+  hints->set("filename", name_);
+  hints->set("mpi_memory_alloc_kinds", kMemoryKinds);
   return hints;
 }
 
@@ -211,22 +228,27 @@ Error File::set_view(std::optional<Bytes> displacement, Datatype& etype, Datatyp
   // After this no rank is still using the shared pointer.
   SHOAL_TRY(agree(Purpose::view, check_idle()));
   Ref<View> next;
+  Count position = 0;  // the shared pointer's
   const auto make = [&]() -> Error {
     if (!displacement && !(mode_ & kSequential))
       return fail(ErrorClass::arg, "disp is MPI_DISPLACEMENT_CURRENT, which needs MPI_MODE_SEQUENTIAL");
-    SHOAL_LET(start, displacement ? *displacement : byte_offset(shared_->pointer()));
+    if (!displacement || comm_->rank() == 0) {
+      SHOAL_LET(current, shared_->use_pointer(OpKind::no_op));
+      position = current;
+    }
+    SHOAL_LET(start, displacement ? *displacement : byte_offset(position));
     SHOAL_LET(representation, representations.find(datarep));
     SHOAL_LET(view, View::make(start, etype, filetype, std::string(datarep), representation));
     next = view;
     return {};
   };
-  const bool moved = shared_->pointer() != 0;  // the same on all ranks
-  SHOAL_TRY(agree(Purpose::view, make()));
+  Error error = make();
+  SHOAL_LET(positions, poll(Purpose::view, std::move(error), position));
   view_ = next;
   pointer = 0;
-  if (!moved) return {};
-  if (comm_->rank() == 0) shared_->pointer() = 0;
-  return agree(Purpose::view, {});
+  if (positions.front().value == 0) return {};
+  return agree(Purpose::view,
+               comm_->rank() == 0 ? shared_->use_pointer(OpKind::replace).take_error() : Error());
 }
 
 Error File::check_new_size(Bytes size) const {
@@ -251,11 +273,14 @@ Error File::set_atomicity(bool atomic) {
   return {};
 }
 
-// Whichever rank wrote this rank's data, the write has returned, so no other rank is needed.
+// Whichever rank wrote this rank's data, the write has returned. But only that rank's node can flush it.
 Error File::sync() {
   await_collectives();
-  const Lock::Opening opening(comm_->engine.lock);
-  return storage_.sync();
+  const auto flush = [&] {
+    const Lock::Opening opening(comm_->engine.lock);
+    return storage_.sync();
+  };
+  return shared_->courier() ? agree(Purpose::sync, flush()) : flush();
 }
 
 Result<Count> File::target_of(Count current, Count offset, Whence whence) const {
@@ -280,9 +305,9 @@ Error File::seek(Count offset, Whence whence) {
 Error File::seek_shared(Count offset, Whence whence) {
   SHOAL_TRY(agree(Purpose::seek, {}, "offset", offset));
   const auto move = [&](Count& /*result*/) -> Error {
-    SHOAL_LET(target, target_of(shared_->pointer(), offset, whence));
-    shared_->pointer() = target;
-    return {};
+    SHOAL_LET(current, shared_->use_pointer(OpKind::no_op));
+    SHOAL_LET(target, target_of(current, offset, whence));
+    return shared_->use_pointer(OpKind::replace, target).take_error();
   };
   return delegate(Purpose::seek, move).take_error();
 }
@@ -296,7 +321,7 @@ Result<Count> File::claim_in_order(Count etypes) {
     total += votes[rank].value;
   }
   SHOAL_LET(start, delegate(Purpose::order, [&](Count& result) {
-              result = shared_->pointer().fetch_add(total);
+              result = *shared_->use_pointer(OpKind::sum, total);  // cannot fail on rank 0
               return Error();
             }));
   return start + before;

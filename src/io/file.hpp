@@ -24,7 +24,19 @@ enum class Whence { set, current, end };
 
 // Every collective step on a file is an exchange of notes of one size, which begin alike. Ranks that make
 // different calls therefore find out.
-enum class Purpose : int { open, close, resize, preallocate, view, atomicity, seek, order, read, write };
+enum class Purpose : int {
+  open,
+  close,
+  resize,
+  preallocate,
+  view,
+  atomicity,
+  seek,
+  order,
+  read,
+  write,
+  sync
+};
 struct Heading {
   Purpose purpose = Purpose::open;
   ErrorClass failure = ErrorClass::success;

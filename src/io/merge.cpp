@@ -1,4 +1,3 @@
-// Marks are relaxed atomics: the collectives between the halves order them, and the bytes of the image.
 #include "io/merge.hpp"
 
 #include <bit>
@@ -6,62 +5,55 @@
 namespace shoal::io {
 namespace {
 
-using Marks = SharedState::Marks;
-constexpr Bytes kBits = 64;
-constexpr std::uint64_t kAll = ~std::uint64_t{0};
-
-// Marks ascending stretches of bytes, with one atomic operation for all those that share a word.
-class Marker {
- public:
-  explicit Marker(Marks* marks) : marks_(marks) {}
-  Marker(const Marker&) = delete;
-  ~Marker() { move_to(0); }
-
-  void mark(std::uint64_t first, std::uint64_t bytes) {
-    const std::uint64_t last = first + bytes - 1;
-    if (first / kBits != word_) move_to(first / kBits);
-    std::uint64_t bits = kAll << first % kBits;
-    for (; word_ < last / kBits; bits = kAll) {
-      bits_ |= bits;
-      move_to(word_ + 1);
-    }
-    bits_ |= bits & kAll >> (kBits - 1 - last % kBits);
-  }
-
- private:
-  void move_to(std::uint64_t word) {
-    if (bits_ == kAll)
-      marks_[word_].store(kAll, std::memory_order_relaxed);
-    else if (bits_ != 0)
-      marks_[word_].fetch_or(bits_, std::memory_order_relaxed);
-    word_ = word;
-    bits_ = 0;
-  }
-
-  Marks* marks_;
-  std::uint64_t word_ = 0;
-  std::uint64_t bits_ = 0;
-};
-
 // The first byte of the span that is marked or, with `flip` all ones, is not; or else the span's end.
 Bytes find(const Marks* marks, Span span, std::uint64_t flip) {
-  for (Bytes at = span.first; at < span.end; at += kBits - at % kBits)
-    if (const std::uint64_t bits = (marks[at / kBits].load(std::memory_order_relaxed) ^ flip) >> at % kBits)
+  for (Bytes at = span.first; at < span.end; at += kMarksPerWord - at % kMarksPerWord)
+    if (const std::uint64_t bits =
+            (marks[at / kMarksPerWord].load(std::memory_order_relaxed) ^ flip) >> at % kMarksPerWord)
       return std::min(at + std::countr_zero(bits), span.end);
   return span.end;
 }
 
+// Calls `copy(positions, done)` for this rank's pieces in near stripes, and sends `operation` for the others.
+template <class Copy>
+Error divide(const Window& window, const SharedState& shared, const View& view, rma::Operation operation,
+             const Copy& copy) {
+  const Span own = window.own;
+  if (!shared.courier()) {
+    copy(own, 0);
+    return {};
+  }
+  operation.target = view.within(window.image.address, window.origin, own.end);
+  operation.skipped = own.first;
+  Span part{own.first, own.first};
+  Bytes limit = window.origin;
+  for (const int mover : shared.movers()) {
+    part = {part.end, view.position_at(limit += SharedState::kStripe, {part.end, own.end})};
+    if (part.size() == 0) continue;
+    if (shared.near(mover))
+      copy(part, part.first - own.first);
+    else
+      SHOAL_TRY(
+          shared.courier()->send(mover, operation, {part.first - own.first, part.end - own.first}, false));
+  }
+  return {};
+}
+
 }  // namespace
 
-Error deposit(const Window& window, Transfer& transfer) {
-  if (window.own.size() == 0) return {};
-  SHOAL_LET(from, transfer.stream.take(window.own.size()));
-  transfer.view->scatter(window.own, from, window.image.bytes, window.origin);
-  Marker marker(window.image.marks);
-  transfer.view->for_each_piece(window.own, [&marker, origin = window.origin](Bytes offset, Bytes bytes) {
-    marker.mark(offset - origin, bytes);
-  });
-  return {};
+Error deposit(const Window& window, const SharedState& shared, Transfer& transfer) {
+  const Bytes bytes = window.own.size();
+  if (bytes == 0) return {};
+  SHOAL_LET(taken, transfer.stream.take(bytes));
+  const View& view = *transfer.view;
+  const auto copy = [&, from = taken](Span positions, Bytes done) {
+    view.scatter(positions, from + done, window.image.bytes, window.origin);
+    Marker marker(window.image.marks);
+    view.for_each_piece(positions, [&marker, origin = window.origin](Bytes offset, Bytes length) {
+      marker.mark(offset - origin, length);
+    });
+  };
+  return divide(window, shared, view, {{OpKind::replace}, Buffer::raw(taken, bytes)}, copy);
 }
 
 Error write_stripe(const Window& window, const Storage& storage) {
@@ -70,7 +62,7 @@ Error write_stripe(const Window& window, const Storage& storage) {
   const Span stripe{window.stripe.first - window.origin, window.stripe.end - window.origin};
   Error error;
   for (Bytes first = find(marks, stripe, 0), written = 0; first < stripe.end && !error;) {
-    const Bytes end = find(marks, {first, stripe.end}, kAll);
+    const Bytes end = find(marks, {first, stripe.end}, kAllMarked);
     error = storage.write(window.origin + first, window.image.bytes + first, end - first, written);
     first = find(marks, {end, stripe.end}, 0);
   }
@@ -79,8 +71,8 @@ Error write_stripe(const Window& window, const Storage& storage) {
 }
 
 void clear_stripe(const Window& window) {
-  const Bytes end = divide_up(window.stripe.end - window.origin, kBits);
-  for (Bytes word = (window.stripe.first - window.origin) / kBits; word < end; ++word)
+  const Bytes end = divide_up(window.stripe.end - window.origin, kMarksPerWord);
+  for (Bytes word = (window.stripe.first - window.origin) / kMarksPerWord; word < end; ++word)
     window.image.marks[word].store(0, std::memory_order_relaxed);
 }
 
@@ -95,11 +87,15 @@ Error read_stripe(const Window& window, const Storage& storage) {
               stripe.first + got);
 }
 
-Error withdraw(const Window& window, Transfer& transfer) {
+Error withdraw(const Window& window, const SharedState& shared, Transfer& transfer) {
   const Bytes bytes = window.own.size();
   if (bytes == 0) return {};
-  transfer.view->gather(window.own, transfer.stream.room(bytes), window.image.bytes, window.origin);
-  return transfer.stream.deliver(bytes);
+  std::byte* to = transfer.stream.room(bytes);
+  const View& view = *transfer.view;
+  return divide(window, shared, view, {{.op = OpKind::no_op, .fetch = true}, {}, Buffer::raw(to, bytes)},
+                [&](Span positions, Bytes done) {
+                  view.gather(positions, to + done, window.image.bytes, window.origin);
+                });
 }
 
 }  // namespace shoal::io

@@ -1,7 +1,7 @@
 // The two halves of a round of a merged read or write. A round covers one window of the file, of which there
 // is an image in shared memory. Every rank copies its own pieces straight to or from their places in the
-// image, and the first few ranks each move one stripe between the image and the file. No list of pieces is
-// ever made or sent. The caller keeps the halves apart with a collective.
+// image, or orders that of a far mover, and each mover moves one stripe between the image and the file. The
+// caller keeps the halves apart by waiting for the courier, and then with a collective.
 #pragma once
 
 #include "io/independent.hpp"
@@ -18,12 +18,12 @@ struct Window {
 };
 
 // A write: each rank deposits its pieces, and then the marked bytes, and only those, go to the file.
-Error deposit(const Window& window, Transfer& transfer);
+Error deposit(const Window& window, const SharedState& shared, Transfer& transfer);
 Error write_stripe(const Window& window, const Storage& storage);
 void clear_stripe(const Window& window);  // in place of write_stripe(), when a write is given up
 
-// A read.
+// A read. What has been withdrawn is still to be delivered to the stream.
 Error read_stripe(const Window& window, const Storage& storage);
-Error withdraw(const Window& window, Transfer& transfer);
+Error withdraw(const Window& window, const SharedState& shared, Transfer& transfer);
 
 }  // namespace shoal::io

@@ -4,12 +4,52 @@
 
 namespace shoal::io {
 
-SharedState::SharedState(shm::Node& node, shm::Offset page, int ranks)
-    : node_(node), page_(node.at<Page>(page)), stripes_(std::min(ranks, kMostStripes)) {}
+int SharedState::keeper_in(const Communicator& comm) {
+  int rank = 0;
+  while (!comm.engine.near(comm.job_rank_of(rank))) ++rank;
+  return rank;
+}
 
-void SharedState::free() {
+// No node has a second mover before all have one.
+SharedState::SharedState(Communicator& comm, shm::Offset page)
+    : comm_(comm), node_(comm.engine.node), page_(node_.at<Page>(page)) {
+  std::map<p2p::NodeKey, int> seen;
+  std::vector<std::pair<int, int>> turns;
+  for (int rank = 0; rank < comm.size(); ++rank)
+    turns.emplace_back(seen[comm.engine.node_of(comm.job_rank_of(rank))]++, rank);
+  std::sort(turns.begin(), turns.end());
+  for (int stripe = 0; stripe < std::min(comm.size(), kMostStripes); ++stripe)
+    movers_.push_back(turns[stripe].second);
+}
+
+Error SharedState::connect() {
+  if (!rma::has_far_members(comm_)) return {};
+  SHOAL_LET(courier, rma::Courier::make(comm_, page_->seat, this));
+  courier_ = std::move(courier);
+  return {};
+}
+
+void SharedState::close() {
+  if (courier_) courier_->drain();
+  courier_.reset();
+  if (comm_.rank() != keeper_in(comm_)) return;
   if (const shm::Offset images = page_->images) node_.free(images, 2 * image_bytes());
-  node_.free(node_.offset_of(page_), sizeof(Page));
+  free_page(node_, node_.offset_of(page_));
+}
+
+Result<Count> SharedState::use_pointer(OpKind op, Count operand) const {
+  if (near(0)) {
+    const rma::Holding holding(page_->seat.guard, comm_.engine);
+    return std::exchange(page_->pointer, op == OpKind::replace ? operand : page_->pointer + operand);
+  }
+  Count old = 0;
+  const rma::Operation operation{{op, Element::int64, true},
+                                 Buffer::raw(&operand, sizeof old),
+                                 Buffer::raw(&old, sizeof old),
+                                 Buffer::raw(nullptr, sizeof old)};
+  SHOAL_TRY(courier_->send(0, operation, {0, sizeof old}, true));
+  SHOAL_TRY(courier_->finish(0, rma::Courier::Ending::remote));
+  return old;
 }
 
 bool SharedState::provide_images() const {
@@ -28,7 +68,29 @@ SharedState::Image SharedState::image(int which, Bytes first, Bytes end) const {
     prepared_[which] = round_up(end, shm::kPage);
     node_.host.prepare(bytes + first, prepared_[which] - first);
   }
-  return {bytes, reinterpret_cast<Marks*>(bytes + window())};
+  return {bytes, reinterpret_cast<Marks*>(bytes + window()),
+          reinterpret_cast<std::byte*>(kImagesAddress + which * window())};
+}
+
+// An order is for the pointer, or for one image.
+Error SharedState::copy(Way way, std::span<const iovec> runs, std::byte* packed, Bytes /*bytes*/) {
+  const auto move = [&](void* place, std::size_t length) {
+    way == Way::read ? std::memcpy(packed, place, length) : std::memcpy(place, packed, length);
+    packed += length;
+  };
+  const auto first = reinterpret_cast<Bytes>(runs.front().iov_base);
+  if (first < kImagesAddress) {
+    move(&page_->pointer, sizeof(Count));
+    return {};
+  }
+  const Image here = image(first >= kImagesAddress + window() ? 1 : 0, 0, 0);
+  Marker marker(here.marks);
+  for (const iovec& run : runs) {
+    const Bytes at = static_cast<std::byte*>(run.iov_base) - here.address;
+    move(here.bytes + at, run.iov_len);
+    if (way == Way::write) marker.mark(at, run.iov_len);
+  }
+  return {};
 }
 
 }  // namespace shoal::io

@@ -1,51 +1,65 @@
-// What the ranks of one open file keep in the node's memory: the shared file pointer, and two images of a
-// window of the file, in which collective calls merge their pieces. The images have a fixed size, are
-// allocated on first use, and take memory only where they have been touched.
+// What the ranks of one open file share: the file pointer, which lies on rank 0's node, and on each node two
+// images of a window of the file, in which collective calls merge their pieces. Each stripe of a window has
+// a *mover*, whose node's image is the one that counts. Far ranks reach all this by one-sided orders.
+// The images have a fixed size, are allocated on first use, and take memory only where they are touched.
 #pragma once
 
-#include <atomic>
-
-#include "shm/node.hpp"
+#include "io/marks.hpp"
+#include "rma/courier.hpp"
 
 namespace shoal::io {
 
-class SharedState {
+class SharedState final : rma::Memory {
  public:
-  static constexpr Bytes kStripe = 512 * kKiB;  // the part of a window that one rank reads or writes
+  static constexpr Bytes kStripe = 512 * kKiB;
   static constexpr int kMostStripes = 8;
 
-  using Marks = std::atomic<std::uint64_t>;  // a bit for each of 64 bytes
   struct Image {
     std::byte* bytes;
-    Marks* marks;  // the bytes that are to be written; all clear between windows
+    Marks* marks;        // the bytes that are to be written; all clear between windows
+    std::byte* address;  // of `bytes`, in an order
   };
 
-  // One rank makes the page, and frees it once no rank uses it. 0 if memory has run out.
+  // The first of this node's ranks. It makes the page, and frees it once no rank uses it.
+  static int keeper_in(const Communicator& comm);
+  // 0 if memory has run out.
   static shm::Offset make_page(shm::Node& node) { return node.allocate(sizeof(Page)); }
-  SharedState(shm::Node& node, shm::Offset page, int ranks);
-  void free();
+  static void free_page(shm::Node& node, shm::Offset page) { node.free(page, sizeof(Page)); }
+  SharedState(Communicator& comm, shm::Offset page);
+  Error connect();
+  void close();
 
-  // In etypes. It orders nothing but itself.
-  std::atomic<Count>& pointer() const { return page_->pointer; }
+  // Null unless there are far ranks.
+  rma::Courier* courier() const { return courier_.get(); }
+  bool near(int rank) const { return comm_.engine.near(comm_.job_rank_of(rank)); }
 
-  int stripes() const { return stripes_; }
-  Bytes window() const { return stripes_ * kStripe; }
-  // False if memory has run out. Otherwise all ranks have the images after their next collective.
+  // Adds to the pointer, replaces it or leaves it, and returns what it was. In etypes.
+  Result<Count> use_pointer(OpKind op, Count operand = 0) const;
+
+  const std::vector<int>& movers() const { return movers_; }  // by stripe
+  Bytes window() const { return std::ssize(movers_) * kStripe; }
+  // False if memory has run out. Otherwise this node's ranks have the images after their next collective.
   bool provide_images() const;
   // Bytes [first, end) of it are about to be used.
   Image image(int which, Bytes first, Bytes end) const;
 
  private:
   struct Page {
-    std::atomic<Count> pointer;
+    rma::Seat seat;  // whose guard is that of the pointer
+    Count pointer;
     std::atomic<shm::Offset> images;
   };
+  // In an order the pointer lies at 0, and the images follow.
+  static constexpr Bytes kImagesAddress = shm::kPage;
 
+  Error copy(Way way, std::span<const iovec> runs, std::byte* packed, Bytes bytes) override;
   Bytes image_bytes() const { return window() + window() / 8; }
 
+  Communicator& comm_;
   shm::Node& node_;
   Page* page_;
-  int stripes_;
+  std::vector<int> movers_;
+  std::unique_ptr<rma::Courier> courier_;
   mutable std::array<Bytes, 2> prepared_{};  // the end of what this rank has had mapped, in each image
 };
 

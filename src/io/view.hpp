@@ -54,6 +54,10 @@ class View final : public Object {
   // Between the data of these positions and `image`, which stands for the file from `offset` on.
   void scatter(Span positions, const std::byte* from, std::byte* image, Bytes offset) const;
   void gather(Span positions, std::byte* to, const std::byte* image, Bytes offset) const;
+  // The positions below `end`, as a buffer in such an image.
+  Buffer within(const std::byte* image, Bytes offset, Bytes end) const {
+    return {base_of(image, offset), end, tile_.get()};
+  }
 
  private:
   std::byte* base_of(const std::byte* image, Bytes offset) const;

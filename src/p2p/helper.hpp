@@ -47,7 +47,8 @@ class Helper final : Activity {
   Error stand_by();
   void stand_down();
 
-  bool running() const { return thread_.has_value(); }
+  // Whether the thread exists, and is not among those that wait in the engine.
+  bool idle() const { return thread_ && duties_ == 0 && !standing_in_; }
   // Ends the thread, and forgets the chore and the routine.
   void stop();
 

@@ -24,6 +24,14 @@ Error too_long(const char* from, Bytes bytes, const char* to, Bytes room) {
   return fail(ErrorClass::truncate, "the {} has {} bytes, but the {} has room for {}", from, bytes, to, room);
 }
 
+// A far member's guard is taken by its own courier.
+struct Guarding {
+  Guarding(Seat* seat, p2p::Engine& engine) {
+    if (seat) holding.emplace(seat->guard, engine);
+  }
+  std::optional<Holding> holding;
+};
+
 // Saves a call for the sizes of counters and pointers.
 void move_bytes(std::byte* to, const std::byte* from, Bytes bytes) {
   if (bytes == 8)
@@ -120,7 +128,7 @@ Error Window::accumulate(const Buffer& origin, const Buffer* result, const Place
     return fail(ErrorClass::type, "the origin's {} bytes end inside an element of {}", origin.bytes,
                 place.type->describe());
 
-  const Holding holding(seats_[place.rank].guard, engine_);
+  const Guarding guarding(members_[place.rank].seat, engine_);
   std::byte* at = near(place.rank, target, origin);
   // Programs swap in place, with one buffer as origin and result, though the standard forbids it.
   if (at && (!result || (near(place.rank, target, *result) && result->data != origin.data))) {
@@ -148,17 +156,29 @@ Error Window::compare_and_swap(const Buffer& origin, const Buffer& compare, cons
   if (place.rank == kProcNull) return {};
   SHOAL_LET(target, admit(place));
   if (target.bytes == 0) return {};
-  const Holding holding(seats_[place.rank].guard, engine_);
+  const Guarding guarding(members_[place.rank].seat, engine_);
   return perform({{.op = OpKind::replace, .fetch = true, .compare = true}, origin, result, target, compare},
                  {0, target.bytes}, place.rank, true);
 }
 
+Ref<Request> Window::request_for(int rank) {
+  if (rank == kProcNull || members_[rank].seat) return {};
+  Ref<Request> request = courier_->end(rank, Ending::local);
+  if (!request || request->owner) return {};  // the operation was empty
+  request->owner = this;
+  return request;
+}
+
 Error Window::perform(Operation operation, Span span, int rank, bool guarded) {
-  if (flavor == Flavor::dynamic) return perform_dynamic(operation, span, rank, guarded);
-  const Region& region = members_[rank].region;
+  const Member& member = members_[rank];
   operation.target.data =
-      reinterpret_cast<std::byte*>(region.base + reinterpret_cast<Bytes>(operation.target.data));
-  return agent_.perform(operation, span, region, reachable_);
+      reinterpret_cast<std::byte*>(member.region.base + reinterpret_cast<Bytes>(operation.target.data));
+  if (!member.seat) {
+    if (all_ == Access::shared) courier_->lock(rank, Hold::shared);
+    return courier_->send_paced(rank, operation, span, guarded);
+  }
+  if (flavor == Flavor::dynamic) return perform_dynamic(operation, span, rank, guarded);
+  return agent_.perform(operation, span, member.region, reachable_);
 }
 
 // A datatype may reach into several regions. Nothing is touched unless all of it is attached.
@@ -170,18 +190,15 @@ Error Window::perform_dynamic(const Operation& operation, Span span, int rank, b
   std::vector<Stretch> earlier;
   Stretch last{{span.begin, span.begin}};
   {
-    std::optional<Holding> holding;
-    if (!guarded) holding.emplace(seats_[rank].guard, engine_);
+    Seat* seat = members_[rank].seat;
+    const Guarding guarding(guarded ? nullptr : seat, engine_);
     Error error;
     walk_runs(operation.target, span.begin, span.bytes(), [&](Bytes address, Bytes length) {
       while (length > 0) {
         if (address < last.region.base || address - last.region.base >= last.region.bytes) {
-          const Region* region = seats_[rank].regions.find(engine_.node, address);
+          const Region* region = seat->regions.find(engine_.node, address);
           if (!region || last.span.end % element_size(operation.action.element) != 0) {
-            error =
-                fail(ErrorClass::rma_range,
-                     "the {} bytes at address {:#x} lie in no region that rank {} has attached to the window",
-                     length, address, rank);
+            error = not_attached(address, length, text("rank {}", rank));
             return false;
           }
           if (last.span.bytes() > 0) earlier.push_back(last);

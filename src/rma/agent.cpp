@@ -122,18 +122,18 @@ Error Agent::await_gpu(const std::function<Result<bool>()>& done) {
 bool Agent::work() {
   bool worked = false;
   for (int place = 0; place < Desk::kPlaces; ++place) {
-    Order& order = desk_->orders[place];
-    const std::uint32_t posted = order.posted.load(std::memory_order_acquire);
+    auto& [posts, answers, gpu, order] = desk_->places[place];
+    const std::uint32_t posted = posts.load(std::memory_order_acquire);
     if (posted == desk_->claimed[place].load(std::memory_order_relaxed) || !desk_->claim(place, posted))
       continue;
     const int origin = order.origin;
-    if (const Error error = order.carry_out(order.gpu)) {
+    if (const Error error = order.carry_out(gpu, order.data())) {
       const std::string_view message = error.message().substr(0, Order::kMostBytes);
       std::memcpy(order.data(), message.data(), message.size());
       order.bytes = static_cast<std::int32_t>(message.size());
       order.failure = static_cast<std::int16_t>(error.kind());
     }
-    order.answered.store(posted, std::memory_order_release);
+    answers.store(posted, std::memory_order_release);
     engine.node.wake(origin);
     worked = true;
   }

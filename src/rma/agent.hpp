@@ -17,6 +17,15 @@ namespace shoal::rma {
 struct Desk {
   static constexpr int kPlaces = 4;
 
+  // A small order, and its answer, fit one cache line.
+  struct alignas(2 * kCacheLine) Place {
+    // Counts of the orders that it has held. They publish the order, and the answer.
+    std::atomic<std::uint32_t> posted;
+    std::atomic<std::uint32_t> answered;
+    Memory* gpu;  // in the target's process; null for host memory
+    Order order;
+  };
+
   // Constant once the desk is known to peers.
   int rank;
   pid_t pid;
@@ -27,7 +36,7 @@ struct Desk {
   // How many orders of each place have been taken up, by the target or by an origin that withdraws. It has
   // a line to itself, which therefore stays in the target's cache. Publishes nothing.
   alignas(2 * kCacheLine) std::array<std::atomic<std::uint32_t>, kPlaces> claimed;
-  std::array<Order, kPlaces> orders;
+  std::array<Place, kPlaces> places;
 
   // True for one caller only.
   bool claim(int place, std::uint32_t posted) {
@@ -88,7 +97,6 @@ class Agent final : p2p::Activity, p2p::Chore {
   Error await_gpu(const std::function<Result<bool>()>& done);
 
   // routes.cpp
-  Error fill(Order& order, const Operation& operation, Bytes offset);
   Error deliver(Order& order, const Operation& operation, Bytes offset);
   Error by_orders(const Operation& operation, Span span, Memory* memory);
   Error across_processes(const Operation& operation, Span span, const Desk& desk);

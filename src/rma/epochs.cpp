@@ -23,14 +23,7 @@ Error not_locked(int rank) {
 }
 
 // The counts wrap round.
-bool ahead(const std::atomic<std::uint32_t>& count, const std::atomic<std::uint32_t>& other) {
-  return static_cast<std::int32_t>(count.load(std::memory_order_acquire) -
-                                   other.load(std::memory_order_acquire)) > 0;
-}
-
-void count_one(std::atomic<std::uint32_t>& count) {
-  count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_release);
-}
+bool ahead(std::uint32_t count, std::uint32_t other) { return static_cast<std::int32_t>(count - other) > 0; }
 
 }  // namespace
 
@@ -45,6 +38,7 @@ Error Window::check_idle() const { return origins_ ? still_open("MPI_Win_post") 
 Error Window::fence(bool last) {
   SHOAL_TRY(check_idle());
   Error error = agent_.follow_streams();
+  keep_first(error, finish_all(Ending::remote));
   SHOAL_TRY(coll::run(comm_->team(), {coll::Kind::barrier}));
   fenced_ = !last;
   return error;
@@ -59,14 +53,20 @@ Result<std::vector<int>> Window::ranks_of(const Group& group) const {
   return ranks;
 }
 
+void Window::signal(int rank, Ending ending) {
+  Member& member = members_[rank];
+  ++(ending == Ending::post ? member.posts : member.completes);
+  if (!member.seat) return void(courier_->end(rank, ending));
+  Signals& signals = member.seat->from(comm_->rank());
+  count_one(ending == Ending::post ? signals.posts : signals.completes);
+  engine_.node.wake(comm_->job_rank_of(rank));
+}
+
 Error Window::post(const Group& group) {
   if (origins_) return still_open("MPI_Win_post");
   SHOAL_LET(ranks, ranks_of(group));
   Error error = agent_.follow_streams();
-  for (const int origin : origins_.emplace(std::move(ranks))) {
-    count_one(signals(comm_->rank(), origin).posts);
-    engine_.node.wake(comm_->job_rank_of(origin));
-  }
+  for (const int origin : origins_.emplace(std::move(ranks))) signal(origin, Ending::post);
   return error;
 }
 
@@ -79,9 +79,8 @@ Error Window::start(const Group& group) {
 }
 
 void Window::await_post(int rank) {
-  const Signals& theirs = signals(rank, comm_->rank());
-  const Signals& ours = signals(comm_->rank(), rank);
-  engine_.wait_until([&] { return ahead(theirs.posts, ours.completes); },
+  const std::atomic<std::uint32_t>& posts = seat_->from(rank).posts;
+  engine_.wait_until([&] { return ahead(posts.load(std::memory_order_acquire), members_[rank].completes); },
                      [&](diagnosis::Wait& wait) { wait.needs.insert({{comm_->job_rank_of(rank)}}); });
   members_[rank].access = Access::posted;
 }
@@ -90,18 +89,18 @@ Error Window::complete() {
   if (!targets_) return not_open("MPI_Win_start");
   for (const int target : *targets_) {
     members_[target].access = Access::none;
-    count_one(signals(comm_->rank(), target).completes);
-    engine_.node.wake(comm_->job_rank_of(target));
+    signal(target, Ending::complete);
   }
   targets_.reset();
-  return {};
+  // Only the target can tell whether a far access to a dynamic window was in range.
+  return finish_all(flavor == Flavor::dynamic ? Ending::remote : Ending::local);
 }
 
 // Forgets the origins that have completed, and says whether that was all of them.
 bool Window::exposure_over() {
   if (!origins_) return true;
   std::erase_if(*origins_, [&](int origin) {
-    return !ahead(signals(comm_->rank(), origin).posts, signals(origin, comm_->rank()).completes);
+    return !ahead(members_[origin].posts, seat_->from(origin).completes.load(std::memory_order_acquire));
   });
   if (origins_->empty()) origins_.reset();
   return !origins_;
@@ -123,7 +122,7 @@ Result<bool> Window::test() {
 }
 
 void Window::await_latch(int rank, bool to_share) {
-  Latch& latch = seats_[rank].epoch;
+  Latch& latch = members_[rank].seat->epoch;
   const auto explain = [&](diagnosis::Wait& wait) {
     if (const int holder = latch.holder(); holder != shm::kNobody)
       wait.needs.insert({{holder}});
@@ -138,36 +137,51 @@ Error Window::lock(int rank, bool exclusive, bool unchecked) {
   if (targets_ || all_ != Access::none) return check_no_access();
   Member& member = members_[rank];
   if (member.locked()) return fail(ErrorClass::rma_sync, "rank = {} is locked by this process already", rank);
+  // A far lock is not waited for. A program that takes several in a fixed order must get them in that order.
+  if (locks_ > 0 && !unchecked) SHOAL_TRY(finish_all(Ending::remote));
   member.access = unchecked ? Access::unchecked : exclusive ? Access::exclusive : Access::shared;
   ++locks_;
   fenced_ = false;
-  Latch& latch = seats_[rank].epoch;
-  while (!unchecked && !(exclusive ? latch.try_take(engine_.node.rank) : latch.try_share()))
-    await_latch(rank, !exclusive);
+  if (unchecked) return {};
+  if (!member.seat) {
+    courier_->lock(rank, exclusive ? Hold::exclusive : Hold::shared);
+    return {};
+  }
+  Latch& latch = member.seat->epoch;
+  while (!(exclusive ? latch.try_take(engine_.node.rank) : latch.try_share())) await_latch(rank, !exclusive);
   return {};
 }
 
 Error Window::unlock(int rank) {
   if (rank == kProcNull) return {};
-  if (!members_[rank].locked()) return not_locked(rank);
+  Member& member = members_[rank];
+  if (!member.locked()) return not_locked(rank);
   // The program's kernels may have been working on its own part.
   Error error = rank == comm_->rank() ? agent_.follow_streams() : Error();
-  const Access access = std::exchange(members_[rank].access, Access::none);
-  if (access == Access::exclusive) seats_[rank].epoch.release(engine_.node);
-  if (access == Access::shared) seats_[rank].epoch.release_share(engine_.node);
+  const Access access = std::exchange(member.access, Access::none);
   --locks_;
+  if (!member.seat) return courier_->finish(rank, Ending::unlock);
+  if (access == Access::exclusive) member.seat->epoch.release(engine_.node);
+  if (access == Access::shared) member.seat->epoch.release_share(engine_.node);
   settle();
   return error;
 }
 
-// It holds no lock while it waits for one, or it could deadlock with a rank that takes two in turn.
+// Of the near members before `end`.
+void Window::release_shares(int end) {
+  for (int rank = 0; rank < end; ++rank)
+    if (Seat* seat = members_[rank].seat) seat->epoch.release_share(engine_.node);
+}
+
+// It holds no lock while it waits for one, or it could deadlock with a rank that takes two in turn. A far
+// member is locked by the first access to it.
 Error Window::lock_all(bool unchecked) {
   SHOAL_TRY(check_no_access());
   fenced_ = false;
   all_ = unchecked ? Access::unchecked : Access::shared;
   for (int rank = 0; !unchecked && rank < comm_->size(); ++rank) {
-    if (seats_[rank].epoch.try_share()) continue;
-    for (int held = 0; held < rank; ++held) seats_[held].epoch.release_share(engine_.node);
+    if (Seat* seat = members_[rank].seat; !seat || seat->epoch.try_share()) continue;
+    release_shares(rank);
     await_latch(std::exchange(rank, -1), true);
   }
   return {};
@@ -176,23 +190,24 @@ Error Window::lock_all(bool unchecked) {
 Error Window::unlock_all() {
   if (all_ == Access::none) return not_open("MPI_Win_lock_all");
   Error error = agent_.follow_streams();
-  if (std::exchange(all_, Access::none) == Access::shared)
-    for (int rank = 0; rank < comm_->size(); ++rank) seats_[rank].epoch.release_share(engine_.node);
+  if (std::exchange(all_, Access::none) == Access::shared) release_shares(comm_->size());
+  keep_first(error, finish_all(Ending::unlock));
   settle();
   return error;
 }
 
-Error Window::flush(int rank) {
+Error Window::flush(int rank, bool local) {
   if (rank == kProcNull) return {};
   if (all_ == Access::none && !members_[rank].locked()) return not_locked(rank);
+  if (!members_[rank].seat) return courier_->finish(rank, local ? Ending::local : Ending::remote);
   settle();
   return {};
 }
 
-Error Window::flush_all() {
+Error Window::flush_all(bool local) {
   if (all_ == Access::none && locks_ == 0) return not_open("MPI_Win_lock or MPI_Win_lock_all");
   settle();
-  return {};
+  return finish_all(local ? Ending::local : Ending::remote);
 }
 
 Error Window::sync() {

@@ -3,25 +3,30 @@
 #include "datatype/runs.hpp"
 
 namespace shoal::rma {
-namespace {
 
 using Way = Memory::Way;
 
-class ThisProcess final : public Memory {
- public:
-  Error copy(Way way, std::span<const iovec> runs, std::byte* packed, Bytes /*bytes*/) override {
-    for (const iovec& run : runs) {
-      if (way == Way::read)
-        std::memcpy(packed, run.iov_base, run.iov_len);
-      else
-        std::memcpy(run.iov_base, packed, run.iov_len);
-      packed += run.iov_len;
-    }
-    return {};
+Error ThisProcess::copy(Way way, std::span<const iovec> runs, std::byte* packed, Bytes /*bytes*/) {
+  for (const iovec& run : runs) {
+    if (way == Way::read)
+      std::memcpy(packed, run.iov_base, run.iov_len);
+    else
+      std::memcpy(run.iov_base, packed, run.iov_len);
+    packed += run.iov_len;
   }
-};
+  return {};
+}
 
-}  // namespace
+Error unpack(p2p::Engine& engine, const Buffer& to, Span span, const std::byte* from) {
+  if (engine.device.holds(to)) return engine.device.write(to, span.begin, from, span.bytes());
+  p2p::copy_out(engine.node.tuning, to, span.begin, from, span.bytes());
+  return {};
+}
+
+Error failure_at_target(int kind, const std::byte* words, Bytes length) {
+  return fail(static_cast<ErrorClass>(kind), "at the target, {}",
+              std::string_view(reinterpret_cast<const char*>(words), length));
+}
 
 void combine(const Action& action, std::byte* out, const std::byte* old, const std::byte* operand,
              Bytes bytes) {
@@ -32,7 +37,7 @@ void combine(const Action& action, std::byte* out, const std::byte* old, const s
 void Order::describe(const Operation& operation, Span span, Bytes most) {
   int count = 0;
   Bytes total = 0;
-  walk_runs(operation.target, span.begin, std::min(span.bytes(), most),
+  walk_runs(operation.target, operation.skipped + span.begin, std::min(span.bytes(), most),
             [&](std::uintptr_t address, Bytes length) {
               runs[count++] = {reinterpret_cast<void*>(address), static_cast<std::size_t>(length)};
               total += length;
@@ -52,12 +57,27 @@ void Order::describe(const Operation& operation, Span span, Bytes most) {
   failure = 0;
 }
 
-Error Order::carry_out(Memory* memory) {
+Bytes Order::footprint() const {
+  const Bytes operands = action.only_reads() ? 0 : action.compare ? 2 : 1;
+  return Bytes{offsetof(Order, runs)} + std::ssize(std::as_bytes(places())) +
+         round_up(operands * bytes, alignof(Order));
+}
+
+Error Order::fill(p2p::Engine& engine, const Operation& operation, Bytes offset) {
+  const auto pack = [&](const Buffer& buffer, std::byte* to) {
+    if (engine.device.holds(buffer)) return engine.device.read(buffer, offset, to, bytes);
+    p2p::copy_in(buffer, offset, to, bytes);
+    return Error();
+  };
+  if (action.compare) SHOAL_TRY(pack(operation.expected, data() + bytes));
+  return action.only_reads() ? Error() : pack(operation.origin, data());
+}
+
+Error Order::carry_out(Memory* memory, std::byte* fetched) {
   ThisProcess here;
   Memory& target = memory ? *memory : here;
-  const std::span<const iovec> places(runs, run_count);
-  if (action.only_writes()) return target.copy(Way::write, places, data(), bytes);
-  if (action.only_reads()) return target.copy(Way::read, places, data(), bytes);
+  if (action.only_writes()) return target.copy(Way::write, places(), data(), bytes);
+  if (action.only_reads()) return target.copy(Way::read, places(), fetched, bytes);
   if (!memory && !action.fetch && run_count == 1) {
     auto* place = static_cast<std::byte*>(runs[0].iov_base);
     combine(action, place, place, data(), bytes);
@@ -65,11 +85,11 @@ Error Order::carry_out(Memory* memory) {
   }
 
   alignas(kCacheLine) std::byte old[kMostBytes];
-  SHOAL_TRY(target.copy(Way::read, places, old, bytes));
+  SHOAL_TRY(target.copy(Way::read, places(), old, bytes));
   if (action.op != OpKind::replace) combine(action, data(), old, data(), bytes);
   if (!action.compare || std::memcmp(old, data() + bytes, bytes) == 0)
-    SHOAL_TRY(target.copy(Way::write, places, data(), bytes));
-  if (action.fetch) std::memcpy(data(), old, bytes);
+    SHOAL_TRY(target.copy(Way::write, places(), data(), bytes));
+  if (action.fetch) std::memcpy(fetched, old, bytes);
   return {};
 }
 

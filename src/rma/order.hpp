@@ -4,13 +4,13 @@
 
 #include <sys/uio.h>
 
-#include <atomic>
 #include <mutex>
 #include <span>
 
 #include "datatype/buffer.hpp"
 #include "datatype/fold_kernels.hpp"
 #include "gpu/context.hpp"
+#include "p2p/engine.hpp"
 
 namespace shoal::rma {
 
@@ -32,6 +32,11 @@ struct Operation {
   Buffer result;
   Buffer target;
   Buffer expected;
+  Bytes skipped = 0;  // the target's packed bytes before the first of the others; only for a courier
+
+  bool only_copies() const { return action.only_writes() || action.only_reads(); }
+  // The buffer of a put or a get.
+  const Buffer& own_side() const { return action.fetch ? result : origin; }
 };
 
 // Packed bytes [begin, end) of an operation.
@@ -48,33 +53,50 @@ class Memory {
   enum class Way : bool { read, write };
 
   virtual Error copy(Way way, std::span<const iovec> runs, std::byte* packed, Bytes bytes) = 0;
+  // Asked first about an order whose origin could not know what lies there.
+  virtual Error admit(std::span<const iovec> /*runs*/) { return {}; }
 
  protected:
   ~Memory() = default;
 };
 
-// A small order, and its answer, fit one cache line.
-struct alignas(2 * kCacheLine) Order {
+// Only its start is ever copied or touched, and may be all that exists.
+struct alignas(sizeof(iovec)) Order {
   static constexpr Bytes kMostBytes = 32 * kKiB;
   static constexpr int kMostRuns = 1024;  // what one system call takes
+  static constexpr int kBulk = 0;         // `bytes` of an order of one run, whose data is a message by itself
 
-  // Counts of the orders that this place has held. They publish the order, and the answer.
-  std::atomic<std::uint32_t> posted;
-  std::atomic<std::uint32_t> answered;
-  Memory* gpu;  // in the target's process; null for host memory
   Action action;
   std::int32_t bytes;
-  std::int32_t origin;  // whom to wake
+  std::int32_t origin;  // at a desk: whom to wake
   std::int16_t run_count;
-  std::int16_t failure;                                // an ErrorClass, whose text then replaces the data
+  std::int16_t failure;  // at a desk: an ErrorClass, whose text then replaces the data
   iovec runs[kMostRuns + kMostBytes / sizeof(iovec)];  // the data follows the last one in use
 
+  std::span<const iovec> places() const { return {runs, static_cast<std::size_t>(run_count)}; }
   std::byte* data() { return reinterpret_cast<std::byte*>(runs + run_count); }
+  // From its start to the end of what fill() writes, rounded up so that another can follow.
+  Bytes footprint() const;
 
   // Takes as many whole elements from the start of `span` as fit, but not their data.
   void describe(const Operation& operation, Span span, Bytes most = kMostBytes);
-  // Leaves what was fetched in data(). Null stands for this process's host memory.
-  Error carry_out(Memory* memory);
+  // Packs the operands, which begin at `offset`.
+  Error fill(p2p::Engine& engine, const Operation& operation, Bytes offset);
+  // Null stands for this process's host memory. `fetched` may be data().
+  Error carry_out(Memory* memory, std::byte* fetched);
+};
+
+// Buffer::unpack, for any kind of memory.
+Error unpack(p2p::Engine& engine, const Buffer& to, Span span, const std::byte* from);
+Error failure_at_target(int kind, const std::byte* words, Bytes length);
+
+inline void keep_first(Error& first, Error error) {
+  if (!first) first = std::move(error);
+}
+
+class ThisProcess final : public Memory {
+ public:
+  Error copy(Way way, std::span<const iovec> runs, std::byte* packed, Bytes bytes) override;
 };
 
 class OtherProcess final : public Memory {

@@ -63,4 +63,38 @@ void Regions::clear(shm::Node& node) {
   *this = {};
 }
 
+Error not_attached(Bytes address, Bytes length, std::string_view owner) {
+  return fail(ErrorClass::rma_range,
+              "the {} bytes at address {:#x} lie in no region that {} has attached to the window", length,
+              address, owner);
+}
+
+template <class Visit>
+Error Attached::for_each_part(std::span<const iovec> runs, Visit visit) const {
+  for (const iovec& run : runs) {
+    const auto first = reinterpret_cast<Bytes>(run.iov_base);
+    for (Span rest{first, first + static_cast<Bytes>(run.iov_len)}; rest.bytes() > 0;) {
+      const Region* region = regions_.find(node_, rest.begin);
+      if (!region) return not_attached(rest.begin, rest.bytes(), "it");
+      const Bytes part = std::min(rest.end, region->base + region->bytes) - rest.begin;
+      SHOAL_TRY(visit(*region, iovec{reinterpret_cast<void*>(rest.begin), static_cast<std::size_t>(part)}));
+      rest.begin += part;
+    }
+  }
+  return {};
+}
+
+Error Attached::admit(std::span<const iovec> runs) {
+  return for_each_part(runs, [](const Region& /*region*/, const iovec& /*part*/) { return Error(); });
+}
+
+Error Attached::copy(Way way, std::span<const iovec> runs, std::byte* packed, Bytes /*bytes*/) {
+  ThisProcess host;
+  return for_each_part(runs, [&](const Region& region, const iovec& part) {
+    return (region.gpu ? *region.gpu : host)
+        .copy(way, {&part, 1}, std::exchange(packed, packed + part.iov_len),
+              static_cast<Bytes>(part.iov_len));
+  });
+}
+
 }  // namespace shoal::rma

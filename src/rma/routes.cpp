@@ -15,19 +15,10 @@ constexpr int kPatientPolls = 96;
 constexpr Bytes kBytesPerPoll = 64;
 constexpr Count kLongestAbsence = 1024;  // in pages moved, or small operations
 
-// The buffer of a put or a get.
-const Buffer& own_side(const Operation& operation) {
-  return operation.action.fetch ? operation.result : operation.origin;
-}
-
-bool only_copies(const Operation& operation) {
-  return operation.action.only_writes() || operation.action.only_reads();
-}
-
 // The whole of an operation on host memory that this process has mapped, if it needs no room in between.
 bool directly(const Operation& operation, const Buffer& target, Bytes bytes) {
   const Action& action = operation.action;
-  if (!only_copies(operation) && (target.layout || operation.origin.layout || action.fetch)) return false;
+  if (!operation.only_copies() && (target.layout || operation.origin.layout || action.fetch)) return false;
   if (action.only_writes())
     copy(target, operation.origin, bytes);
   else if (action.only_reads())
@@ -42,6 +33,41 @@ Buffer moved(Buffer buffer, Bytes distance) {
   return buffer;
 }
 
+Result<gpu::Ticket> launch_fold(gpu::Context& context, const Action& action, const Buffer& own,
+                                const Buffer& target, Span span) {
+  const gpu::Address theirs = gpu::address_of(target.data) + span.begin;
+  return context.fold({.op = action.op,
+                       .element = action.element,
+                       .spread = gpu::Spread::whole,
+                       .input_count = 2,
+                       .output_count = 1,
+                       .bytes = span.bytes(),
+                       .inputs = {theirs, gpu::address_of(own.data) + span.begin},
+                       .outputs = {theirs}});
+}
+
+Result<gpu::Ticket> launch_copies(gpu::Context& context, const Action& action, const Buffer& own,
+                                  const Buffer& target, Span span) {
+  std::vector<gpu::Copy> copies;
+  Result<gpu::Ticket> ticket = gpu::Ticket{0};
+  const auto launch = [&] {
+    if (ticket.ok() && !copies.empty()) ticket = context.copy(copies);
+    copies.clear();
+  };
+  walk_runs(target, span.begin, span.bytes(), [&](gpu::Address theirs, Bytes length) {
+    walk_runs(
+        own, std::exchange(span.begin, span.begin + length), length, [&](gpu::Address ours, Bytes part) {
+          copies.push_back(action.fetch ? gpu::Copy{ours, theirs, part} : gpu::Copy{theirs, ours, part});
+          theirs += part;
+          if (copies.size() == kCopiesAtOnce) launch();
+          return true;
+        });
+    return true;
+  });
+  launch();
+  return ticket;
+}
+
 }  // namespace
 
 Error Agent::perform(const Operation& operation, Span span, const Region& region, bool reachable) {
@@ -49,7 +75,7 @@ Error Agent::perform(const Operation& operation, Span span, const Region& region
   const bool from_host = !engine.device.holds(operation.origin) && !engine.device.holds(operation.result);
   Desk* desk = region.desk != 0 ? node.at<Desk>(region.desk) : nullptr;
   if (region.gpu) {
-    if (!from_host && only_copies(operation) && region.shared) {
+    if (!from_host && region.shared) {
       SHOAL_LET(done, on_gpu(operation, span, region));
       if (done) return {};
     }
@@ -74,33 +100,18 @@ Error Agent::perform(const Operation& operation, Span span, const Region& region
   return across_processes(operation, span, *desk);
 }
 
-Error Agent::fill(Order& order, const Operation& operation, Bytes offset) {
-  const auto pack = [&](const Buffer& buffer, std::byte* to) {
-    if (engine.device.holds(buffer)) return engine.device.read(buffer, offset, to, order.bytes);
-    p2p::copy_in(buffer, offset, to, order.bytes);
-    return Error();
-  };
-  if (operation.action.compare) SHOAL_TRY(pack(operation.expected, order.data() + order.bytes));
-  return operation.action.only_reads() ? Error() : pack(operation.origin, order.data());
-}
-
 Error Agent::deliver(Order& order, const Operation& operation, Bytes offset) {
-  if (order.failure != 0)
-    return fail(static_cast<ErrorClass>(order.failure), "at the target, {}",
-                std::string_view(reinterpret_cast<const char*>(order.data()), order.bytes));
+  if (order.failure != 0) return failure_at_target(order.failure, order.data(), order.bytes);
   if (!operation.action.fetch) return {};
-  if (engine.device.holds(operation.result))
-    return engine.device.write(operation.result, offset, order.data(), order.bytes);
-  p2p::copy_out(engine.node.tuning, operation.result, offset, order.data(), order.bytes);
-  return {};
+  return unpack(engine, operation.result, {offset, offset + order.bytes}, order.data());
 }
 
 Error Agent::by_orders(const Operation& operation, Span span, Memory* memory) {
   if (!scratch_) scratch_ = std::make_unique<Order>();
   for (Order& order = *scratch_; span.bytes() > 0; span.begin += order.bytes) {
     order.describe(operation, span);
-    SHOAL_TRY(fill(order, operation, span.begin));
-    SHOAL_TRY(order.carry_out(memory));
+    SHOAL_TRY(order.fill(engine, operation, span.begin));
+    SHOAL_TRY(order.carry_out(memory, order.data()));
     SHOAL_TRY(deliver(order, operation, span.begin));
   }
   return {};
@@ -108,8 +119,8 @@ Error Agent::by_orders(const Operation& operation, Span span, Memory* memory) {
 
 Error Agent::across_processes(const Operation& operation, Span span, const Desk& desk) {
   OtherProcess process(desk.pid);
-  const Buffer& own = own_side(operation);
-  if (!only_copies(operation) || own.layout || operation.target.layout || engine.device.holds(own))
+  const Buffer& own = operation.own_side();
+  if (!operation.only_copies() || own.layout || operation.target.layout || engine.device.holds(own))
     return by_orders(operation, span, &process);
   for (; span.bytes() > 0; span.begin += kLargestCall) {
     const Bytes bytes = std::min(span.bytes(), kLargestCall);
@@ -135,20 +146,21 @@ Error Agent::at_desk(const Operation& operation, Span& span, Desk& desk, Memory*
   bool attended = true;
   for (Count posted = 0, answered = 0;;) {
     if (span.bytes() > 0 && posted - answered < Desk::kPlaces && attended && !error) {
-      Order& order = desk.orders[posted % Desk::kPlaces];
+      Desk::Place& place = desk.places[posted % Desk::kPlaces];
+      Order& order = place.order;
       order.describe(operation, span, piece);
-      order.gpu = gpu;
+      place.gpu = gpu;
       order.origin = engine.node.rank;
-      if ((error = fill(order, operation, span.begin))) continue;
+      if ((error = order.fill(engine, operation, span.begin))) continue;
       offsets[posted++ % Desk::kPlaces] = std::exchange(span.begin, span.begin + order.bytes);
-      order.posted.store(order.posted.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+      place.posted.store(place.posted.load(std::memory_order_relaxed) + 1, std::memory_order_release);
     } else if (answered < posted) {
       const auto place = static_cast<int>(answered++ % Desk::kPlaces);
-      Order& order = desk.orders[place];
+      Order& order = desk.places[place].order;
       if (!await_answer(desk, place, optional)) {
         attended = false;
         OtherProcess process(desk.pid);
-        if (!error) error = order.carry_out(&process);
+        if (!error) error = order.carry_out(&process, order.data());
       }
       if (!error) error = deliver(order, operation, offsets[place]);
     } else {
@@ -165,11 +177,11 @@ Error Agent::at_desk(const Operation& operation, Span& span, Desk& desk, Memory*
 
 // False if the order has been withdrawn.
 bool Agent::await_answer(Desk& desk, int place, bool optional) {
-  const Order& order = desk.orders[place];
-  const std::uint32_t posted = order.posted.load(std::memory_order_relaxed);
-  const auto answered = [&] { return order.answered.load(std::memory_order_acquire) == posted; };
+  const Desk::Place& at = desk.places[place];
+  const std::uint32_t posted = at.posted.load(std::memory_order_relaxed);
+  const auto answered = [&] { return at.answered.load(std::memory_order_acquire) == posted; };
   if (!engine.node.tuning.crowded) {
-    for (Bytes polls = kPatientPolls + order.bytes / kBytesPerPoll; polls > 0; --polls) {
+    for (Bytes polls = kPatientPolls + at.order.bytes / kBytesPerPoll; polls > 0; --polls) {
       if (answered()) return true;
       if (offered_ > 0) work();  // the target may be waiting for this rank in the same way
 #if defined(__x86_64__)
@@ -184,12 +196,18 @@ bool Agent::await_answer(Desk& desk, int place, bool optional) {
   return true;
 }
 
-// A put or get between two GPU buffers, through a mapping of the target. False if there can be none.
+// A put, get or plain accumulation between two GPU buffers, through a mapping of the target. False if there
+// can be none.
 Result<bool> Agent::on_gpu(const Operation& operation, Span span, const Region& region) {
+  const Action& action = operation.action;
+  const Buffer& own = operation.own_side();
+  const bool folds = !operation.only_copies();
+  if (folds &&
+      (action.fetch || own.layout || operation.target.layout || !gpu::can_fold(action.op, action.element)))
+    return false;
   gpu::Gpus& gpus = engine.device.gpus();
-  const Buffer& own = own_side(operation);
   SHOAL_LET(place, gpus.locate({own.data, span.end, own.layout}));
-  if (!place.inside_allocation()) return false;
+  if (!place.inside_allocation() || (folds && !place.site->context->has_kernels())) return false;
   gpu::Site& site = *place.site;
   gpu::Context& context = *site.context;
   SHOAL_LET(fence, gpus.arrive(site, gpu::Ask::now));
@@ -198,25 +216,9 @@ Result<bool> Agent::on_gpu(const Operation& operation, Span span, const Region& 
   SHOAL_TRY(context.follow(fence));
   site.note_use();
 
-  std::vector<gpu::Copy> copies;
-  Result<gpu::Ticket> ticket = gpu::Ticket{0};
-  const auto launch = [&] {
-    if (ticket.ok() && !copies.empty()) ticket = context.copy(copies);
-    copies.clear();
-  };
   const Buffer target = moved(operation.target, static_cast<Bytes>(mapped) - region.base);
-  walk_runs(target, span.begin, span.bytes(), [&](gpu::Address theirs, Bytes length) {
-    walk_runs(own, std::exchange(span.begin, span.begin + length), length,
-              [&](gpu::Address ours, Bytes part) {
-                copies.push_back(operation.action.fetch ? gpu::Copy{ours, theirs, part}
-                                                        : gpu::Copy{theirs, ours, part});
-                theirs += part;
-                if (copies.size() == kCopiesAtOnce) launch();
-                return true;
-              });
-    return true;
-  });
-  launch();
+  Result<gpu::Ticket> ticket = folds ? launch_fold(context, action, own, target, span)
+                                     : launch_copies(context, action, own, target, span);
   SHOAL_TRY(ticket.take_error());
   Error error = await_gpu([&] { return context.finished(*ticket); });
   site.imports.trim();

@@ -43,22 +43,26 @@ Window::Window(Agent& agent, Ref<Communicator> comm, Flavor flavor, Ref<ErrorHan
       comm_(std::move(comm)),
       hints_(make_ref<Info>()) {
   for (const auto& [key, value] : kHints) hints_->set(key, value);
+  hints_->set("mpi_memory_alloc_kinds", kMemoryKinds);
 }
 
-Result<Ref<Window>> Window::make(Agent& agent, Communicator& comm, const Request& request,
+Result<Ref<Window>> Window::make(Agent& agent, Communicator& comm, const Wish& wish,
                                  Ref<ErrorHandler> handler) {
   SHOAL_TRY(check_intra(comm));
-  SHOAL_TRY(check_memory(request.flavor == Flavor::create ? request.base : &request, request.size));
-  if (request.disp_unit <= 0)
-    return fail(ErrorClass::disp, "disp_unit = {} is not positive", request.disp_unit);
+  SHOAL_TRY(check_memory(wish.flavor == Flavor::create ? wish.base : &wish, wish.size));
+  if (wish.disp_unit <= 0) return fail(ErrorClass::disp, "disp_unit = {} is not positive", wish.disp_unit);
+  if (wish.flavor == Flavor::shared && has_far_members(comm))
+    return fail(ErrorClass::rma_shared,
+                "comm has ranks on other nodes or in other jobs, which cannot share memory; divide it with "
+                "MPI_Comm_split_type and MPI_COMM_TYPE_SHARED");
   SHOAL_LET(copy, found_on_first(comm, comm.size()));
   copy->name = "a window";
-  Ref<Window> window(new Window(agent, std::move(copy), request.flavor, std::move(handler)));
-  window->set_info(request.info);
+  Ref<Window> window(new Window(agent, std::move(copy), wish.flavor, std::move(handler)));
+  window->set_info(wish.info);
 
-  Result<void*> base = window->find_memory(request);
-  Result<Region> region = base.ok() ? agent.offer(*base, request.size) : base.take_error();
-  const Card own{region.ok() ? *region : Region(), request.disp_unit};
+  Result<void*> base = window->find_memory(wish);
+  Result<Region> region = base.ok() ? agent.offer(*base, wish.size) : base.take_error();
+  const Card own{region.ok() ? *region : Region(), wish.disp_unit};
   if (Error error = window->meet(own, region.take_error())) {
     agent.withdraw(own.region);
     static_cast<void>(window->give_back());
@@ -67,28 +71,27 @@ Result<Ref<Window>> Window::make(Agent& agent, Communicator& comm, const Request
   return window;
 }
 
-Result<void*> Window::find_memory(const Request& request) {
-  if (flavor == Flavor::create || flavor == Flavor::dynamic) return request.base;
+Result<void*> Window::find_memory(const Wish& wish) {
+  if (flavor == Flavor::create || flavor == Flavor::dynamic) return wish.base;
   const auto allocate = [&](Bytes size) -> Result<void*> {
-    SHOAL_LET(memory, agent_.heap.allocate(size, request.info, flavor == Flavor::shared));
+    SHOAL_LET(memory, agent_.heap.allocate(size, wish.info, flavor == Flavor::shared));
     return allocated_ = memory;
   };
-  if (flavor == Flavor::allocate) return allocate(request.size);
+  if (flavor == Flavor::allocate) return allocate(wish.size);
 
   // The parts lie one after another in a block of member 0's, or on pages of their own if all members agree.
-  struct Wish {
+  struct Share {
     Bytes size;
     bool apart;
   };
-  SHOAL_LET(wishes,
-            gather_all(*comm_, Wish{request.size, *hints_->find("alloc_shared_noncontig") == "true"}));
-  if (std::all_of(wishes.begin(), wishes.end(), [](const Wish& wish) { return wish.apart; }))
-    return request.size > 0 ? allocate(request.size) : nullptr;
+  SHOAL_LET(shares, gather_all(*comm_, Share{wish.size, *hints_->find("alloc_shared_noncontig") == "true"}));
+  if (std::all_of(shares.begin(), shares.end(), [](const Share& share) { return share.apart; }))
+    return wish.size > 0 ? allocate(wish.size) : nullptr;
   Bytes total = 0;
   Bytes before = 0;
   for (int rank = 0; rank < comm_->size(); ++rank) {
     if (rank == comm_->rank()) before = total;
-    if (__builtin_add_overflow(total, wishes[rank].size, &total)) total = INT64_MAX;
+    if (__builtin_add_overflow(total, shares[rank].size, &total)) total = INT64_MAX;
   }
   Error error = comm_->rank() == 0 ? allocate(total).take_error() : Error();
   shm::Offset block = agent_.heap.offset_of(allocated_);
@@ -98,12 +101,21 @@ Result<void*> Window::find_memory(const Request& request) {
   return engine_.node.at(block) + before;
 }
 
+Error Window::hire_courier(const Region& own) {
+  Memory* memory = flavor == Flavor::dynamic ? &attached_.emplace(seat_->regions, engine_.node) : own.gpu;
+  SHOAL_LET(courier, Courier::make(*comm_, *seat_, memory));
+  courier_ = std::move(courier);
+  return {};
+}
+
 // If one member has failed, all do.
 Error Window::meet(Card own, Error failure) {
   shm::Node& node = engine_.node;
-  if (comm_->rank() == 0 && (own.seats = node.allocate(shared_bytes())) == 0)
+  if ((own.seat = node.allocate(Seat::bytes_for(comm_->size()))) != 0)
+    seat_ = node.at<Seat>(own.seat);
+  else
     failure = fail(ErrorClass::no_mem, "no shared memory is left for a window of {} ranks", comm_->size());
-  if (own.seats != 0) seats_ = node.at<Seat>(own.seats);
+  if (!failure && has_far_members(*comm_)) failure = hire_courier(own.region);
   own.desk = flavor == Flavor::dynamic ? agent_.desk() : own.region.desk;
   own.failure = failure.kind();
   SHOAL_LET(cards, gather_all(*comm_, own));
@@ -111,22 +123,25 @@ Error Window::meet(Card own, Error failure) {
 
   bool desks = false;
   bool reaches = true;
-  for (const Card& card : cards) {
+  for (int rank = 0; rank < comm_->size(); ++rank) {
+    const Card& card = cards[rank];
     if (card.failure != ErrorClass::success)
-      return fail(card.failure, "rank {} cannot set up its part of the window", members_.size());
+      return fail(card.failure, "rank {} cannot set up its part of the window", rank);
     const Region& region = card.region;
-    std::byte* near = region.mapped != 0 ? node.at(region.mapped) : nullptr;
-    if (std::ssize(members_) == comm_->rank() && !region.gpu)
-      near = reinterpret_cast<std::byte*>(region.base);
-    members_.push_back({region, card.disp_unit, near});
+    Member& member = members_.emplace_back(region, card.disp_unit);
     desks |= card.desk != 0;
+    if (!engine_.near(comm_->job_rank_of(rank))) continue;
+    member.seat = node.at<Seat>(card.seat);
+    if (region.mapped != 0) member.near = node.at(region.mapped);
+    if (rank == comm_->rank() && !region.gpu) member.near = reinterpret_cast<std::byte*>(region.base);
     reaches = reaches && (card.desk == 0 || region.gpu || agent_.can_reach(card.desk));
   }
-  seats_ = node.at<Seat>(cards.front().seats);
   if (!desks) return {};
 
   SHOAL_LET(verdicts, gather_all(*comm_, int{reaches}));
-  reachable_ = std::find(verdicts.begin(), verdicts.end(), 0) == verdicts.end();
+  for (int rank = 0; rank < comm_->size(); ++rank)
+    reaches = reaches && (verdicts[rank] || !members_[rank].seat);
+  reachable_ = reaches;
   // The others have gone ahead, and would wait for this rank for ever.
   if (const Error error = reachable_ ? Error() : agent_.insist()) node.host.abort(error);
   return {};
@@ -135,25 +150,20 @@ Error Window::meet(Card own, Error failure) {
 Error Window::free() {
   SHOAL_TRY(check_idle());
   SHOAL_TRY(delete_attributes(holder()));
+  // Whatever has failed was the program's to ask about, and must not keep the others waiting.
+  static_cast<void>(finish_all(Ending::remote));
   SHOAL_TRY(coll::run(comm_->team(), {coll::Kind::barrier}));
+  if (courier_) courier_->drain();
   agent_.withdraw(members_[comm_->rank()].region);
-  if (flavor == Flavor::dynamic) {
-    Regions& regions = seats_[comm_->rank()].regions;
-    for (const Region& region : regions.all(engine_.node)) agent_.withdraw(region);
-    regions.clear(engine_.node);
-    SHOAL_TRY(coll::run(comm_->team(), {coll::Kind::barrier}));  // before member 0 frees the seats
-  }
+  for (const Region& region : seat_->regions.all(engine_.node)) agent_.withdraw(region);
+  seat_->regions.clear(engine_.node);
   return give_back();
 }
 
 Error Window::give_back() {
-  if (seats_ && comm_->rank() == 0) engine_.node.free(engine_.node.offset_of(seats_), shared_bytes());
+  courier_.reset();
+  if (seat_) engine_.node.free(engine_.node.offset_of(seat_), Seat::bytes_for(comm_->size()));
   return agent_.heap.free(allocated_);
-}
-
-Window::Signals& Window::signals(int from, int to) const {
-  auto* rows = reinterpret_cast<std::byte*>(seats_ + comm_->size());
-  return reinterpret_cast<Signals*>(rows + from * row_bytes())[to];
 }
 
 Result<Window::Part> Window::shared_query(int rank) const {
@@ -169,18 +179,16 @@ Error Window::attach(void* base, Bytes size) {
   if (flavor != Flavor::dynamic) return not_dynamic();
   SHOAL_TRY(check_memory(base, size));
   SHOAL_LET(region, agent_.offer(base, size));
-  Seat& seat = seats_[comm_->rank()];
-  const Holding holding(seat.guard, engine_);
-  Error error = seat.regions.insert(engine_.node, region);
+  const Holding holding(seat_->guard, engine_);
+  Error error = seat_->regions.insert(engine_.node, region);
   if (error) agent_.withdraw(region);
   return error;
 }
 
 Error Window::detach(const void* base) {
   if (flavor != Flavor::dynamic) return not_dynamic();
-  Seat& seat = seats_[comm_->rank()];
-  const Holding holding(seat.guard, engine_);
-  SHOAL_LET(region, seat.regions.erase(engine_.node, base));
+  const Holding holding(seat_->guard, engine_);
+  SHOAL_LET(region, seat_->regions.erase(engine_.node, base));
   agent_.withdraw(region);
   return {};
 }

@@ -1,12 +1,13 @@
-// An MPI window. Every operation is complete, at the origin and at the target, when its call returns. So an
-// epoch only has to admit it, and closing or flushing one has nothing to wait for. Ranks here are those of
-// the window, have been checked, and may be kProcNull.
+// An MPI window. An operation on a near member is complete, at the origin and at the target, when its call
+// returns, so an epoch only has to admit it. One on a far member is left with the courier, for which the
+// calls that close or flush an epoch wait. Ranks here are those of the window, have been checked, and may be
+// kProcNull.
 #pragma once
 
 #include "comm/attributes.hpp"
 #include "comm/communicator.hpp"
 #include "datatype/op.hpp"
-#include "rma/regions.hpp"
+#include "rma/courier.hpp"
 
 namespace shoal::rma {
 
@@ -22,14 +23,14 @@ struct Place {
 
 class Window final : public Object {
  public:
-  struct Request {
+  struct Wish {
     Flavor flavor;
     void* base;  // for Flavor::create
     Bytes size;
     Bytes disp_unit;
     const Info* info;  // may be null
   };
-  static Result<Ref<Window>> make(Agent& agent, Communicator& comm, const Request& request,
+  static Result<Ref<Window>> make(Agent& agent, Communicator& comm, const Wish& wish,
                                   Ref<ErrorHandler> handler);
   // While the handle is still valid. After a success the caller drops its reference.
   Error free();
@@ -57,6 +58,8 @@ class Window final : public Object {
   Error accumulate(const Buffer& origin, const Buffer* result, const Place& place, const Op& op);
   Error compare_and_swap(const Buffer& origin, const Buffer& compare, const Buffer& result,
                          const Place& place);
+  // For the operation that has just been made towards that rank. Null if it is complete.
+  Ref<Request> request_for(int rank);
 
   // epochs.cpp
   Error fence(bool last);
@@ -69,8 +72,8 @@ class Window final : public Object {
   Error unlock(int rank);
   Error lock_all(bool unchecked);
   Error unlock_all();
-  Error flush(int rank);
-  Error flush_all();
+  Error flush(int rank, bool local);
+  Error flush_all(bool local);
   Error sync();
 
   const Flavor flavor;
@@ -85,23 +88,15 @@ class Window final : public Object {
   } predefined{};
 
  private:
-  // What the members share about each one.
-  struct alignas(2 * kCacheLine) Seat {
-    Latch epoch;  // MPI_Win_lock
-    Latch guard;  // held for an accumulation, which makes it atomic by any route, and for `regions`
-    Regions regions;
-  };
-  // What one member has done towards another, so far. Each publishes the accesses before it.
-  struct Signals {
-    std::atomic<std::uint32_t> posts;
-    std::atomic<std::uint32_t> completes;
-  };
+  using Ending = Courier::Ending;
+  using Hold = Courier::Hold;
+
   // What each member tells the others at the start.
   struct Card {
     Region region;
     Bytes disp_unit;
     shm::Offset desk;
-    shm::Offset seats;  // from member 0
+    shm::Offset seat;
     ErrorClass failure;
   };
   // This rank's access epoch towards a member. A started one becomes `posted` when it is first needed.
@@ -110,25 +105,26 @@ class Window final : public Object {
     Region region;
     Bytes disp_unit;
     std::byte* near;  // its base in this process, if that is host memory which this process has mapped
+    Seat* seat;       // null if it is far
     Access access = Access::none;
+    std::uint32_t posts = 0;  // this rank's towards it, so far
+    std::uint32_t completes = 0;
 
     bool locked() const { return access >= Access::shared; }
   };
 
   Window(Agent& agent, Ref<Communicator> comm, Flavor flavor, Ref<ErrorHandler> handler);
 
-  Result<void*> find_memory(const Request& request);
+  Result<void*> find_memory(const Wish& wish);
   Error meet(Card own, Error failure);
   Error give_back();
-  Bytes row_bytes() const { return round_up(comm_->size() * Bytes{sizeof(Signals)}, kCacheLine); }
-  Bytes shared_bytes() const { return comm_->size() * (Bytes{sizeof(Seat)} + row_bytes()); }
-  Signals& signals(int from, int to) const;
+  Error hire_courier(const Region& own);
 
   // access.cpp
   Result<Buffer> admit(const Place& place);
   [[gnu::cold]] Error refuse(const Place& place, bool outside_epoch) const;
   std::byte* near(int rank, const Buffer& target, const Buffer& own) const;
-  // `guarded` says that the caller holds the member's guard.
+  // `guarded` says that it must be atomic. The caller then holds a near member's guard.
   Error perform(Operation operation, Span span, int rank, bool guarded);
   Error perform_dynamic(const Operation& operation, Span span, int rank, bool guarded);
 
@@ -136,6 +132,9 @@ class Window final : public Object {
   Result<std::vector<int>> ranks_of(const Group& group) const;
   Error check_no_access() const;
   Error check_idle() const;
+  void signal(int rank, Ending ending);
+  Error finish_all(Ending ending) { return courier_ ? courier_->finish_all(ending) : Error(); }
+  void release_shares(int end);
   void await_post(int rank);
   void await_latch(int rank, bool to_share);
   bool exposure_over();
@@ -145,9 +144,11 @@ class Window final : public Object {
   p2p::Engine& engine_;
   const Ref<Communicator> comm_;  // the window's own
   std::vector<Member> members_;
-  Seat* seats_ = nullptr;  // followed by a row of Signals for each member
+  Seat* seat_ = nullptr;
+  std::optional<Attached> attached_;
+  std::unique_ptr<Courier> courier_;  // only if there are far members
   void* allocated_ = nullptr;
-  bool reachable_ = false;  // all members may use cross-process reads and writes
+  bool reachable_ = false;  // all near members may use cross-process reads and writes
 
   bool fenced_ = false;        // the last fence began an epoch, unless another kind begins first
   Access all_ = Access::none;  // MPI_Win_lock_all

@@ -113,6 +113,14 @@ void return_errors(void) {
   MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
 }
 
+bool on_one_node(void) {
+  MPI_Comm node;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  const bool whole = size_of(node) == size;
+  MPI_Comm_free(&node);
+  return whole;
+}
+
 MPI_Comm intercomm_at(int boundary) {
   const bool low = rank < boundary;
   MPI_Comm side, inter;

@@ -69,6 +69,7 @@ void fill_ints(int* at, int seed, int count);
 bool holds(const int* at, int seed, int count);
 bool untouched(const int* at, int count);
 
+bool on_one_node(void);  // collective
 int rank_in(MPI_Comm comm);
 int size_of(MPI_Comm comm);
 int count_of(const MPI_Status* status, MPI_Datatype type);

@@ -22,6 +22,7 @@ FATAL_CASES = {
     "an_origin_and_a_target_wait_for_a_rank_in_a_fence": ["deadlock", "MPI_Put", "MPI_Win_wait"],
     "a_call_follows_finalize": ["MPI_Barrier", "MPI_Finalize"],
 }
+HELPED_CASE = "threaded_ranks_wait_for_each_others_locks"
 FULL_DISK_CASE = "a_write_to_a_full_disk_reports_only_what_was_written"
 
 
@@ -66,6 +67,12 @@ def test_windows_where_cross_process_reads_are_denied(build, run, abi, name, ran
     assert (job.returncode, job.stderr) == (0, "")
 
 
+def test_the_helper_thread_hides_no_deadlock(build, run):
+    tests = build / "tests"
+    job = run("-n", 3, tests / "launch" / "deny_cross_reads", tests / "mpi" / "cases_standard", HELPED_CASE)
+    assert "deadlock, 3 of 3 ranks" in job.stderr
+
+
 @pytest.mark.parametrize("abi", ABIS)
 def test_a_sum_has_the_same_bits_in_every_run(run_case):
     jobs = [run_case("a_sum_has_the_same_bits_on_every_rank_and_at_every_count", 5) for _ in range(3)]
@@ -94,5 +101,5 @@ def test_a_full_disk_is_reported(build, shoal, command, tmp_path):
 
 def test_no_case_is_left_out(build, command):
     built = set(command(build / "tests" / "mpi" / "cases_standard").stdout.split())
-    run_here = {case.values[1] for case in declared_cases()} | set(FATAL_CASES) | {FULL_DISK_CASE}
+    run_here = {case.values[1] for case in declared_cases()} | set(FATAL_CASES) | {FULL_DISK_CASE, HELPED_CASE}
     assert built == run_here

@@ -320,6 +320,8 @@ SCRIPTED_CASE(ranks_wait_for_each_others_locks) {
   MPI_Win_lock(MPI_LOCK_EXCLUSIVE, next, 0, w.win);
 }
 
+DEFINE_CASE(threaded_ranks_wait_for_each_others_locks, kThreaded) { ranks_wait_for_each_others_locks(); }
+
 SCRIPTED_CASE(an_origin_and_a_target_wait_for_a_rank_in_a_fence) {
   const Window w = make_window(kCreated, sizeof(int));
   if (rank == 0) MPI_Win_fence(0, w.win);

@@ -134,6 +134,23 @@ CHECK(a_window_takes_strided_puts_and_accumulations) {
   MPI_Type_free(&third);
 }
 
+CHECK(a_window_accumulates_between_gpu_buffers) {
+  constexpr int kBytes = 128 * kKiB + 3;
+  const Data theirs = noise(kBytes, job.previous);
+  Data expected = noise(kBytes + 2, job.rank, 1);
+  const Array out(noise(kBytes, job.rank));
+  const Array exposed(expected);
+  const Window window(exposed, kBytes + 2);
+  for (const int bytes : {1, 17, kBytes}) {
+    const StaysOnGpu stays(job.direct && job.kernels);
+    window.epoch(Sync::fence, [&] {
+      MPI_Accumulate(out.at(), bytes, MPI_UINT8_T, job.next, 1, bytes, MPI_UINT8_T, MPI_BXOR, window.win);
+    });
+    for (int i = 0; i < bytes; ++i) expected[1 + i] ^= theirs[i];
+    expect_equal(exposed.get(), expected);
+  }
+}
+
 CHECK(a_window_on_a_gpu_counts_while_its_owner_is_outside_mpi) {
   constexpr int kRounds = 20;
   const Array counter(Data(sizeof(int)));

@@ -1,0 +1,113 @@
+// A courier's work as a target.
+#include <algorithm>
+
+#include "rma/courier.hpp"
+
+namespace shoal::rma {
+
+// A batch is fetched at once, even behind one that waits for a lock, so that its origin can go on.
+bool Courier::collect() {
+  bool moved = false;
+  while (p2p::Message* message = engine_.probe(comm_.envelope(kAnySource, kBatch, Traffic::leaders))) {
+    Link& from = link(message->envelope.source);
+    Arrival& arrival = from.arrivals.emplace_back(take_parcel());
+    arrival.batch.resize(message->status().bytes);
+    arrival.transfer = engine_.prepare(Buffer::raw(arrival.batch.data(), std::ssize(arrival.batch)),
+                                       engine_.claim(*message));
+    arrival.transfer->start();
+    mark_busy(from);
+    moved = true;
+  }
+  return moved;
+}
+
+// If this fails, the rank is woken when the latch opens.
+bool Courier::try_take(Latch& latch, Hold hold, int rank) {
+  if (hold == Hold::none) return true;
+  while (!(hold == Hold::shared ? latch.try_share() : latch.try_take(comm_.job_rank_of(rank))))
+    if (!latch.looks_open(engine_.node.rank, hold == Hold::shared)) return false;
+  return true;
+}
+
+bool Courier::serve(Link& from) {
+  bool moved = false;
+  for (; !from.arrivals.empty() && from.arrivals.front().transfer->complete; moved = true) {
+    Arrival& arrival = from.arrivals.front();
+    // Its origin has been lost, as that rank's other peers will find too.
+    if (arrival.transfer->error) {
+      from.arrivals.pop_front();
+      continue;
+    }
+    auto& heading = reinterpret_cast<Heading&>(arrival.batch.front());
+    if (!arrival.carried_out) {
+      if (!try_take(seat_.epoch, heading.take, from.rank)) break;
+      heading.take = Hold::none;
+      if (heading.guarded && !try_take(seat_.guard, Hold::exclusive, from.rank)) break;
+      carry_out(from, arrival);
+      if (heading.guarded) seat_.guard.release(engine_.node);
+      moved = arrival.carried_out = true;
+    }
+    std::erase_if(from.flowing, [&](const auto& transfer) {
+      if (transfer->complete) keep_first(from.grievance, std::move(transfer->error));
+      return transfer->complete;
+    });
+    if ((heading.answered || heading.ending == Ending::complete) && !from.flowing.empty()) break;
+    conclude(from, heading, arrival.answer);
+    give_parcel(arrival.batch);
+    from.arrivals.pop_front();
+  }
+  for (; !from.answers.empty() && from.answers.front().second->complete; moved = true) {
+    give_parcel(from.answers.front().first);
+    from.answers.pop_front();
+  }
+  return moved;
+}
+
+void Courier::carry_out(Link& from, Arrival& arrival) {
+  Parcel& answer = arrival.answer = take_parcel();
+  for (Bytes at = sizeof(Heading); at < std::ssize(arrival.batch);) {
+    auto& order = reinterpret_cast<Order&>(arrival.batch[at]);
+    at += order.footprint();
+    Error error = memory_ ? memory_->admit(order.places()) : Error();
+    if (order.bytes == Order::kBulk) {
+      start_bulk(from, order, !error);
+    } else {
+      const std::size_t fetched = answer.size();
+      if (order.action.fetch) answer.resize(fetched + order.bytes);
+      if (!error) error = order.carry_out(memory_, answer.data() + fetched);
+    }
+    keep_first(from.grievance, std::move(error));
+  }
+}
+
+// The origin's half of the transfer has to end even if the order is refused.
+void Courier::start_bulk(Link& from, Order& order, bool admitted) {
+  const iovec& run = order.runs[0];
+  const Buffer place = admitted ? Buffer::raw(run.iov_base, static_cast<Bytes>(run.iov_len)) : Buffer();
+  p2p::Transfer& transfer =
+      *from.flowing.emplace_back(order.action.fetch ? prepare(from, place, kGot, p2p::Mode::standard)
+                                                    : prepare(from, place, kPut, p2p::Mode::receive));
+  transfer.stream_ordered = true;  // an access never waits for its target's kernels
+  transfer.start();
+}
+
+void Courier::conclude(Link& from, const Heading& heading, Parcel& answer) {
+  if (heading.give == Hold::exclusive) seat_.epoch.release(engine_.node);
+  if (heading.give == Hold::shared) seat_.epoch.release_share(engine_.node);
+  if (heading.ending == Ending::post) count_one(seat_.from(from.rank).posts);
+  if (heading.ending == Ending::complete) count_one(seat_.from(from.rank).completes);
+  if (!heading.answered) return give_parcel(answer);
+
+  const Error error = std::move(from.grievance);
+  const auto verdict = static_cast<Verdict>(error.kind());
+  const std::string_view words = error ? error.message().substr(0, kLongestText) : "";
+  for (const auto part :
+       {std::span<const std::byte>(std::as_bytes(std::span(&verdict, 1))), std::as_bytes(std::span(words))})
+    answer.insert(answer.end(), part.begin(), part.end());
+  Ref<p2p::Transfer> send =
+      prepare(from, Buffer::raw(answer.data(), std::ssize(answer)), kAnswer, p2p::Mode::standard);
+  send->start();
+  from.answers.emplace_back(std::move(answer), std::move(send));
+}
+
+}  // namespace shoal::rma
