@@ -4,7 +4,7 @@ function(mpi_cases abi mpi)
   add_executable(cases_${abi}
     bad_arguments.c check.c collective_order.c collectives.c communicators.c datatypes.c emptiness.c environment.c
     extreme_values.c huge.c huge_messages.c huge_offsets.c load.c main.c point_to_point.c reductions.c requests.c
-    threads.c topologies.c windows.c)
+    threads.c topologies.c windows.c windows_apart.c)
   target_sources(cases_${abi} PRIVATE extensions.c generalized.c hardware.c partitioned.c sessions.c tools.c)
   target_sources(cases_${abi} PRIVATE file_calls.c file_failures.c file_views.c files.c)
   target_compile_options(cases_${abi} PRIVATE -O0)

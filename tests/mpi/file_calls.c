@@ -61,6 +61,10 @@ CASE_ON(hints_in_use_are_reported, 2) {
   MPI_File_get_info(file, &info);
   MPI_Info_get(info, "unheard_of", 15, value, &found);
   CHECK(!found);
+  MPI_Info_get(info, "mpi_memory_alloc_kinds", 15, value, &found);
+  CHECK(found && strstr(value, "mpi"));
+  MPI_Info_get(info, "filename", 15, value, &found);
+  CHECK_TEXT(value, FILE_NAME);
   MPI_Info_get(info, "collective_buffering", 15, value, &found);
   CHECK_TEXT(value, "false");
   MPI_Info_set(info, "collective_buffering", "true");

@@ -16,6 +16,7 @@ typedef struct {
 } Window;
 
 static Window make_window(enum Flavor flavor, MPI_Aint bytes) {
+  if (flavor == kShared && !on_one_node()) flavor = kAllocated;
   Window w = {flavor};
   if (flavor == kCreated || flavor == kDynamic) w.base = malloc(bytes);
   if (flavor == kCreatedOnAllocMem || flavor == kDynamicOnAllocMem)
@@ -318,6 +319,7 @@ SCRIPTED_CASE(ranks_wait_for_each_others_locks) {
   MPI_Win_lock(rank == 0 ? MPI_LOCK_SHARED : MPI_LOCK_EXCLUSIVE, rank, 0, w.win);
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Win_lock(MPI_LOCK_EXCLUSIVE, next, 0, w.win);
+  MPI_Win_flush(next, w.win);  // a far lock is waited for only here
 }
 
 DEFINE_CASE(threaded_ranks_wait_for_each_others_locks, kThreaded) { ranks_wait_for_each_others_locks(); }
@@ -333,10 +335,20 @@ SCRIPTED_CASE(an_origin_and_a_target_wait_for_a_rank_in_a_fence) {
   MPI_Win_wait(w.win);
 }
 
+// From here on, `rank` and `size` are those of the communicator.
+static MPI_Comm narrow_to_node(void) {
+  MPI_Comm comm;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comm);
+  rank = rank_in(comm);
+  size = size_of(comm);
+  return comm;
+}
+
 CASE(the_parts_of_a_shared_window_are_consecutive) {
+  const MPI_Comm comm = narrow_to_node();
   MPI_Win win;
   int* own;
-  MPI_Win_allocate_shared(rank * (MPI_Aint)sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &own,
+  MPI_Win_allocate_shared(rank * (MPI_Aint)sizeof(int), sizeof(int), MPI_INFO_NULL, comm, &own,
                           &win);
   fill_ints(own, rank, rank);
   MPI_Win_fence(0, win);
@@ -353,12 +365,13 @@ CASE(the_parts_of_a_shared_window_are_consecutive) {
 }
 
 CASE_ON(the_parts_of_a_shared_window_may_lie_apart, 3) {
+  const MPI_Comm comm = narrow_to_node();
   MPI_Info info;
   MPI_Info_create(&info);
   MPI_Info_set(info, "alloc_shared_noncontig", "true");
   MPI_Win win;
   int* part;
-  MPI_Win_allocate_shared(rank * (MPI_Aint)sizeof(int), 1, info, MPI_COMM_WORLD, &part, &win);
+  MPI_Win_allocate_shared(rank * (MPI_Aint)sizeof(int), 1, info, comm, &part, &win);
   MPI_Info_free(&info);
   fill_ints(part, rank, rank);
   MPI_Win_fence(0, win);
@@ -401,8 +414,9 @@ CASE_ON(one_datatype_reaches_into_many_attached_regions, 1, 3) {
   CHECK_EQ(MPI_Win_detach(win, cells[kRegions - 1]), MPI_SUCCESS);
   CHECK_ERROR(MPI_Win_detach(win, cells[kRegions - 1]), MPI_ERR_BASE, "not attached");
   MPI_Win_fence(0, win);
-  CHECK_ERROR(MPI_Put(out + 1, kRegions, MPI_INT, next, 0, 1, scattered, win), MPI_ERR_RMA_RANGE,
-              "no region");
+  const int code = MPI_Put(out + 1, kRegions, MPI_INT, next, 0, 1, scattered, win);
+  const int late_code = MPI_Win_fence(0, win);  // a far target is the first to know
+  CHECK_ERROR(code != MPI_SUCCESS ? code : late_code, MPI_ERR_RMA_RANGE, "no region");
   MPI_Win_free(&win);
   for (int i = 0; i < kRegions; ++i) {
     CHECK_EQ(*cells[i], datum(previous, i));
@@ -459,6 +473,7 @@ CASE_ON(a_window_that_one_rank_cannot_have_fails_on_all, 3) {
   const MPI_Aint bytes = rank == 1 ? (MPI_Aint)1 << 59 : 8;
   CHECK_ERROR(MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win), MPI_ERR_NO_MEM,
               "MPI_Win");
+  if (!on_one_node()) return;
   CHECK_ERROR(MPI_Win_allocate_shared(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win), MPI_ERR_NO_MEM,
               "576460752303423504");
 }
@@ -508,6 +523,8 @@ CASE_ON(a_window_has_attributes_a_name_hints_and_a_handler, 2) {
   MPI_Win_get_info(win, &info);
   MPI_Info_get(info, "accumulate_ordering", sizeof text - 1, text, &number);
   CHECK_TEXT(text, "none");
+  MPI_Info_get(info, "mpi_memory_alloc_kinds", sizeof text - 1, text, &number);
+  CHECK(number && strstr(text, "mpi"));
   MPI_Info_free(&info);
 
   MPI_Errhandler handler;

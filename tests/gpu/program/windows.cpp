@@ -142,7 +142,7 @@ CHECK(a_window_accumulates_between_gpu_buffers) {
   const Array exposed(expected);
   const Window window(exposed, kBytes + 2);
   for (const int bytes : {1, 17, kBytes}) {
-    const StaysOnGpu stays(job.direct && job.kernels);
+    const StaysOnGpu stays(job.kernels);
     window.epoch(Sync::fence, [&] {
       MPI_Accumulate(out.at(), bytes, MPI_UINT8_T, job.next, 1, bytes, MPI_UINT8_T, MPI_BXOR, window.win);
     });
