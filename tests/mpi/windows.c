@@ -348,8 +348,7 @@ CASE(the_parts_of_a_shared_window_are_consecutive) {
   const MPI_Comm comm = narrow_to_node();
   MPI_Win win;
   int* own;
-  MPI_Win_allocate_shared(rank * (MPI_Aint)sizeof(int), sizeof(int), MPI_INFO_NULL, comm, &own,
-                          &win);
+  MPI_Win_allocate_shared(rank * (MPI_Aint)sizeof(int), sizeof(int), MPI_INFO_NULL, comm, &own, &win);
   fill_ints(own, rank, rank);
   MPI_Win_fence(0, win);
   int* expected = own - rank * (rank - 1) / 2;
