@@ -4,6 +4,7 @@
 
 #include "crash.hpp"
 #include "last_census.hpp"
+#include "relations.hpp"
 #include "strict.hpp"
 
 namespace shoal::bindings {
@@ -81,7 +82,13 @@ Error begin_use(job::Model model, ThreadLevel level) {
     watch_for_crashes();
     if (Process::strict_wanted()) begin_strictness(*runtime.running);
   }
-  return {};
+  return meet_parent();
+}
+
+void note_end_of_use() {
+  if (runtime.started->in_use()) return;
+  withdraw_ports_and_names();
+  runtime.running = nullptr;
 }
 
 }  // namespace shoal::bindings

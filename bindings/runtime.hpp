@@ -46,8 +46,6 @@ Permanent& permanent();
 // MPI_Init_thread or MPI_Session_init.
 Error begin_use(job::Model model, ThreadLevel level);
 // Called once the process has ended a use.
-inline void note_end_of_use() {
-  if (!runtime.started->in_use()) runtime.running = nullptr;
-}
+void note_end_of_use();
 
 }  // namespace shoal::bindings

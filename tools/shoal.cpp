@@ -4,6 +4,7 @@
 #include "launcher/environment.hpp"
 #include "launcher/launch.hpp"
 #include "launcher/spawn.hpp"
+#include "launcher/spawned.hpp"
 
 namespace shoal {
 namespace {
@@ -82,6 +83,7 @@ Result<int> dispatch(std::string_view name, const Words& words) {
   if (verb == "run") return run(rest, Dialect::mpiexec);
   if (verb == "exec") return exec(rest);
   if (verb == "node") return serve_node(rest);
+  if (verb == "spawn") return launch_spawned(rest);
   if (verb == "watch") return watch(rest);
   if (verb == "bench") return hand_over("shoal-bench", rest);
   if (verb == "why") return hand_over("shoal-explain", words);

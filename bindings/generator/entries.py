@@ -12,7 +12,7 @@ from tables import Direction, Form, Function, Parameter
 UNITS = {
     "hot": (),
     "unbuilt": ("conversions",),
-    "occasional": ("sessions", "partitioned", "grequests", "closures", "tools"),
+    "occasional": ("sessions", "partitioned", "grequests", "closures", "tools", "processes"),
     "collectives": ("collectives", "streams"),
     "rma": ("rma",),
     "messages": ("p2p", "requests", "statuses", "datatypes", "operations"),

@@ -85,9 +85,6 @@ inline Error comm_free(Held<HandleKind::comm> comm) {
   return {};
 }
 
-// No process is ever spawned, so none has a parent.
-inline Error comm_get_parent(NewComm /*parent*/) { return {}; }
-
 inline Error comm_set_info(Communicator& comm, Info* info) {
   comm.set_info(info);
   return {};

@@ -88,12 +88,13 @@ inline Error start_sendrecv_replace(const Buffer& buffer, int dest, int sendtag,
 }
 
 inline Error probe(int source, int tag, Communicator& comm, Statuses statuses) {
-  statuses.report(shoal::probe(comm, source, tag));
+  SHOAL_LET(found, shoal::probe(comm, source, tag));
+  statuses.report(found);
   return {};
 }
 
 inline Error iprobe(int source, int tag, Communicator& comm, int& flag, Statuses statuses) {
-  const std::optional<Status> found = shoal::iprobe(comm, source, tag);
+  SHOAL_LET(found, shoal::iprobe(comm, source, tag));
   flag = found.has_value();
   if (found) statuses.report(*found);
   return {};
@@ -105,13 +106,14 @@ inline void report_claim(const Claimed& claimed, Ref<Object>& message, Statuses 
 }
 
 inline Error mprobe(int source, int tag, Communicator& comm, Ref<Object>& message, Statuses statuses) {
-  report_claim(shoal::mprobe(comm, source, tag), message, statuses);
+  SHOAL_LET(claimed, shoal::mprobe(comm, source, tag));
+  report_claim(claimed, message, statuses);
   return {};
 }
 
 inline Error improbe(int source, int tag, Communicator& comm, int& flag, Ref<Object>& message,
                      Statuses statuses) {
-  const std::optional<Claimed> claimed = shoal::improbe(comm, source, tag);
+  SHOAL_LET(claimed, shoal::improbe(comm, source, tag));
   flag = claimed.has_value();
   if (claimed) report_claim(*claimed, message, statuses);
   return {};

@@ -27,6 +27,7 @@ inline Error request_free(Requests requests) {
   auto* generalized = dynamic_cast<Generalized*>(request);
   if (generalized && !request->active) return fail(ErrorClass::request, "request has been freed already");
   Error error = generalized ? generalized->let_go() : Error();
+  if (!generalized && request->active && !request->complete) process().connections.adopt(*request);
   requests.free(0, *request);
   return error;
 }

@@ -47,7 +47,9 @@ Communicator::Communicator(Process& process, Roster members, Ref<ErrorHandler> e
 
 Communicator::~Communicator() {
   process.ledger.enter(*this);
-  if (hook_.linked()) hook_.unlink();
+  if (!hook_.linked()) return;
+  hook_.unlink();
+  process.connections.forget(*this);
 }
 
 Error Communicator::establish(const Charters& charters) {
@@ -60,10 +62,11 @@ Error Communicator::establish(const Charters& charters) {
   roster.placement = team_->placement;
   if (inter()) everyone_ = make_ref<coll::Team>(engine, charters.everyone, roster.members, roster.me);
   process.communicators.push_back(hook_, *this);
+  process.connections.add(*this);
   return {};
 }
 
-Error Communicator::sign_off() const { return team_ ? about(team_->sign_off()) : Error(); }
+Error Communicator::sign_off() const { return team_ && !freed_ ? about(team_->sign_off()) : Error(); }
 
 Error Communicator::about(const Error& error) const {
   if (!error) return {};
@@ -136,7 +139,10 @@ Error Communicator::free() {
                 this == &process.world() ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
   SHOAL_TRY(drop_attributes());
   SHOAL_TRY(sign_off());
-  return send_buffer.flush();
+  SHOAL_TRY(send_buffer.flush());
+  freed_ = true;
+  if (team_) process.connections.leave(*this);
+  return {};
 }
 
 }  // namespace shoal

@@ -85,6 +85,7 @@ class Communicator final : public Object {
   // MPI_Comm_free and MPI_Comm_disconnect, while the handle is still valid. After a success the caller drops
   // its reference. Waits for no other member, except to empty `send_buffer`.
   Error free();
+  bool freed() const { return freed_; }
 
  private:
   [[gnu::cold]] static Error unestablished();
@@ -115,6 +116,7 @@ class Communicator final : public Object {
   mutable Ref<Group> remote_group_;
   std::string asserted_kinds_;  // of memory; empty if the program has not said
   unsigned assertions_ = 0;     // a bit for each hint that is "true"
+  bool freed_ = false;
 };
 
 // A null communicator is MPI_COMM_NULL.

@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "comm/process.hpp"
-#include "comm/requests.hpp"
 
 namespace shoal {
 namespace {
@@ -105,26 +104,21 @@ Channel Channel::named(p2p::Engine& engine, std::string_view stringtag, Traffic 
   return {engine, std::hash<std::string_view>()(stringtag) | kUpperHalf, static_cast<int>(traffic)};
 }
 
+// Both ends must name the sender alike. Between jobs a rank is ambiguous, so a digest of its name stands in.
+p2p::Envelope Channel::envelope(int from, int to) const {
+  constexpr int kForeign = 1 << 30;
+  const p2p::Name name = engine.name_of(from);
+  if (name.job == engine.name_of(to).job) return {context, name.rank, tag};
+  return {context, kForeign | static_cast<int>((name.job + name.rank) % kForeign), tag};
+}
+
 Error Channel::send(int to, const void* data, std::size_t bytes) const {
-  return engine.send(Buffer::raw(data, bytes), to, {context, engine.node.rank, tag}, p2p::Mode::standard);
+  return engine.send(Buffer::raw(data, bytes), to, envelope(engine.node.rank, to), p2p::Mode::standard);
 }
 
 Error Channel::receive(int from, void* data, std::size_t bytes) const {
   Status status;
-  return engine.receive(Buffer::raw(data, bytes), from, {context, from, tag}, status);
-}
-
-Result<std::vector<int>> Channel::swap(int peer, std::span<const int> own) const {
-  std::vector<int> other(engine.node.size);
-  const Ref<Request> receiving = engine.prepare(Buffer::raw(other.data(), other.size() * sizeof(int)), peer,
-                                                {context, peer, tag}, p2p::Mode::receive);
-  receiving->start();
-  Error sent = send(peer, own.data(), own.size_bytes());
-  Status status;
-  SHOAL_TRY(await(engine, *receiving, status));
-  SHOAL_TRY(std::move(sent));
-  other.resize(status.bytes / sizeof(int));
-  return other;
+  return engine.receive(Buffer::raw(data, bytes), from, envelope(from, engine.node.rank), status);
 }
 
 NewCommunicator found_on_group(Process& process, const Group& group, const Channel& channel,

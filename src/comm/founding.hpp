@@ -26,7 +26,7 @@ NewCommunicator found_on_first(Communicator& comm, int size);
 // the two groups of `comm` apart, and is null for a color that only one of them has.
 NewCommunicator found_by_color(Communicator& comm, int color, int key, bool inter);
 
-// Messages between ranks of the job that share no communicator yet.
+// Messages between processes that share no communicator yet.
 struct Channel {
   p2p::Engine& engine;
   p2p::Context context;
@@ -39,8 +39,7 @@ struct Channel {
 
   Error send(int to, const void* data, std::size_t bytes) const;
   Error receive(int from, void* data, std::size_t bytes) const;
-  // Sends `own`, and returns the list that `peer` sent.
-  Result<std::vector<int>> swap(int peer, std::span<const int> own) const;
+  p2p::Envelope envelope(int from, int to) const;
 };
 
 // Involves the members of `group` alone, and is null on any other rank.

@@ -1,5 +1,6 @@
-// An ordered set of the job's ranks. Groups never change, so they share their lists with each other and with
-// teams. An operation's result may be a group of size 0, for which the bindings hand out MPI_GROUP_EMPTY.
+// An ordered set of processes, of any jobs. Groups never change, so they share their lists with each other
+// and with teams. An operation's result may be a group of size 0, for which the bindings hand out
+// MPI_GROUP_EMPTY.
 #pragma once
 
 #include <memory>
@@ -17,7 +18,7 @@ enum class Comparison : int { ident = 201, congruent, similar, unequal };
 
 class Group final : public Object {
  public:
-  using Members = std::shared_ptr<const std::vector<int>>;  // each member's rank in the job
+  using Members = std::shared_ptr<const std::vector<int>>;  // each member's peer number
   using Triplet = int[3];                                   // first, last, stride
 
   // `self` is the calling process's rank in the job.
@@ -48,7 +49,7 @@ class Group final : public Object {
   Members members_;
   int self_;
   int rank_;
-  mutable std::vector<int> ranks_;  // by rank in the job; built by the first rank_of()
+  mutable std::vector<int> ranks_;  // by peer number; built by the first rank_of()
 };
 
 }  // namespace shoal

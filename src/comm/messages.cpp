@@ -68,10 +68,15 @@ Ref<Request> start_both(Communicator& comm, const Half& out, const Half& in, Pri
 }
 
 // Null if there is none and the call must not block.
-p2p::Message* look_for(Communicator& comm, int source, int tag, bool block) {
+Result<p2p::Message*> look_for(Communicator& comm, int source, int tag, bool block) {
   const p2p::Envelope pattern = comm.envelope(source, tag);
   p2p::Message* message = nullptr;
-  const auto found = [&] { return (message = comm.engine.probe(pattern)) != nullptr; };
+  Error revoked;
+  const auto found = [&] {
+    message = comm.engine.probe(pattern);
+    if (!message) revoked = comm.engine.revoked(pattern.context);
+    return message || revoked;
+  };
   if (block)
     comm.engine.wait_until(found, [&](diagnosis::Wait& wait) {
       p2p::explain_receive(wait, diagnosis::Item::Kind::probe, detail::job_rank_of_source(comm, source),
@@ -79,6 +84,7 @@ p2p::Message* look_for(Communicator& comm, int source, int tag, bool block) {
     });
   else
     comm.engine.test(found);
+  SHOAL_TRY(std::move(revoked));
   return message;
 }
 
@@ -138,26 +144,29 @@ Result<Ref<Request>> isendrecv_replace(Communicator& comm, const Half& out, int 
   return start_both(comm, rest, {out.buffer, source, recvtag}, std::move(copy));
 }
 
-Status probe(Communicator& comm, int source, int tag) {
-  return source == kProcNull ? kProcNullStatus : look_for(comm, source, tag, true)->status();
-}
-
-std::optional<Status> iprobe(Communicator& comm, int source, int tag) {
+Result<Status> probe(Communicator& comm, int source, int tag) {
   if (source == kProcNull) return kProcNullStatus;
-  if (const p2p::Message* message = look_for(comm, source, tag, false)) return message->status();
-  return std::nullopt;
+  SHOAL_LET(message, look_for(comm, source, tag, true));
+  return message->status();
 }
 
-Claimed mprobe(Communicator& comm, int source, int tag) {
-  if (source == kProcNull) return {{}, kProcNullStatus};
-  const Ref<Communicator> alive(&comm);  // another thread may free it during the wait
-  return claim(comm, *look_for(comm, source, tag, true));
+Result<std::optional<Status>> iprobe(Communicator& comm, int source, int tag) {
+  if (source == kProcNull) return std::optional(kProcNullStatus);
+  SHOAL_LET(message, look_for(comm, source, tag, false));
+  return message ? std::optional(message->status()) : std::nullopt;
 }
 
-std::optional<Claimed> improbe(Communicator& comm, int source, int tag) {
+Result<Claimed> mprobe(Communicator& comm, int source, int tag) {
   if (source == kProcNull) return Claimed{{}, kProcNullStatus};
-  if (p2p::Message* message = look_for(comm, source, tag, false)) return claim(comm, *message);
-  return std::nullopt;
+  const Ref<Communicator> alive(&comm);  // another thread may free it during the wait
+  SHOAL_LET(message, look_for(comm, source, tag, true));
+  return claim(comm, *message);
+}
+
+Result<std::optional<Claimed>> improbe(Communicator& comm, int source, int tag) {
+  if (source == kProcNull) return std::optional(Claimed{{}, kProcNullStatus});
+  SHOAL_LET(message, look_for(comm, source, tag, false));
+  return message ? std::optional(claim(comm, *message)) : std::nullopt;
 }
 
 Error mrecv(Ref<p2p::Message> message, const Buffer& buffer, Status& status) {

@@ -97,15 +97,15 @@ Ref<Request> isendrecv(Communicator& comm, const Half& out, const Half& in);
 Error sendrecv_replace(Communicator& comm, const Half& out, int source, int recvtag, Status& status);
 Result<Ref<Request>> isendrecv_replace(Communicator& comm, const Half& out, int source, int recvtag);
 
-Status probe(Communicator& comm, int source, int tag);
-std::optional<Status> iprobe(Communicator& comm, int source, int tag);
+Result<Status> probe(Communicator& comm, int source, int tag);
+Result<std::optional<Status>> iprobe(Communicator& comm, int source, int tag);
 
 struct Claimed {
   Ref<p2p::Message> message;  // null for MPI_MESSAGE_NO_PROC, here and below
   Status status;
 };
-Claimed mprobe(Communicator& comm, int source, int tag);
-std::optional<Claimed> improbe(Communicator& comm, int source, int tag);
+Result<Claimed> mprobe(Communicator& comm, int source, int tag);
+Result<std::optional<Claimed>> improbe(Communicator& comm, int source, int tag);
 Error mrecv(Ref<p2p::Message> message, const Buffer& buffer, Status& status);
 Ref<Request> imrecv(Ref<p2p::Message> message, const Buffer& buffer);  // no owner if `message` is null
 

@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <numeric>
 
 #include "base/settings.hpp"
+#include "job/spawning.hpp"
+#include "job/system.hpp"
 
 namespace shoal {
 namespace {
@@ -18,6 +21,13 @@ Ref<Communicator> predefined(Process& process, std::string_view name, std::vecto
   comm->name = name;
   if (const Error error = comm->establish({charter})) process.engine.node.host.abort(error);
   return comm;
+}
+
+// The launcher sets the variable where it knows of slots. Hydra reads the same one.
+int universe_size(const job::Job& job) {
+  const char* given = std::getenv(job::kUniverseSize);
+  const int cpus = job.nodes == 1 ? job.cpus : 0;
+  return std::max(job.size, job::parse_natural(given ? given : "").value_or(cpus));
 }
 
 }  // namespace
@@ -43,6 +53,7 @@ Result<std::unique_ptr<Process>> Process::start(job::Model model, ThreadLevel le
   if (strict_wanted()) tuning.eager_bytes = shm::Tuning::kNoneEager;
   auto process = std::make_unique<Process>(*host, tuning, level, std::move(initial));
   process->keyvals.predefined[PredefinedAttributes::kAppnum] = job->appnum;
+  process->keyvals.predefined[PredefinedAttributes::kUniverseSize] = universe_size(*job);
   if (!job->launched)
     process->engine.witness.confirmed = [alone = process.get()](const auto& stall) {
       alone->end_if_stuck(stall);
@@ -102,6 +113,7 @@ void Process::begin_use(job::Model model, ThreadLevel level) {
 }
 
 void Process::end_use() {
+  if (uses_ == 1) (void)connections.finalize(true);
   // No barrier ends a session, so this is what keeps a buffered or freed send moving until it has left.
   if (knows_sessions_) engine.wait_until([&] { return uses_ > 1 || engine.census().moving == 0; });
   if (--uses_ > 0) return;
@@ -112,7 +124,8 @@ void Process::end_use() {
 
 Error Process::finalize() {
   engine.device.drain_streams();
-  std::array steps{self_->drop_attributes(), world_->drop_attributes(), send_buffer.flush(), sign_off()};
+  std::array steps{self_->drop_attributes(), world_->drop_attributes(), send_buffer.flush(), sign_off(),
+                   connections.finalize(false)};
   // Requests that the program has freed, and messages in a communicator's own send buffer, may still be under
   // way.
   engine.finish_announcing();

@@ -9,6 +9,7 @@
 
 #include "comm/attributes.hpp"
 #include "comm/communicator.hpp"
+#include "comm/connections.hpp"
 #include "comm/ending.hpp"
 #include "comm/strictness.hpp"
 #include "datatype/builtins.hpp"
@@ -42,6 +43,7 @@ class Process {
   List<Communicator> communicators;  // all that are established, the oldest first
   Ledger ledger;
   p2p::Engine engine;
+  Connections connections{engine};
   Keyvals keyvals;
   Builtins builtins;
   SendBuffer send_buffer{engine};
@@ -50,6 +52,7 @@ class Process {
 
   int rank() const { return engine.node.rank; }
   int size() const { return engine.node.size; }
+  job::Job& job() const { return *job_; }  // of a process made by start()
   Communicator& world() const { return *world_; }
   Communicator& self() const { return *self_; }
   Group& empty_group() const { return *empty_group_; }

@@ -31,6 +31,7 @@ void Process::testify(diagnosis::Stall& stall) {
         {team.id(), comm.name, team.sequence(), members ? *team.members : std::vector<int>()});
   }
 
+  connections.testify(stall);
   stall.sessions = knows_sessions_;
 
   // At the lower levels no thread may call MPI while another is in it.

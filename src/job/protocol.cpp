@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <cerrno>
@@ -76,6 +77,13 @@ Result<std::array<Descriptor, 2>> socket_pair() {
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
     return system_error("cannot make a socket");
   return std::array{Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+std::uint64_t machine_key() {
+  auto boot = read_file("/proc/sys/kernel/random/boot_id");
+  struct stat space {};
+  stat("/proc/self/ns/net", &space);
+  return std::hash<std::string>()(boot.ok() ? *boot : "") + space.st_ino;
 }
 
 std::optional<pid_t> trusted_peer(int socket) {

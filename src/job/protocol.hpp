@@ -47,6 +47,7 @@ struct Claim {
     shared,
     dispute,   // the calls that `rank` disputes
     farewell,  // of a rank that aborts: the connection is closed once the job's report has been shown
+    ward,  // of the launcher of a job that `rank` spawns: kYes brings its output streams; it sends its status
   };
   std::int32_t version = kProtocolVersion;
   Kind kind = Kind::rank;
@@ -104,6 +105,10 @@ std::string_view bytes_of(const Message& message) {
 // The listener does not block; the connection does.
 Result<Descriptor> listen_at(std::string_view address);
 Result<Descriptor> connect_to(std::string_view address);
+
+// Equal for processes that can reach each other's abstract addresses: those of one network namespace of one
+// running kernel.
+std::uint64_t machine_key();
 
 Result<std::array<Descriptor, 2>> socket_pair();
 

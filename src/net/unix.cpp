@@ -2,7 +2,6 @@
 // checks that the other belongs to the same user.
 #include <sys/epoll.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include <cerrno>
 #include <cstring>
@@ -21,11 +20,7 @@ class Unix final : public Transport {
   explicit Unix(Listener& listener) : listener_(listener) { name = "unix"; }
 
   Error open() {
-    // Abstract names belong to one network namespace of one running kernel.
-    SHOAL_LET(boot, job::read_file("/proc/sys/kernel/random/boot_id"));
-    struct stat space {};
-    if (stat("/proc/self/ns/net", &space) != 0) return system_error("cannot inspect the network namespace");
-    machine_ = text("{}{} ", boot, space.st_ino);
+    machine_ = text("{:016x} ", job::machine_key());
     SHOAL_LET(drawn, job::Identity::draw());
     const std::string door = text("shoal-peer-{:016x}", drawn.id);
     address = machine_ + door;

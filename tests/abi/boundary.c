@@ -234,11 +234,6 @@ static void waitany_reports_each_of_many_requests_once(void) {
   CHECK(MPI_Waitany(kMany, requests, &index, MPI_STATUS_IGNORE) == MPI_SUCCESS && index == MPI_UNDEFINED);
 }
 
-static void unbuilt_functions_name_themselves(void) {
-  char port[MPI_MAX_PORT_NAME];
-  FAILS(MPI_Open_port(MPI_INFO_NULL, port), MPI_ERR_UNSUPPORTED_OPERATION, "MPI_Open_port");
-}
-
 static void removed_functions_still_work(void) {
 #ifndef MPI_ABI_VERSION
   int lengths[2] = {1, 1};
@@ -268,7 +263,6 @@ static const struct {
     CASE(bad_arguments_are_named),
     CASE(a_failure_among_many_is_in_its_status),
     CASE(waitany_reports_each_of_many_requests_once),
-    CASE(unbuilt_functions_name_themselves),
     CASE(removed_functions_still_work),
 };
 

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from tables import read_functions
 
 CASES = re.findall(r"CASE\((\w+)\),", (Path(__file__).parent / "boundary.c").read_text())
 
@@ -39,3 +40,14 @@ def test_a_profiling_wrapper_sees_exactly_the_programs_calls(abi, program, run):
 def test_a_cxx_program_runs_and_catches_what_its_error_handler_throws(abi, program, run):
     result = run("-n", 2, program(abi, "caller.cpp"))
     assert (result.returncode, result.stdout) == (0, "caught MPI_ERR_RANK, sum 2\n" * 2), result.stderr
+
+
+def test_every_function_of_the_standard_is_implemented(abi, build, program, run):
+    standard = set(re.findall(r"(?m)^\w+ (MPI_\w+)\(", (build / "include" / "mpi.h").read_text()))
+    rows = [row for row in read_functions() if row.name in standard]
+    assert {row.name for row in rows if abi in row.abis and "unbuilt" not in row.traits} == standard
+    # These give no error code, or end the program. The extension shows what a missing function looks like.
+    uncalled = {row.name for row in rows if row.returns} | {"MPI_Abort", "MPI_Finalize"}
+    extension = "MPIX_Comm_shrink" if abi == "ompi" else "MPIX_Win_free_notify"
+    result = run("-n", 1, program(abi, "every_function.c"), *sorted(standard - uncalled), extension)
+    assert (result.returncode, result.stdout.splitlines()) == (0, [extension]), result.stderr

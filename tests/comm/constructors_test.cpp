@@ -157,11 +157,9 @@ TEST(Intercommunicator, ALeadersErrorFailsItsWholeGroup) {
   run_job(4, 1, [](Process& process) {
     Communicator& world = process.world();
     const auto half = value_of(comm_split(world, process.rank() / 2, 0));
-    const bool leads = half->rank() == 0;
-    expect_error(intercomm_create(*half, 0, &world, 4, 0), ErrorClass::rank,
-                 leads ? "remote_leader = 4" : "local_leader = 0");
+    expect_error(intercomm_create(*half, 0, &world, 4, 0), ErrorClass::rank, "remote_leader = 4");
     expect_error(intercomm_create(*half, 0, &world, process.rank() | 1, 0), ErrorClass::group,
-                 leads ? "both hold rank" : "local_leader = 0");
+                 "both hold rank");
     expect_error(intercomm_create(*half, 2, &world, 0, 0), ErrorClass::rank, "local_leader = 2");
     expect_error(intercomm_merge(world, false), ErrorClass::comm, "not an intercommunicator");
     expect_error(world.remote_size(), ErrorClass::comm, "not an intercommunicator");

@@ -85,10 +85,10 @@ TEST(ProcNull, CompletesEveryCallAtOnce) {
     Status statuses[3];
     expect_ok(receive(world, nobody, statuses[0]));
     expect_ok(sendrecv_replace(world, nobody, kProcNull, 0, statuses[1]));
-    expect_ok(mrecv(mprobe(world, kProcNull, 0).message, nobody.buffer, statuses[2]));
+    expect_ok(mrecv(value_of(mprobe(world, kProcNull, 0)).message, nobody.buffer, statuses[2]));
     for (const Status& status : statuses) expect_proc_null(status);
-    expect_proc_null(probe(world, kProcNull, 0));
-    expect_proc_null(iprobe(world, kProcNull, 0).value());
+    expect_proc_null(value_of(probe(world, kProcNull, 0)));
+    expect_proc_null(value_of(iprobe(world, kProcNull, 0)).value());
     const Ref<Request> persistent = recv_init(world, nobody);
     EXPECT_FALSE(persistent->active);
     persistent->start();
@@ -111,9 +111,9 @@ TEST(Probe, AClaimedMessageIsHiddenFromOtherReceives) {
         if (sending) wait_for(process, *sending);
         continue;
       }
-      EXPECT_EQ(probe(world, kAnySource, kAnyTag).bytes, buffer_of(first).bytes);
-      EXPECT_FALSE(iprobe(world, 1, 5));
-      const Claimed claimed = improbe(world, 1, 4).value();
+      EXPECT_EQ(value_of(probe(world, kAnySource, kAnyTag)).bytes, buffer_of(first).bytes);
+      EXPECT_FALSE(value_of(iprobe(world, 1, 5)));
+      const Claimed claimed = value_of(improbe(world, 1, 4)).value();
       EXPECT_EQ(claimed.status.source, 1);
       expect_message(world, 1, 4, second);
       std::vector<int> data(length);

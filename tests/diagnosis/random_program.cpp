@@ -92,7 +92,7 @@ class Player {
     if (comm.rank() != to) return;
     const Half in{fresh(bytes), source, tag};
     Status status;
-    if (form == 0) probe(comm, source, tag);
+    if (form == 0) (void)probe(comm, source, tag);
     if (form == 1) return keep(irecv(comm, in));
     if (form == 2) return keep(isendrecv(comm, {{}, kProcNull, 0}, in));
     check(receive(comm, in, status));
@@ -138,7 +138,7 @@ class Player {
         break;
       case 2:  // the wrong tag
         if (rank == 1) keep(isend(comm, {fresh(8), 0, kPlantedTag + 1}));
-        if (rank == 0) probe(comm, 1, kPlantedTag);
+        if (rank == 0) (void)probe(comm, 1, kPlantedTag);
         break;
       case 3:  // nobody sends
         if (rank >= cycle) break;

@@ -35,7 +35,7 @@ class Cluster {
   Cluster(Plan plan, const Words& hosts, std::vector<int> used)
       : plan_(std::move(plan)), hosts_(hosts), used_(std::move(used)), cpus_(hosts.size()) {}
 
-  Result<Verdict> run() {
+  Result<Verdict> run(const Review& review) {
     SHOAL_TRY(put_reader_first());
     SHOAL_LET(door, open_door(plan_.remote.launcher == "fork" ? "lo" : plan_.remote.interface));
     const Contact contact = door.contact;
@@ -53,6 +53,7 @@ class Cluster {
     const bool in_order =
         handover_.finish(verdict.status == 0 || (!error && dismissed_all_ && stewards_.reachable.empty()));
     if (verdict.status == 0 && !in_order) verdict.status = 1;
+    review(verdict);
     job::write_all(STDERR_FILENO, verdict.report);
     return verdict;
   }
@@ -153,9 +154,9 @@ class Cluster {
 
 }  // namespace
 
-Result<Verdict> run_on_cluster(Plan plan, const Words& hosts, std::vector<int> used) {
+Result<Verdict> run_on_cluster(Plan plan, const Words& hosts, std::vector<int> used, const Review& review) {
   SHOAL_TRY(check_streams(plan));
-  return Cluster(std::move(plan), hosts, std::move(used)).run();
+  return Cluster(std::move(plan), hosts, std::move(used)).run(review);
 }
 
 }  // namespace shoal::launcher

@@ -17,7 +17,7 @@ struct Greeting {
 };
 
 // `used` are positions in `hosts`. The verdict's report has been shown.
-Result<Verdict> run_on_cluster(Plan plan, const Words& hosts, std::vector<int> used);
+Result<Verdict> run_on_cluster(Plan plan, const Words& hosts, std::vector<int> used, const Review& review);
 
 // `shoal node VARIABLE`, where the variable holds the name for its Greeting.
 Result<int> serve_node(std::span<const std::string> words);

@@ -79,6 +79,7 @@ Error Crew::prepare(Cpus cpus, const job::Identity& identity) {
   address_ = text("shoal-{:016x}", random.id);
   SHOAL_LET(listener, job::listen_at(address_));
   steward_.emplace(loop_, tell_, std::move(listener)).begin(share_, identity, usable_cpus(bindings_));
+  steward_->wards().open_streams = [this](int rank) { return output_.open_for(rank); };
   return {};
 }
 

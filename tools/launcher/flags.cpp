@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "base/settings.hpp"
+#include "job/spawning.hpp"
 #include "job/system.hpp"
 #include "launcher/binding_flags.hpp"
 #include "launcher/gpus.hpp"
@@ -101,6 +102,8 @@ constexpr Flag kFlags[] = {
      [](Use u) { return set(u.plan.substitution, parse_substitution(u.values[0])); }},
     {"--strict", "", "also reject what works only by luck, such as sends that rely on buffering",
      [](Use u) { return assign(u.plan.environment, settings::kStrict.name, "1"); }},
+    {"-usize", "N", "the value of MPI_UNIVERSE_SIZE (default: the hosts' slots, or the CPUs)",
+     [](Use u) { SHOAL_TRY(parse_count(u.values[0], INT_MAX).take_error()); return assign(u.plan.environment, job::kUniverseSize, u.values[0]); }},
     {"--timeout", "SECONDS", "end the job after this long, with status 124",
      [](Use u) { return set(u.plan.timeout_seconds, parse_count(u.values[0], INT_MAX)); }},
 

@@ -11,6 +11,7 @@
 #include "launcher/crew.hpp"
 #include "launcher/hosts.hpp"
 #include "launcher/mapping.hpp"
+#include "launcher/spawned.hpp"
 
 namespace shoal::launcher {
 namespace {
@@ -21,7 +22,7 @@ void open_standard_streams() {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
 }
 
-Result<Verdict> run_here(Plan plan, const Words& hosts) {
+Result<Verdict> run_here(Plan plan, const Words& hosts, const Review& review) {
   const bool counts = counts_cpus(plan);
   SHOAL_LET(cpus, counts || needs_topology(plan) ? discover_cpus() : std::vector<Cpu>());
   SHOAL_LET(host_by_rank, map_ranks(plan, hosts, {&cpus, 1}));
@@ -36,12 +37,14 @@ Result<Verdict> run_here(Plan plan, const Words& hosts) {
   stewards.reachable[0] = [&](const Order& order) { crew.steward().obey(order); };
   crew.start();
   Verdict verdict = Supervisor(loop, stewards, terms).supervise();
+  review(verdict);
   verdict.status = crew.finish(verdict.status, verdict.report);
   return verdict;
 }
 
-Result<Verdict> run(Plan plan) {
+Result<Verdict> run(Plan plan, const Review& review) {
   SHOAL_LET(hosts, settle_hosts(plan));
+  bequeath_universe(plan, hosts.size() > 1);
   // Hosts that get no rank are left alone, where that can be known without asking them.
   std::vector<int> used(hosts.size());
   std::iota(used.begin(), used.end(), 0);
@@ -50,8 +53,8 @@ Result<Verdict> run(Plan plan) {
     const std::set<int> distinct(host_by_rank.begin(), host_by_rank.end());
     used.assign(distinct.begin(), distinct.end());
   }
-  if (used.size() == 1 && is_this_host(hosts[used.front()])) return run_here(std::move(plan), hosts);
-  return run_on_cluster(std::move(plan), hosts, used);
+  if (used.size() == 1 && is_this_host(hosts[used.front()])) return run_here(std::move(plan), hosts, review);
+  return run_on_cluster(std::move(plan), hosts, used, review);
 }
 
 }  // namespace
@@ -65,11 +68,12 @@ Error choose_torch_master(Plan& plan, std::string_view host) {
   return {};
 }
 
-Result<int> launch(Plan plan) {
+Result<int> launch(Plan plan, const Review& review) {
   open_standard_streams();
   // Only the outermost launcher speaks up, so that it is said once.
   if (settings::kJob.value().empty()) settings::report_misspelt();
-  SHOAL_LET(verdict, run(std::move(plan)));
+  unsetenv(settings::kParent.name);  // a job that a spawned rank merely runs has no parent
+  SHOAL_LET(verdict, run(std::move(plan), review));
   // A shell stops its script or loop only if the command died of the interrupt.
   if (verdict.signal == SIGINT) raise(SIGINT);
   return verdict.status;

@@ -1,12 +1,13 @@
 // `shoal run`: from a plan to running ranks, and from their ends to one exit status.
 #pragma once
 
-#include "launcher/plan.hpp"
+#include "launcher/supervisor.hpp"
 
 namespace shoal::launcher {
 
 // The job's exit status, or why it could not begin.
-Result<int> launch(Plan plan);
+Result<int> launch(
+    Plan plan, const Review& review = [](Verdict& /*verdict*/) {});
 
 // With --torch, sets MASTER_ADDR to `host` and MASTER_PORT to a port that is free here, unless the user has.
 Error choose_torch_master(Plan& plan, std::string_view host);

@@ -13,21 +13,23 @@ namespace shoal::launcher {
 
 struct Event {
   enum class Kind {
-    greeting,   // the steward's first word under `shoal run`: `body` is a Greeting
-    arrived,    // `rank`, which another launcher started, waits for the layout
-    joined,     // `value` is the job::Model
-    wrapped,    // the program that has just joined is not the process whose end will be told
-    notice,     // `value` is a job::Notice::Kind that changes the rank's state, or a remark in `body`
-    aborted,    // with status `value` and report `body`
-    hung_up,    // the program has gone
-    ended,      // with wait status `value`
-    failed,     // the steward cannot go on: status `value`, for the cause in `body`
-    signalled,  // `value` was sent to the steward or to the supervisor
-    lost,       // the steward is out of reach, for the cause in `body`
-    question,   // `body` is a Question, to be answered under the number `value`
-    sightings,  // of round `value`
-    journals,   // a map from ranks to their diagnosis::Snapshots
-    why,        // somebody wants the whole job's journals
+    greeting,    // the steward's first word under `shoal run`: `body` is a Greeting
+    arrived,     // `rank`, which another launcher started, waits for the layout
+    joined,      // `value` is the job::Model
+    wrapped,     // the program that has just joined is not the process whose end will be told
+    notice,      // `value` is a job::Notice::Kind that changes the rank's state, or a remark in `body`
+    aborted,     // with status `value` and report `body`
+    hung_up,     // the program has gone
+    ended,       // with wait status `value`
+    failed,      // the steward cannot go on: status `value`, for the cause in `body`
+    signalled,   // `value` was sent to the steward or to the supervisor
+    lost,        // the steward is out of reach, for the cause in `body`
+    question,    // `body` is a Question, to be answered under the number `value`
+    sightings,   // of round `value`
+    journals,    // a map from ranks to their diagnosis::Snapshots
+    ward_began,  // `rank` has spawned a job
+    ward_ended,  // with exit status `value`
+    why,         // somebody wants the whole job's journals
   };
   Kind kind = Kind::failed;
   int rank = 0;

@@ -21,6 +21,7 @@ using namespace std::chrono_literals;
 
 constexpr auto kPromptDelay = 50ms;
 constexpr auto kOpenLineReservation = 1s;
+constexpr auto kEndless = Clock::duration::max();
 constexpr std::size_t kLongestHeldLine = 4 << 20;
 constexpr std::size_t kLargestPipe = 1 << 20;
 
@@ -92,8 +93,9 @@ Result<Output::Sink> Output::open_file(const std::string& path) {
 }
 
 Result<job::Descriptor> Output::open_stream(int rank, int channel) {
-  Stream& stream = streams_.emplace_back();
+  Stream& stream = opened_.emplace_back();
   stream.rank = rank;
+  stream.owner = owners_;
   stream.prefix = expand_pattern(options_.prefix, rank, channel);
   const std::string& pattern = options_.file[channel];
   if (!pattern.empty()) {
@@ -109,10 +111,13 @@ Result<job::Descriptor> Output::open_stream(int rank, int channel) {
 }
 
 Result<std::array<job::Descriptor, 2>> Output::open_for(int rank) {
+  const std::lock_guard guard(opening_);
+  if (thread_.joinable() && opened_.empty()) job::write_all(finishing_.writer.get(), job::bytes_of(kEndless));
+  ++owners_;
   SHOAL_LET(out, open_stream(rank, 0));
   // Where nothing tells the two apart, one pipe keeps them in the order in which they were written.
   const bool alike = same_destination_ && options_.file[0].empty() && options_.file[1].empty() &&
-                     streams_.back().prefix == expand_pattern(options_.prefix, rank, 1);
+                     opened_.back().prefix == expand_pattern(options_.prefix, rank, 1);
   if (options_.merge || alike) {
     job::Descriptor copy(fcntl(out.get(), F_DUPFD_CLOEXEC, 0));
     if (!copy) return system_error("cannot open standard error");
@@ -134,6 +139,7 @@ Error Output::finish(Clock::duration patience) {
     job::write_all(finishing_.writer.get(), job::bytes_of(patience));
     thread_.join();
   }
+  take_over();
   for (Stream& stream : streams_) drain(stream);
   return std::move(failure_);
 }
@@ -144,6 +150,13 @@ void Output::report(std::string_view lines) {
   job::write_all(STDERR_FILENO, text("{}{}", open_line ? "\n" : "", lines));
 }
 
+// Drops the streams that have ended, unless a destination remembers their unfinished line.
+void Output::take_over() {
+  streams_.remove_if([](const Stream& stream) { return !stream.source && !stream.line_open; });
+  const std::lock_guard guard(opening_);
+  streams_.splice(streams_.end(), opened_);
+}
+
 void Output::relay() {
   Clock::time_point give_up = kNever;
   std::vector<pollfd> watched;
@@ -151,26 +164,29 @@ void Output::relay() {
     Clock::time_point wake = give_up;
     bool any_open = false;
     watched.clear();
+    take_over();
     for (const Stream& stream : streams_) {
       const Clock::time_point held = held_until(stream);
       any_open = any_open || stream.source;
       if (held > now || !stream.pending.empty()) wake = std::min(wake, held > now ? held : stream.show_at);
       watched.push_back({held > now ? -1 : stream.source.get(), POLLIN, 0});
     }
-    if (!any_open) return;
+    if (!any_open && give_up != kNever) return;
     watched.push_back({finishing_.reader.get(), POLLIN, 0});
     poll(watched.data(), watched.size(), milliseconds_until(wake));
 
     now = Clock::now();
-    if (Clock::duration patience{};
-        watched.back().revents && read(watched.back().fd, &patience, sizeof patience) > 0)
+    if (Clock::duration patience{}; watched.back().revents &&
+                                    read(watched.back().fd, &patience, sizeof patience) > 0 &&
+                                    patience != kEndless)
       give_up = now + patience;
-    for (std::size_t i = 0; i < streams_.size(); ++i) {
-      Stream& stream = streams_[i];
+    auto next = watched.begin();
+    for (Stream& stream : streams_) {
+      const pollfd& seen = *next++;
       if (!stream.source || held_until(stream) > now) continue;
-      if (watched[i].revents) {
+      if (seen.revents) {
         read_from(stream);
-      } else if (watched[i].fd >= 0 && stream.show_at <= now) {
+      } else if (seen.fd >= 0 && stream.show_at <= now) {
         show(stream, stream.pending.size());
       }
     }
@@ -181,7 +197,7 @@ Clock::time_point Output::held_until(const Stream& stream) const {
   Clock::time_point until;
   for (const Sink& sink : stream.sinks) {
     const Stream* holder = sink.destination->unfinished;
-    if (holder && holder->source && holder->rank != stream.rank)
+    if (holder && holder->source && holder->owner != stream.owner)
       until = std::max(until, sink.destination->reserved_until);
   }
   return until;

@@ -5,7 +5,8 @@
 // it to end, and after that start on a new line. What a single rank writes arrives byte for byte.
 #pragma once
 
-#include <deque>
+#include <list>
+#include <mutex>
 #include <thread>
 
 #include "launcher/loop.hpp"
@@ -17,7 +18,8 @@ class Output {
  public:
   explicit Output(OutputOptions options);
 
-  // The ends that the rank gets as its standard output and standard error.
+  // The ends that the rank gets as its standard output and standard error. After start(), further ones for a
+  // job that it spawns.
   Result<std::array<job::Descriptor, 2>> open_for(int rank);
 
   Error start();
@@ -50,6 +52,7 @@ class Output {
 
   struct Stream {
     int rank = 0;
+    int owner = 0;  // tells a rank from the jobs that it has spawned
     job::Descriptor source;
     std::string prefix;
     std::vector<Sink> sinks;
@@ -60,6 +63,7 @@ class Output {
 
   Result<Sink> open_file(const std::string& path);
   Result<job::Descriptor> open_stream(int rank, int channel);
+  void take_over();
   void relay();
   Clock::time_point held_until(const Stream& stream) const;
   std::size_t read_from(Stream& stream);
@@ -71,8 +75,11 @@ class Output {
   bool same_destination_;
   Destination standard_[2];
   std::map<std::string, File> files_;
-  std::deque<Stream> streams_;
-  Pipe finishing_;  // carries the patience to the thread
+  std::list<Stream> streams_;  // the thread's, while it runs
+  std::list<Stream> opened_;   // for it to take over
+  std::mutex opening_;
+  int owners_ = 0;
+  Pipe finishing_;  // carries the patience to the thread; an endless one only wakes it
   Error failure_;
   std::thread thread_;
 };

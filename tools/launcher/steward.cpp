@@ -62,6 +62,8 @@ void Steward::read_claim(int number) {
     job::send_message(number, job::bytes_of(job::Answer{job::Answer::Kind::other_version}));
   else if (claim.kind == Claim::Kind::farewell)
     farewells_.push_back(std::move(connection));
+  else if (claim.kind == Claim::Kind::ward)
+    wards_.adopt(std::move(connection), claim.rank);
   else if (claim.kind != Claim::Kind::rank)
     ask(std::move(connection), claim, {message + sizeof claim, message + length});
   else if (!roster_)
@@ -171,6 +173,7 @@ bool Steward::all_ended() const {
 void Steward::signal_ranks(int signal) {
   // Only a group whose leader has not been reaped is sure to be ours still. The lifelines end the others.
   for (const auto& [leader, rank] : running_) killpg(leader, signal);
+  wards_.signal(signal);
   if (!roster_) return;
   for (auto& [number, rank] : roster_->ranks) {
     if (rank.started != 0 || !rank.line) continue;

@@ -4,6 +4,7 @@
 
 #include "diagnosis/survey.hpp"
 #include "launcher/roster.hpp"
+#include "launcher/wards.hpp"
 
 namespace shoal::launcher {
 
@@ -24,6 +25,7 @@ class Steward {
   void obey(const Order& order);
   void signal_ranks(int signal);
 
+  Wards& wards() { return wards_; }
   bool all_finalized() const;
   bool all_ended() const;
 
@@ -50,6 +52,7 @@ class Steward {
   Loop& loop_;
   Tell tell_;
   Watched listener_;
+  Wards wards_{loop_, tell_};
   std::optional<Roster> roster_;
   std::map<int, Watched> claims_;  // connections that have yet to say what they want
   std::map<int, Arrival> arrivals_;

@@ -60,7 +60,7 @@ Verdict Supervisor::not_finalized(int rank) const {
 }
 
 Verdict Supervisor::supervise() {
-  while (running_ > 0) {
+  while (goes_on()) {
     if (stewards_.events.empty())
       loop_.turn(std::min({timeout_, suspect_deadline_, stage_deadline_, lookout_.due()}));
     while (!stewards_.events.empty()) {
@@ -103,6 +103,11 @@ void Supervisor::hear(const Event& event) {
       return hung_up(rank);
     case Kind::ended:
       return rank_ended(rank, event.value);
+    case Kind::ward_began:
+      wards_.insert(event.steward);
+      return;
+    case Kind::ward_ended:
+      return ward_ended(event);
     case Kind::failed:
       return give_up(
           {event.value,
@@ -155,7 +160,16 @@ void Supervisor::mark_ended(int rank) {
   registry_.close(rank);
 }
 
+// Ranks that were still connected to it hear of that themselves.
+void Supervisor::ward_ended(const Event& event) {
+  (void)wards_.extract(event.steward);
+  if (event.value != 0 && !verdict_ && !suspect_)
+    verdict_ = {event.value,
+                text("shoal: a job that {} spawned ended with status {}\n", name(event.rank), event.value)};
+}
+
 void Supervisor::lose(int steward, const std::string& cause) {
+  const bool had_wards = wards_.erase(steward) > 0;
   std::vector<int> lost;
   for (int number = 0; number < std::ssize(ranks_); ++number) {
     const Rank& rank = ranks_[number];
@@ -163,10 +177,10 @@ void Supervisor::lose(int steward, const std::string& cause) {
     if (!rank.ended && !(terms_.guest && rank.finalized)) lost.push_back(number);
     mark_ended(number);
   }
-  if (lost.empty()) return;
+  if (lost.empty() && !had_wards) return;
   const std::string host = stewards_.hosts.empty() ? "the node" : "host " + stewards_.hosts[steward];
-  give_up(
-      {1, text("shoal: lost contact with {}, which ran {}: {}\n", host, diagnosis::name_ranks(lost), cause)});
+  give_up({1, text("shoal: lost contact with {}, which ran {}: {}\n", host,
+                   lost.empty() ? "a spawned job" : diagnosis::name_ranks(lost), cause)});
 }
 
 void Supervisor::answer(const Event& asked) {
@@ -257,7 +271,7 @@ void Supervisor::check_deadlines() {
     suspect_deadline_ = kNever;
     blame(*suspect_, not_finalized(*suspect_));
   }
-  if (now >= timeout_ && running_ > 0) {
+  if (now >= timeout_ && goes_on()) {
     timeout_ = kNever;
     give_up({kTimeoutStatus,
              text("shoal: the job was ended at its time limit of {} s\n", terms_.timeout_seconds),
@@ -266,7 +280,10 @@ void Supervisor::check_deadlines() {
   }
   if (now >= lookout_.due() && running_ > 0) lookout_.survey();
   if (now < stage_deadline_) return;
-  if (stage_ == Stage::killed) return void(running_ = 0);
+  if (stage_ == Stage::killed) {
+    running_ = 0;
+    return wards_.clear();
+  }
   if (stage_ == Stage::terminating) return enter(Stage::killed, SIGKILL, kTimeToDie);
   // From here on a status would show only the launcher's own signal.
   if (!verdict_) verdict_ = not_finalized(*suspect_);

@@ -2,6 +2,8 @@
 // deaths that follow from it are not blamed.
 #pragma once
 
+#include <set>
+
 #include "launcher/inquiries.hpp"
 #include "launcher/lookout.hpp"
 #include "launcher/registry.hpp"
@@ -15,6 +17,9 @@ struct Verdict {
   Words inquiry;       // asks shoal-explain for the rest of the report
 };
 
+// May change a verdict before its report is shown.
+using Review = std::function<void(Verdict&)>;
+
 class Supervisor {
  public:
   struct Terms {
@@ -27,7 +32,7 @@ class Supervisor {
 
   Supervisor(Loop& loop, Stewards& stewards, const Terms& terms);
 
-  // Returns when every rank has ended or is out of reach.
+  // Returns when every rank, and every job that they have spawned, has ended or is out of reach.
   Verdict supervise();
 
  private:
@@ -48,6 +53,8 @@ class Supervisor {
   void notice(int rank, job::Notice::Kind kind, const std::string& words);
   void hung_up(int rank);
   void rank_ended(int rank, int wait_status);
+  void ward_ended(const Event& event);
+  bool goes_on() const { return running_ > 0 || !wards_.empty(); }
   void mark_ended(int rank);
   void lose(int steward, const std::string& cause);
   void answer(const Event& asked);
@@ -68,6 +75,7 @@ class Supervisor {
   const Terms terms_;
   std::vector<Rank> ranks_;
   std::size_t running_;
+  std::multiset<int> wards_;  // the steward of each spawned job
   Lookout lookout_;
   Registry registry_;
   Inquiries inquiries_;

@@ -1,0 +1,125 @@
+#include "dynamic/names.hpp"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include "base/signals.hpp"
+#include "job/protocol.hpp"
+
+namespace shoal::dynamic {
+namespace {
+
+constexpr std::size_t kLongestPort = 4096;
+constexpr timeval kTimeToAnswer{10, 0};  // a publisher may be stopped
+
+std::string socket_name(std::string_view scope, const std::string& service) {
+  return text("shoal-name-{}-{}-{:016x}", geteuid(), scope, std::hash<std::string>()(service));
+}
+constexpr std::string_view kMachine = "all";
+
+// An answer is the port's name with its terminator, so that it is never empty.
+std::optional<std::string> ask(const std::string& address) {
+  auto socket = job::connect_to(address);
+  if (!socket.ok() || !job::trusted_peer(socket->get())) return std::nullopt;
+  setsockopt(socket->get(), SOL_SOCKET, SO_RCVTIMEO, &kTimeToAnswer, sizeof kTimeToAnswer);
+  char port[kLongestPort];
+  const ssize_t length = job::receive_message(socket->get(), port, sizeof port);
+  return length > 0 ? std::optional(std::string(port, length - 1)) : std::nullopt;
+}
+
+bool watch(const job::Descriptor& events, const job::Descriptor& source) {
+  epoll_event event{EPOLLIN, {.fd = source.get()}};
+  return epoll_ctl(events.get(), EPOLL_CTL_ADD, source.get(), &event) == 0;
+}
+
+}  // namespace
+
+Error Names::publish(const std::string& service, const std::string& port) {
+  const auto taken = [&] {
+    return fail(ErrorClass::service, "service_name = \"{}\" is published already", service);
+  };
+  Entry entry{port};
+  for (const std::string_view scope : {std::string_view(family_), kMachine}) {
+    auto listener = job::listen_at(socket_name(scope, service));
+    if (listener.ok()) entry.listeners.push_back(std::move(*listener));
+    if (listener.ok() || scope == kMachine) continue;
+    return ask(socket_name(scope, service)) ? taken() : listener.take_error();
+  }
+  if (job_.nodes > 1) {
+    SHOAL_LET(shared, job_.share(socket_name(family_, service), port));
+    if (!shared) return taken();
+  }
+  if (!thread_.joinable()) SHOAL_TRY(start());
+  const std::lock_guard guard(mutex_);
+  for (const job::Descriptor& listener : entry.listeners)
+    if (!watch(events_, listener)) return system_error("cannot publish the name");
+  entries_[service] = std::move(entry);
+  return {};
+}
+
+Error Names::unpublish(const std::string& service, const std::string& port) {
+  const auto found = entries_.find(service);
+  if (found == entries_.end() || found->second.port != port)
+    return fail(ErrorClass::service, "this process has not published service_name = \"{}\" with that port",
+                service);
+  std::unique_lock guard(mutex_);
+  // A forked process may hold them open.
+  for (const job::Descriptor& listener : found->second.listeners) {
+    epoll_ctl(events_.get(), EPOLL_CTL_DEL, listener.get(), nullptr);
+    shutdown(listener.get(), SHUT_RDWR);
+  }
+  entries_.erase(found);
+  guard.unlock();
+  if (entries_.empty()) stop();
+  return job_.nodes > 1 ? job_.unshare(socket_name(family_, service)) : Error();
+}
+
+void Names::unpublish_all() {
+  while (!entries_.empty())
+    (void)unpublish(std::string(entries_.begin()->first), entries_.begin()->second.port);
+  stop();
+}
+
+Result<std::string> Names::look_up(const std::string& service) const {
+  if (job_.nodes > 1) {
+    SHOAL_LET(shared, job_.shared(socket_name(family_, service)));
+    if (shared) return std::move(*shared);
+  }
+  for (const std::string_view scope : {std::string_view(family_), kMachine})
+    if (auto port = ask(socket_name(scope, service))) return std::move(*port);
+  return fail(ErrorClass::name, "service_name = \"{}\" is not published", service);
+}
+
+Error Names::start() {
+  events_ = job::Descriptor(epoll_create1(EPOLL_CLOEXEC));
+  stop_ = job::Descriptor(eventfd(0, EFD_CLOEXEC));
+  if (!watch(events_, stop_)) return system_error("cannot publish the name");
+  const SignalsBlocked blocked;
+  thread_ = std::thread(&Names::serve, this);
+  return {};
+}
+
+void Names::stop() {
+  if (!thread_.joinable()) return;
+  eventfd_write(stop_.get(), 1);
+  thread_.join();
+}
+
+void Names::serve() {
+  for (epoll_event event{};;) {
+    if (epoll_wait(events_.get(), &event, 1, -1) != 1) continue;
+    if (event.data.fd == stop_.get()) return;
+    const std::lock_guard guard(mutex_);
+    for (const auto& [service, entry] : entries_) {
+      for (const job::Descriptor& listener : entry.listeners) {
+        if (listener.get() != event.data.fd) continue;
+        const job::Descriptor asker(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+        if (asker && job::trusted_peer(asker.get()))
+          job::send_message(asker.get(), {entry.port.c_str(), entry.port.size() + 1});
+      }
+    }
+  }
+}
+
+}  // namespace shoal::dynamic
