@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <unordered_map>
 #include <vector>
 
 #include "p2p/transfer.hpp"
@@ -12,7 +13,8 @@ namespace shoal::p2p {
 struct Link;
 
 struct Peer {
-  // Waits for room in the ring: the first packet of `send`, or else a finished packet.
+  // Waits for room in the ring: the first packet of `send`, or else a finished packet. A cancelled send
+  // leaves an entry with neither.
   struct Queued {
     Transfer* send;
     Packet kind;
@@ -40,7 +42,8 @@ struct Peer {
   // Two accounts, because unmatched pipes may never drain and must not hold up matched ones.
   Bytes lent_unmatched = 0;
   Bytes lent_matched = 0;
-  Link* link = nullptr;  // of a far peer, whose rings are never opened
+  std::unordered_map<Token, Message*> withdrawable;  // its unmatched messages whose sends are still waiting
+  Link* link = nullptr;                              // of a far peer, whose rings are never opened
 };
 
 }  // namespace shoal::p2p

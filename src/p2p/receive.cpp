@@ -19,6 +19,7 @@ void Engine::start_receive(Transfer& receive) {
 Ref<Message> Engine::claim(Message& message) {
   Ref<Message> claimed(&message);
   unexpected_.remove(message);
+  if (const Token send = message.arrival.about.send) peer(message.arrival.peer).withdrawable.erase(send);
   if (message.hook.linked()) message.hook.unlink();
   message.release();
   return claimed;
@@ -87,6 +88,7 @@ void Engine::park(Peer& from, const Arrival& arrival) {
   Message& message = *new (take_held(sizeof(Message))) Message(*this, arrival);
   message.retain();
   unexpected_.push(message);
+  if (arrival.about.send != 0) from.withdrawable[arrival.about.send] = &message;
   if (arrival.kind != Packet::offer || arrival.about.synchronous ||
       arrival.about.bytes > node.tuning.absorb_bytes)
     return;
@@ -102,7 +104,7 @@ void Engine::absorb(Message& message) {
   const Arrival offer{Packet::offer, message.arrival.peer, message.arrival.about};
   const Buffer copy = Buffer::raw(message.hold(offer.about.bytes), offer.about.bytes);
   message.arrival.kind = Packet::eager;
-  message.arrival.about.send = 0;
+  peer(offer.peer).withdrawable.erase(std::exchange(message.arrival.about.send, 0));
   message.absorber = prepare(copy, offer.peer, message.envelope, Mode::receive);
   message.absorber->begin();
   deliver(*message.absorber, offer);
@@ -121,10 +123,10 @@ bool Engine::absorb_all() {
 }
 
 bool Engine::withdraw_message(Peer& from, Token send) {
-  Message* message = unexpected_.find_if(
-      [&](const Message& m) { return m.arrival.peer == from.rank && m.arrival.about.send == send; });
-  if (message) (void)claim(*message);
-  return message != nullptr;
+  const auto found = from.withdrawable.find(send);
+  if (found == from.withdrawable.end()) return false;
+  (void)claim(*found->second);
+  return true;
 }
 
 void Engine::hold_more() {

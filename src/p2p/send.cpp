@@ -10,7 +10,7 @@ void Engine::start_send(Transfer& send) {
   Peer& to = peer(send.peer);
   if (!to.queued.empty()) flush(to);
   if (to.queued.empty() && announce(to, send)) return;
-  to.queued.push_back({&send});
+  send.queued_at = &to.queued.emplace_back(Peer::Queued{&send}).send;
   mark_busy(to);
 }
 
@@ -78,8 +78,11 @@ bool Engine::flush(Peer& to) {
   bool moved = false;
   for (; !to.queued.empty(); to.queued.pop_front()) {
     const Peer::Queued& next = to.queued.front();
-    if (!(next.send ? announce(to, *next.send) : write_packet(to, next.kind, next.body))) break;
-    if (!next.send) --in_flight_;
+    if (next.send && !announce(to, *next.send)) break;
+    if (!next.body.empty()) {
+      if (!write_packet(to, next.kind, next.body)) break;
+      --in_flight_;
+    }
     moved = true;
   }
   for (Transfer& send : to.cleared) {
@@ -100,9 +103,7 @@ bool Engine::flush(Peer& to) {
 void Engine::cancel_send(Transfer& send) {
   if (send.announced && !near(send.peer)) return far_->cancel(send);
   if (send.announced) return post(send.peer, Packet::cancel, Reply{send.token()});
-  auto& queued = peer(send.peer).queued;
-  queued.erase(
-      std::find_if(queued.begin(), queued.end(), [&](const auto& next) { return next.send == &send; }));
+  *send.queued_at = nullptr;
   send.status.cancelled = true;
   finish(send);
 }

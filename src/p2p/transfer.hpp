@@ -38,10 +38,11 @@ class Transfer final : public Request {
   Mode mode;
   bool buffered = false;  // a send of MPI_Bsend's copy
   bool on_device = false;
-  bool by_copier = false;      // on a device, with a peer that may be near
-  TypeMark mark;               // of a send, under `--strict`
-  Passage* passage = nullptr;  // the device layer's
-  bool announced = false;      // a send whose first packet has left, or a receive that has matched one
+  bool by_copier = false;          // on a device, with a peer that may be near
+  TypeMark mark;                   // of a send, under `--strict`
+  Passage* passage = nullptr;      // the device layer's
+  bool announced = false;          // a send whose first packet has left, or a receive that has matched one
+  Transfer** queued_at = nullptr;  // a send that is not: its entry in Peer::queued
   Queue<Transfer, Holds::patterns>::Place place;
   Ref<Message> message;       // a receive that is for one claimed message
   Ref<Transfer> heir;         // the receive to which this absorbing one passes its data

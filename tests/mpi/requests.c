@@ -289,3 +289,26 @@ CASE_ON(a_rank_that_never_waits_still_advances_its_sends, 3) {
   MPI_Comm_free(&pair);
   free(data);
 }
+
+// The barrier gives the receiver time to take offers in; others are still queued behind a full ring.
+COSTLY_CASE(very_many_sends_are_cancelled_last_first, 2) {
+  enum { kSends = 200000 };
+  MPI_Request* requests = malloc(kSends * sizeof *requests);
+  for (int i = 0; i < kSends; ++i) {
+    if (i == kSends / 2) MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0) MPI_Issend(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[i]);
+  }
+  for (int i = kSends - 1; i >= 0 && rank == 0; --i) MPI_Cancel(&requests[i]);
+  for (int i = 0; i < kSends && rank == 0; ++i) {
+    MPI_Status status;
+    int cancelled;
+    MPI_Wait(&requests[i], &status);
+    MPI_Test_cancelled(&status, &cancelled);
+    CHECK(cancelled);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  int found;
+  MPI_Iprobe(0, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+  CHECK(!found);
+  free(requests);
+}
