@@ -14,7 +14,8 @@ std::int64_t power_up_to(std::int64_t base, int exponent, std::int64_t limit) {
 }
 
 // Tries the factorisations in lexicographic order, each from its largest factor down, and skips those that
-// cannot beat the best so far. Of several with the same gap, the first has the smallest large factors.
+// cannot beat the best so far. Of several with the same gap it keeps, as MPICH does, the one whose smallest
+// factors are largest.
 class Balancer {
  public:
   Balancer(int product, int count) : count_(count) {
@@ -45,8 +46,7 @@ class Balancer {
     for (const int factor : divisors_) {
       if (!trial_.empty() && factor > trial_.back()) return;
       if (factor < largest_prime || rest % factor != 0 || power_up_to(factor, places, rest) < rest) continue;
-      const std::int64_t least_allowed =
-          std::int64_t{trial_.empty() ? factor : trial_.front()} - best_gap_ + 1;
+      const std::int64_t least_allowed = std::int64_t{trial_.empty() ? factor : trial_.front()} - best_gap_;
       if (power_up_to(least_allowed, places - 1, rest) > rest / factor) return;
       trial_.push_back(factor);
       extend(rest / factor);
@@ -56,9 +56,14 @@ class Balancer {
 
   void consider(int ones) {
     const int gap = trial_.empty() ? 0 : trial_.front() - (ones > 0 ? 1 : trial_.back());
-    if (gap >= best_gap_) return;
+    if (gap > best_gap_ || (gap == best_gap_ && !wins_tie())) return;
     best_gap_ = gap;
     best_ = trial_;
+  }
+
+  bool wins_tie() const {
+    if (trial_.size() != best_.size()) return trial_.size() > best_.size();
+    return std::lexicographical_compare(best_.rbegin(), best_.rend(), trial_.rbegin(), trial_.rend());
   }
 
   int count_;

@@ -38,6 +38,11 @@ TEST(DimsCreate, CopesWithTheLargestAndMostDivisibleNumbers) {
   EXPECT_EQ(filled(1 << 30, {0, 0, 0}), (Ranks{1024, 1024, 1024}));
 }
 
+TEST(DimsCreate, BreaksTiesAsMpichDoes) {
+  EXPECT_EQ(filled(5040, {0, 0, 0}), (Ranks{21, 16, 15}));
+  EXPECT_EQ(filled(98784, Ranks(5)), (Ranks{14, 14, 9, 8, 7}));
+}
+
 TEST(DimsCreate, KeepsGivenDimensions) {
   EXPECT_EQ(filled(72, {0, 3, 0}), (Ranks{6, 3, 4}));
   EXPECT_EQ(filled(1, {}), Ranks());
