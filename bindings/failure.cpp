@@ -64,8 +64,7 @@ int raise(const char* call, Scope scope, Error error) {
   Object* object = session ? static_cast<Object*>(session.get()) : comm.get();
   if (win) object = win.get();
   if (file) object = file.get();
-  handler->invoke(runtime.started, object, {call, error.message(), code, native_class(error.kind())});
-  return code;
+  return handler->invoke(runtime.started, object, {call, error.message(), code, native_class(error.kind())});
 }
 
 void call_handler(const char* call, ErrorHandler& handler, Object* object, int code) {

@@ -21,7 +21,7 @@ constexpr Target target_of(HandleKind kind) {
 // `call(handle, code)` gets the null handle if the call that failed was to make the object.
 template <HandleKind kind, class Call>
 Ref<ErrorHandler> make_errhandler(Call call) {
-  return make_ref<ErrorHandler>(target_of(kind), [call](Object* object, int code) {
+  return make_ref<ErrorHandler>(target_of(kind), [call](Object* object, int& code) {
     auto* owner = dynamic_cast<ObjectOf<kind>*>(object);
     if (!owner) return call(range_of(kind).null, code);
     const Lent<kind> lent(*owner);
@@ -32,7 +32,7 @@ Ref<ErrorHandler> make_errhandler(Call call) {
 template <HandleKind kind>
 Error create_errhandler(void* address, Ref<ErrorHandler>& handler) {
   const auto function = reinterpret_cast<void (*)(Handle*, int*, ...)>(address);
-  return assign(handler, make_errhandler<kind>([function](Handle handle, int code) {
+  return assign(handler, make_errhandler<kind>([function](Handle handle, int& code) {
                   call_back(function, &handle, &code, nullptr);
                 }));
 }

@@ -9,11 +9,13 @@ Error ErrorHandler::check_suits(Target target) const {
   return fail(ErrorClass::errhandler, "errhandler was created for another kind of object");
 }
 
-void ErrorHandler::invoke(Process* process, Object* object, const Failure& failure) const {
-  if (action == Action::return_code) return;
+int ErrorHandler::invoke(Process* process, Object* object, const Failure& failure) const {
+  if (action == Action::return_code) return failure.code;
   if (action == Action::call_function) {
     const Ref<const ErrorHandler> running(this);  // the function may replace its own handler
-    return function_(object, failure.code);
+    int code = failure.code;
+    function_(object, code);
+    return code;
   }
   // A job does not outlive any of its ranks, so aborting a communicator's members ends it too.
   abort_job(process, failure.error_class,

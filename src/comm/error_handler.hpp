@@ -25,7 +25,7 @@ struct Failure {
 class ErrorHandler final : public Object {
  public:
   enum class Action : std::uint8_t { are_fatal, abort, return_code, call_function };
-  using Function = std::function<void(Object* object, int code)>;
+  using Function = std::function<void(Object* object, int& code)>;
 
   explicit ErrorHandler(Action action) : action(action) {}
   ErrorHandler(Target target, Function function)
@@ -35,8 +35,9 @@ class ErrorHandler final : public Object {
 
   Error check_suits(Target target) const;
 
-  // Returns unless the handler ends the job. `process` is null before MPI_Init.
-  void invoke(Process* process, Object* object, const Failure& failure) const;
+  // Unless the handler ends the job, gives the code for the call to return, which a function may have
+  // changed. `process` is null before MPI_Init.
+  int invoke(Process* process, Object* object, const Failure& failure) const;
 
  private:
   Target target_ = Target::communicator;

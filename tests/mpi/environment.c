@@ -275,3 +275,16 @@ CASE_ON(a_long_wait_on_a_coroutines_stack_is_harmless, 2) {
   swapcontext(&outside, &coroutine);
   free(coroutine.uc_stack.ss_sp);
 }
+
+static void forgive(MPI_Comm* comm, int* code, ...) {
+  CHECK(*comm == MPI_COMM_WORLD && class_of(*code) == MPI_ERR_RANK);
+  *code = MPI_SUCCESS;
+}
+
+CASE_ON(a_call_returns_the_code_that_its_error_handler_leaves, 1) {
+  MPI_Errhandler handler;
+  MPI_Comm_create_errhandler(forgive, &handler);
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+  MPI_Errhandler_free(&handler);
+  CHECK_EQ(MPI_Send(NULL, 0, MPI_INT, size, 0, MPI_COMM_WORLD), MPI_SUCCESS);
+}
