@@ -40,6 +40,7 @@ void predefine_handles(Process& process) {
     handles.predefine(HandleKind::datatype, 1 + builtin, process.builtins[static_cast<Builtin>(builtin)]);
   for (int kind = 0; kind < static_cast<int>(OpKind::user); ++kind)
     handles.predefine(HandleKind::op, 1 + kind, process.op(static_cast<OpKind>(kind)));
+  handles.predefine(HandleKind::op, 1 + static_cast<int>(OpKind::equal), *make_ref<Op>(nullptr, true));
 
   const Ref<Info> environment = Info::of_environment();
   process.describe(*environment);

@@ -1,6 +1,7 @@
 // Reduction operations of the program's own, and MPI_Reduce_local.
 #pragma once
 
+#include "comm/equality.hpp"
 #include "datatype/reducer.hpp"
 #include "entry.hpp"
 #include "glue/host_memory.hpp"
@@ -30,6 +31,7 @@ inline Error op_commutative(Op& op, int& commutative) { return assign(commutativ
 inline Error reduce_local(const void* inbuf, void* inoutbuf, Count count, Datatype& type, Op& op) {
   SHOAL_TRY(check_data("inbuf count datatype", inbuf, count, type));
   SHOAL_TRY(check_data("inoutbuf count datatype", inoutbuf, count, type));
+  if (is_equality(op)) return misplaced_equality();
   const gpu::Argument input = elements(inbuf, count, type);
   const gpu::Argument output = elements(inoutbuf, count, type);
   p2p::Device& device = process().engine.device;

@@ -178,6 +178,7 @@ Error check_reduction(const Communicator& comm, coll::Call& call) {
   if (call.kind == Kind::scan || call.kind == Kind::exscan) SHOAL_TRY(check_intra(comm));
   SHOAL_LET(total, check_reduction_counts(comm, call));
   if (!call.op) return fail(ErrorClass::op, "op is MPI_OP_NULL or not an operation");
+  if (is_equality(*call.op)) return misplaced_equality();
   if (total == 0) return {};
   const Datatype& type = *call.receive.type;
   SHOAL_TRY(Reducer::check(*call.op, type));

@@ -5,6 +5,7 @@
 
 #include "coll/collectives.hpp"
 #include "comm/communicator.hpp"
+#include "comm/equality.hpp"
 #include "datatype/reducer.hpp"
 
 namespace shoal {
@@ -51,7 +52,8 @@ Error check_thoroughly(const Communicator& comm, coll::Call& call);
 }
 
 [[gnu::always_inline]] inline Error run_collective(Communicator& comm, coll::Call& call) {
-  SHOAL_TRY(check_collective(comm, call));
+  if (Error error = check_collective(comm, call)) [[unlikely]]
+    return compare_instead(comm, call, std::move(error));
   const Ref<Communicator> alive(&comm);  // another thread may free it during the wait
   return coll::run(comm.team(), call);
 }

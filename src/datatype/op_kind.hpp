@@ -8,6 +8,7 @@ namespace shoal {
 // clang-format off
 enum class OpKind : std::uint8_t {
   sum, prod, min, max, land, lor, lxor, band, bor, bxor, minloc, maxloc, replace, no_op, user,
+  equal = user,  // MPICH's MPIX_EQUAL is a user operation without a function
 };
 // clang-format on
 

@@ -71,3 +71,23 @@ CASE_ON(a_callback_with_state_has_it_until_its_object_goes, 1) {
   CHECK_EQ(state, -MPI_ERR_IO);
 }
 #endif
+
+#ifdef MPICH
+CASE_ON(ranks_can_ask_whether_their_data_is_equal, 3) {
+  const MPI_Op equal_op = (MPI_Op)0x5800000f;  // MPIX_EQUAL, which older headers lack
+  MPI_Datatype outer_two;
+  MPI_Type_vector(2, 1, 2, MPI_INT, &outer_two);
+  MPI_Type_commit(&outer_two);
+  for (int differs = 0; differs < 2; ++differs) {
+    int data[] = {-5, rank, differs && rank == size - 1}, answer = kUntouched;
+    MPI_Reduce(data, &answer, 1, outer_two, equal_op, 1, MPI_COMM_WORLD);
+    CHECK_EQ(answer, rank == 1 ? !differs : kUntouched);
+    MPI_Allreduce(MPI_IN_PLACE, data, 1, outer_two, equal_op, MPI_COMM_WORLD);
+    CHECK_EQ(data[0], !differs);
+  }
+  return_errors();
+  int answer;
+  CHECK_ERROR(MPI_Scan(&rank, &answer, 1, MPI_INT, equal_op, MPI_COMM_WORLD), MPI_ERR_OP, "MPIX_EQUAL");
+  CHECK_ERROR(MPI_Reduce_local(&rank, &answer, 1, MPI_INT, equal_op), MPI_ERR_OP, "MPIX_EQUAL");
+}
+#endif
