@@ -141,8 +141,29 @@ void limit_last_words(int number) {
   alarm(kSeconds);
 }
 
-// A handler that the program installs later may pass signals on to this one, as it would to the default.
-void handle(int number, siginfo_t* info, void* /*context*/) {
+// Whether this thread keeps faulting with the very same registers, and so is getting nowhere.
+bool keeps_faulting(const ucontext_t& context) {
+  constexpr int kMostRepeats = 1000;
+  struct Streak {
+    std::size_t registers;
+    int repeats;
+  };
+  static std::array<Streak, 61> streaks;  // a thread_local might be allocated on its first use
+  Streak& streak = streaks[static_cast<std::size_t>(gettid()) % streaks.size()];
+  const std::size_t registers = std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(&context.uc_mcontext), sizeof context.uc_mcontext});
+  streak = {registers, registers == streak.registers ? streak.repeats + 1 : 0};
+  return streak.repeats >= kMostRepeats;
+}
+
+void handle(int number, siginfo_t* info, void* context) {
+  // A handler that the program installed later may call this one and then recover, or may count on this one
+  // to end the process. Only in the second case does the same fault come again and again.
+  struct sigaction installed {};
+  sigaction(number, nullptr, &installed);
+  if (installed.sa_sigaction != handle && context && !keeps_faulting(*static_cast<ucontext_t*>(context)))
+    return;
+
   limit_last_words(number);
   Process& process = *runtime.started;
   const diagnosis::Journal& journal = process.engine.witness.journal;

@@ -23,6 +23,7 @@ def assert_blames_rank_1(job, status, *phrases):
             128 + signal.SIGSEGV,
             ["SIGSEGV", "Its backtrace", "@touch", "@crash | crashes()", "main"],
         ),
+        ("passes_a_fault_on", 128 + signal.SIGSEGV, ["SIGSEGV", "Its backtrace", "@touch"]),
         ("overflows_its_stack", 128 + signal.SIGSEGV, ["SIGSEGV", "Its backtrace", "descend"]),
         ("fails_an_assertion", 128 + signal.SIGABRT, ["SIGABRT", "Its backtrace", "@assert"]),
         ("smashes_its_stack", 128 + signal.SIGABRT, ["SIGABRT"]),
@@ -39,6 +40,11 @@ def test_the_programs_own_handler_is_left_alone_and_the_call_is_still_named(play
     job = play("sends_too_much", 3, memory, env={"OWN_HANDLER": 1})
     assert job.stdout == "own handler\n"
     assert_blames_rank_1(job, 42, "It was in MPI_Send(dest=0, tag=3) at @overrun", *RECENT)
+
+
+def test_a_later_handler_may_call_shoals_and_then_recover(play):
+    job = play("passes_faults_on_and_recovers", 2)
+    assert (job.returncode, job.stderr) == (0, "")
 
 
 @pytest.mark.parametrize(

@@ -30,11 +30,40 @@ void touch_forbidden_page() { static_cast<volatile char*>(short_buffer())[kPage]
 
 int descend(int depth) { return depth < 0 ? 0 : descend(depth + 1) + 1; }
 
+// Installs a handler that passes each fault to the one that it replaced, and then opens `page` if it is set.
+void chain_handler(void* page) {
+  static struct sigaction replaced;
+  static void* to_open;
+  to_open = page;
+  struct sigaction action {};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = [](int number, siginfo_t* info, void* context) {
+    replaced.sa_sigaction(number, info, context);
+    if (to_open) mprotect(to_open, kPage, PROT_READ | PROT_WRITE);
+  };
+  sigaction(SIGSEGV, &action, &replaced);
+}
+
 }  // namespace
 
 SCENARIO(crashes) {
   single_out();
   touch_forbidden_page();  // @crash
+}
+
+SCENARIO(passes_a_fault_on) {
+  single_out();
+  chain_handler(nullptr);
+  touch_forbidden_page();
+}
+
+SCENARIO(passes_faults_on_and_recovers) {
+  void* page = short_buffer();
+  chain_handler(page);
+  for (int i = 0; i < 3000; ++i) {
+    mprotect(page, kPage, PROT_NONE);
+    *static_cast<volatile int*>(page) = i;
+  }
 }
 
 SCENARIO(overflows_its_stack) {
