@@ -70,16 +70,19 @@ Error size_mismatch(const Team& team, int member, Bytes theirs, Bytes ours) {
 }
 
 Error short_block(const Team& team, int sender, int receiver, Bytes sent, Bytes room) {
-  if (team.engine.strict())
+  if (team.engine.strict() || team.engine.node.host.exact_blocks)
     return fail(ErrorClass::count, "{} sent {} bytes, but {} expected {}", who(team, sender), sent,
                 who(team, receiver), room);
   const shm::Node& node = team.engine.node;
-  if (diagnosis::kEnabled && node.first_to_note_short_block())
-    node.host.tell(text(
-        "shoal: note: in {} (collective {}), rank {} sent {} bytes where rank {} expected {}. The standard "
-        "requires them to be equal. Shoal allows it, and says so only once.\n",
-        name(team.running_call()->kind), team.sequence(), team.rank_of(sender), sent, team.rank_of(receiver),
-        room));
+  if (!diagnosis::kEnabled || !node.first_to_note_short_block()) return {};
+  diagnosis::Dispute& dispute = team.engine.witness.journal.page().dispute;
+  const diagnosis::Dispute earlier = std::exchange(dispute, {team.id(), team.sequence()});
+  node.host.tell(text(
+      "shoal: note: in {} (collective {}), rank {} sent {} bytes where rank {} expected {}. The standard "
+      "requires them to be equal. Shoal allows it, and says so only once.\n",
+      name(team.running_call()->kind), team.sequence(), team.rank_of(sender), sent, team.rank_of(receiver),
+      room));
+  dispute = earlier;
   return {};
 }
 

@@ -51,7 +51,9 @@ class Linux final : public Host {
 
   void wake(std::atomic<std::uint32_t>& word) override { wake_sleepers(word); }
 
-  void tell(std::string_view line) override { job::write_all(STDERR_FILENO, line); }
+  void tell(std::string_view line) override {
+    job::write_all(STDERR_FILENO, std::string(line) + job_.disputed_calls());
+  }
 
   // The rest stays closed, or mlockall() and Valgrind's search for leaks would touch every page of it.
   void open(Bytes bytes) override {

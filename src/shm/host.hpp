@@ -25,7 +25,8 @@ class Host {
   int rank = 0;
   int size = 1;
   int cpus = 1;
-  Bytes cache_bytes = 0;  // of the last level; 0 if unknown
+  Bytes cache_bytes = 0;      // of the last level; 0 if unknown
+  bool exact_blocks = false;  // a collective's block that is shorter than expected is an error
 
   // As in job::Job.
   std::uint64_t job_id = 0;
@@ -53,7 +54,7 @@ class Host {
   virtual Error watch(int descriptor, std::atomic<std::uint32_t>& bell) = 0;
   virtual void unwatch() {}
 
-  // Shows a line to the user.
+  // Shows a line to the user, and then the calls of the collective that this rank's journal disputes.
   virtual void tell(std::string_view /*line*/) {}
   // Ends the job for a failure that no call can report.
   [[noreturn]] virtual void abort(const Error& cause) = 0;

@@ -51,11 +51,13 @@ def test_ranks_that_only_send_learn_later(play, memory, then, call):
     assert_says(job.stderr, f"called {call}", f"rank 0 | {bcast(root=0)}\n", f"rank 1 | {bcast(root=1)}\n")
 
 
-def test_a_shorter_block_is_noted_once(play, memory):
+def test_a_shorter_block_is_noted_once_with_its_line(play, memory):
     job = play("shorter_blocks", 3, memory)
     assert job.returncode == 0
-    assert len(job.stderr.splitlines()) == 1, job.stderr
+    assert job.stderr.count("shoal: ") == 1, job.stderr
     assert_says(job.stderr, "shoal: note:", "sent 16 bytes", "expected 32")
+    # The root does not wait in the broadcast, so it may be the first to notice in the call that follows.
+    assert_says(job.stderr, bcast(count=8) if "in MPI_Bcast" in job.stderr else "recvcount=8, recvtype=MPI_INT) | @alltoall")
 
 
 def test_a_wrapped_displacement_is_named_with_its_line(play):
