@@ -4,6 +4,7 @@
 
 #include "coll/operation.hpp"
 #include "coll/roles.hpp"
+#include "coll/strict.hpp"
 
 namespace shoal::coll {
 namespace {
@@ -126,6 +127,7 @@ class Pending final : public Request, KeptCall, Operation {
   void start() override {
     restart();
     retain();
+    if (team_->engine.strict()) seal_.affix(*team_, KeptCall::call);
     if (moving_) return;
     // A persistent call may have outlived the datatypes of its empty blocks.
     put_on_record(*team_, persistent ? Call{.kind = KeptCall::call.kind} : KeptCall::call);
@@ -165,6 +167,7 @@ class Pending final : public Request, KeptCall, Operation {
 
   void finish(Error result) override {
     error = std::move(result);
+    if (team_->engine.strict() && !error) error = seal_.check(*team_, KeptCall::call);
     if (const auto then = std::exchange(then_, {}); then && !error) error = then();
     team_->engine.complete(*this);
     release();
@@ -177,6 +180,7 @@ class Pending final : public Request, KeptCall, Operation {
   Charter charter_;
   Ref<Pending> announcing_;  // while it is moving
   bool moving_ = false;
+  SendSeal seal_;
 };
 
 }  // namespace

@@ -21,25 +21,37 @@ class Immediate : public Request {
   virtual void act() { status = kProcNullStatus; }
 };
 
-class BufferedSend final : public Immediate {
- public:
-  BufferedSend(Communicator& comm, const Half& out) : comm_(comm), out_(out), layout_(out.buffer.layout) {
-    owner = &comm;
-  }
-
- private:
-  void act() override { error = bsend(comm_, out_); }
-
-  Communicator& comm_;
-  const Half out_;
-  const Ref<const Datatype> layout_;  // the program may free the type meanwhile
-};
-
 SendBuffer& space_for(Communicator& comm) {
   if (comm.send_buffer.attached()) return comm.send_buffer;
   auto* session = static_cast<Session*>(comm.roster.session.get());
   return session && session->send_buffer.attached() ? session->send_buffer : comm.process.send_buffer;
 }
+
+TypeMark mark_of(const Communicator& comm, const Half& out) {
+  return comm.process.strictness ? comm.process.strictness->mark_of_send(out.buffer.bytes) : TypeMark();
+}
+
+Error send_buffered(Communicator& comm, const Half& out, TypeMark mark) {
+  if (out.rank == kProcNull) return {};
+  return space_for(comm).send(out.buffer, comm.job_rank_of(out.rank), comm.envelope(comm.rank(), out.tag),
+                              mark);
+}
+
+class BufferedSend final : public Immediate {
+ public:
+  BufferedSend(Communicator& comm, const Half& out)
+      : comm_(comm), out_(out), mark_(mark_of(comm, out)), layout_(out.buffer.layout) {
+    owner = &comm;
+  }
+
+ private:
+  void act() override { error = send_buffered(comm_, out_, mark_); }
+
+  Communicator& comm_;
+  const Half out_;
+  const TypeMark mark_;
+  const Ref<const Datatype> layout_;  // the program may free the type meanwhile
+};
 
 Ref<Request> persistent(Ref<Request> request) {
   request->persistent = true;
@@ -116,10 +128,7 @@ Ref<Request> recv_init(Communicator& comm, const Half& in) {
   return persistent(detail::prepare(comm, in, p2p::Mode::receive));
 }
 
-Error bsend(Communicator& comm, const Half& out) {
-  if (out.rank == kProcNull) return {};
-  return space_for(comm).send(out.buffer, comm.job_rank_of(out.rank), comm.envelope(comm.rank(), out.tag));
-}
+Error bsend(Communicator& comm, const Half& out) { return send_buffered(comm, out, mark_of(comm, out)); }
 
 Ref<Request> bsend_init(Communicator& comm, const Half& out) {
   return persistent(make_ref<BufferedSend>(comm, out));

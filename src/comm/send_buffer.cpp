@@ -39,7 +39,7 @@ Ref<Request> SendBuffer::iflush(Object* owner) {
   return join(engine_, owner, std::move(sends));
 }
 
-Error SendBuffer::send(const Buffer& buffer, int peer, const p2p::Envelope& envelope) {
+Error SendBuffer::send(const Buffer& buffer, int peer, const p2p::Envelope& envelope, TypeMark mark) {
   engine_.tend();
   // Room is demanded even of a message that could leave at once, or a program would fail only now and then.
   reclaim(false);
@@ -64,6 +64,7 @@ Error SendBuffer::send(const Buffer& buffer, int peer, const p2p::Envelope& enve
   const Ref<p2p::Transfer> send =
       engine_.prepare(Buffer::raw(copy, buffer.bytes), peer, envelope, p2p::Mode::standard);
   send->buffered = true;
+  send->mark = mark;
   message.send = send;
   used_ += buffer.bytes;
   pending_.emplace_back(std::move(message)).send->start();

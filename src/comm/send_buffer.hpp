@@ -27,7 +27,7 @@ class SendBuffer {
   // `owner` is as in Request, and may be null.
   Ref<Request> iflush(Object* owner);
 
-  Error send(const Buffer& buffer, int peer, const p2p::Envelope& envelope);
+  Error send(const Buffer& buffer, int peer, const p2p::Envelope& envelope, TypeMark mark);
 
  private:
   struct Pending {

@@ -1,7 +1,6 @@
 #include "comm/strictness.hpp"
 
-#include <algorithm>
-
+#include "coll/strict.hpp"
 #include "comm/process.hpp"
 #include "datatype/definition.hpp"
 #include "diagnosis/wording.hpp"
@@ -17,17 +16,6 @@ constexpr std::size_t kMostRuns = 1 << 16;
 
 bool is_watched(const Transfer& transfer) {
   return p2p::is_programs(transfer.envelope.context) && !transfer.buffered;
-}
-
-std::size_t checksum(const Buffer& buffer) {
-  std::array<char, 16 * kKiB> piece;
-  std::size_t sum = 0;
-  for (Bytes at = 0; at < buffer.bytes; at += std::ssize(piece)) {
-    const Bytes length = std::min(std::ssize(piece), buffer.bytes - at);
-    buffer.pack(at, reinterpret_cast<std::byte*>(piece.data()), length);
-    sum = 31 * sum + std::hash<std::string_view>()({piece.data(), static_cast<std::size_t>(length)});
-  }
-  return sum;
 }
 
 }  // namespace
@@ -46,12 +34,19 @@ std::string Strictness::describe(const diagnosis::Item& item) const {
 std::string Strictness::describe(const Transfer& transfer) const { return describe(transfer.item()); }
 
 // A contiguous Buffer has forgotten its datatype, but the record of the call has the handle.
+const Datatype* Strictness::given_type(bool receiving, Bytes bytes) const {
+  const diagnosis::Half& given = process_.engine.witness.journal.latest().halves[receiving];
+  const Datatype* type = bytes > 0 ? resolver_(given.datatype) : nullptr;
+  return type && static_cast<WideBytes>(given.count) * type->size() == bytes ? type : nullptr;
+}
+
+TypeMark Strictness::mark_of_send(Bytes bytes) const {
+  const Datatype* type = given_type(false, bytes);
+  return type ? TypeMark::of(*type, bytes) : TypeMark();
+}
+
 void Strictness::prepared(Transfer& transfer) {
-  const diagnosis::Half& given =
-      process_.engine.witness.journal.latest().halves[transfer.mode == Mode::receive];
-  const Datatype* type = transfer.buffer.bytes > 0 ? resolver_(given.datatype) : nullptr;
-  const bool fits = type && static_cast<WideBytes>(given.count) * type->size() == transfer.buffer.bytes;
-  watched_[&transfer] = {fits ? type : nullptr};
+  watched_[&transfer] = {given_type(transfer.mode == Mode::receive, transfer.buffer.bytes)};
 }
 
 void Strictness::starting(Transfer& transfer) {
@@ -61,8 +56,8 @@ void Strictness::starting(Transfer& transfer) {
   if (transfer.mode == Mode::receive) return claim_memory(transfer, watched.runs);
   transfer.mode = Mode::synchronous;
   if (watched.type) transfer.mark = TypeMark::of(*watched.type, transfer.buffer.bytes);
-  // Reading a GPU's memory would wait for its kernels, which a nonblocking call must not.
-  if (transfer.owner && !transfer.on_device) watched.checksum = checksum(transfer.buffer);
+  if (transfer.owner && !transfer.stream_ordered)
+    watched.checksum = coll::checksum(process_.engine, transfer.buffer);
 }
 
 void Strictness::matched(const Transfer& receive, const p2p::Announcement& about) {
@@ -81,7 +76,8 @@ void Strictness::finished(const Transfer& transfer) {
   const auto found = watched_.find(&transfer);
   if (found == watched_.end() || !is_watched(transfer)) return;
   Watched& watched = found->second;
-  if (watched.checksum && *watched.checksum != checksum(transfer.buffer))
+  if (const auto before = watched.checksum;
+      before && coll::checksum(process_.engine, transfer.buffer).value_or(*before) != *before)
     reject(ErrorClass::buffer, text("changed the buffer of {} before it was complete", describe(transfer)));
   for (const Run& run : std::exchange(watched.runs, {})) claims_.erase(run.begin);
   if (!transfer.persistent) watched_.erase(found);

@@ -23,6 +23,8 @@ class Strictness final : public p2p::Inspector {
   // "a receive from rank 1 with tag 7 on MPI_COMM_WORLD"
   std::string describe(const diagnosis::Item& item) const;
   std::string describe(const p2p::Transfer& transfer) const;
+  // Of the data that the current call sends.
+  TypeMark mark_of_send(Bytes bytes) const;
 
  private:
   struct Run {
@@ -44,6 +46,7 @@ class Strictness final : public p2p::Inspector {
   void matched(const p2p::Transfer& receive, const p2p::Announcement& about) override;
   void finished(const p2p::Transfer& transfer) override;
 
+  const Datatype* given_type(bool receiving, Bytes bytes) const;
   static bool add_runs(const Definition& type, std::intptr_t base, Count count, std::vector<Run>& runs);
   void claim_memory(const p2p::Transfer& receive, std::vector<Run>& runs);
 

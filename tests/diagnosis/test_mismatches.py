@@ -57,7 +57,10 @@ def test_a_shorter_block_is_noted_once_with_its_line(play, memory):
     assert job.stderr.count("shoal: ") == 1, job.stderr
     assert_says(job.stderr, "shoal: note:", "sent 16 bytes", "expected 32")
     # The root does not wait in the broadcast, so it may be the first to notice in the call that follows.
-    assert_says(job.stderr, bcast(count=8) if "in MPI_Bcast" in job.stderr else "recvcount=8, recvtype=MPI_INT) | @alltoall")
+    assert_says(
+        job.stderr,
+        bcast(count=8) if "in MPI_Bcast" in job.stderr else "recvcount=8, recvtype=MPI_INT) | @alltoall",
+    )
 
 
 def test_a_wrapped_displacement_is_named_with_its_line(play):

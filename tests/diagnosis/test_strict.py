@@ -9,11 +9,19 @@ LUCKY = {
     "receives_another_type": ["strict: rank 1", "expects MPI_INT", "sent as MPI_FLOAT", "@lucky_receive"],
     "receives_fields_in_another_order": ["strict: rank 1", "whose elements differ"],
     "broadcasts_another_type": ["called MPI_Bcast", "whose elements differ", "MPI_INT", "MPI_BYTE"],
+    "buffers_another_type": ["strict: rank 1", "expects MPI_FLOAT", "sent as MPI_INT"],
+    "buffers_another_type_persistently": ["strict: rank 1", "expects MPI_FLOAT", "sent as MPI_INT"],
+    "gathers_another_type": ["rank 0 called MPI_Gather: rank 1 gives MPI_FLOAT where this rank has MPI_INT"],
+    "exchanges_one_block_of_another_type": ["rank 1 called MPI_Alltoallw: rank 0 gives MPI_FLOAT"],
+    "reduces_another_type_by_its_own_operation": ["called MPI_Allreduce", "whose elements differ"],
+    "reduces_characters": ["op = MPI_MAX is not defined for MPI_CHAR"],
     "overlaps_receives": ["strict: rank 1 began a receive", "tag 1", "tag 0", "is still to fill", "@column"],
     "changes_a_send_buffer": [
-        "strict: rank 0 changed the buffer of a send of 4 bytes to rank 1",
+        "strict: rank 0 changed the buffer of a send of 8 bytes to rank 1",
         "MPI_Isend",
     ],
+    "changes_the_input_of_a_reduction": ["rank 0 called MPI_Wait: the send buffer of MPI_Allreduce"],
+    "changes_a_block_of_a_persistent_collective": ["rank 0 called MPI_Wait: the send buffer of MPI_Alltoall"],
     "leaves_a_request": [
         "strict: rank 1 finalized without having waited for a receive from rank 0 with tag 5"
     ],

@@ -44,6 +44,40 @@ void bsend(int tag) {
   MPI_Bsend(buffer(), 1, MPI_INT, 1 - rank, tag, MPI_COMM_WORLD);
 }
 
+// MPI_Pack writes to either kind of memory.
+void set_second_int(void* data, int value) {
+  int position = sizeof value;
+  MPI_Pack(&value, 1, MPI_INT, data, 2 * sizeof value, &position, MPI_COMM_WORLD);
+}
+
+// Rank 0 changes its data before it lets rank 1 begin.
+void change_in_flight(void (*begin)(void* data, MPI_Request* request)) {
+  void* data = buffer();
+  MPI_Request request;
+  if (rank == 1) receive(nullptr, 0, MPI_INT, 9);
+  begin(data, &request);
+  if (rank == 0) {
+    set_second_int(data, 1);
+    send(nullptr, 0, MPI_INT, 9);
+  }
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+// A persistent collective sends what is there at each start, and one in place changes its own buffer.
+void change_between_flights() {
+  void* data = buffer();
+  std::array<MPI_Request, 2> requests;
+  MPI_Allgather_init(data, 2, MPI_INT, buffer(), 1, MPI_2INT, MPI_COMM_WORLD, MPI_INFO_NULL, &requests[0]);
+  for (int value = 1; value < 3; ++value) {
+    set_second_int(data, value);
+    MPI_Start(&requests[0]);
+    MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+    MPI_Iallreduce(MPI_IN_PLACE, data, 2, MPI_INT, MPI_SUM, MPI_COMM_WORLD, &requests[1]);
+    MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+  }
+  MPI_Request_free(&requests[0]);
+}
+
 }  // namespace
 
 SCENARIO(relies_on_buffering) {
@@ -72,15 +106,58 @@ SCENARIO(broadcasts_another_type) {
   MPI_Bcast(buffer(), rank ? 16 : 4, rank ? MPI_BYTE : MPI_INT, 0, MPI_COMM_WORLD);
 }
 
+SCENARIO(buffers_another_type) { rank == 0 ? bsend(0) : receive(buffer(), 1, MPI_FLOAT); }
+
+SCENARIO(buffers_another_type_persistently) {
+  if (rank == 1) return receive(buffer(), 1, MPI_FLOAT);
+  MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+  MPI_Request request;
+  MPI_Bsend_init(buffer(), 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
+  MPI_Start(&request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+SCENARIO(gathers_another_type) {
+  MPI_Gather(buffer(), 2, rank ? MPI_FLOAT : MPI_INT, buffer(), 2, MPI_INT, 0, MPI_COMM_WORLD);
+}
+
+SCENARIO(exchanges_one_block_of_another_type) {
+  const std::array counts{1, 1};
+  const std::array places{0, 4};
+  const std::array sent{MPI_INT, rank == 0 ? MPI_FLOAT : MPI_INT};
+  const std::array expected{MPI_INT, MPI_INT};
+  MPI_Alltoallw(buffer(), counts.data(), places.data(), sent.data(), buffer(), counts.data(), places.data(),
+                expected.data(), MPI_COMM_WORLD);
+}
+
+SCENARIO(reduces_another_type_by_its_own_operation) {
+  MPI_Op op;
+  MPI_Op_create([](void* /*in*/, void* /*inout*/, int* /*count*/, MPI_Datatype* /*type*/) {}, 1, &op);
+  MPI_Allreduce(buffer(), buffer(), 2, rank ? MPI_FLOAT : MPI_INT, op, MPI_COMM_WORLD);
+}
+
+SCENARIO(reduces_characters) { MPI_Allreduce(buffer(), buffer(), 2, MPI_CHAR, MPI_MAX, MPI_COMM_WORLD); }
+
 SCENARIO(overlaps_receives) { receive_two_columns(0, 6); }
 
 SCENARIO(changes_a_send_buffer) {
-  if (rank == 1) return receive(buffer(), 1, MPI_INT);
-  int value = 1;
-  MPI_Request request;
-  MPI_Isend(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
-  value = 2;
-  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  change_in_flight([](void* data, MPI_Request* request) {
+    (rank == 0 ? MPI_Isend(data, 2, MPI_INT, 1, 0, MPI_COMM_WORLD, request)
+               : MPI_Irecv(data, 2, MPI_INT, 0, 0, MPI_COMM_WORLD, request));
+  });
+}
+
+SCENARIO(changes_the_input_of_a_reduction) {
+  change_in_flight([](void* data, MPI_Request* request) {
+    MPI_Iallreduce(data, buffer(), 2, MPI_INT, MPI_SUM, MPI_COMM_WORLD, request);
+  });
+}
+
+SCENARIO(changes_a_block_of_a_persistent_collective) {
+  change_in_flight([](void* data, MPI_Request* request) {
+    MPI_Alltoall_init(data, 1, MPI_INT, buffer(), 1, MPI_INT, MPI_COMM_WORLD, MPI_INFO_NULL, request);
+    MPI_Start(request);
+  });
 }
 
 SCENARIO(leaves_a_request) {
@@ -111,5 +188,7 @@ SCENARIO(is_legal) {
   MPI_Bcast(buffer(), rank ? 2 : 4, rank ? two_ints : MPI_INT, 0, MPI_COMM_WORLD);
   MPI_Sendrecv_replace(buffer(), 2, two_ints, 1 - rank, 0, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   MPI_Alltoall(buffer(), 0, MPI_INT, buffer(), 0, MPI_INT, MPI_COMM_WORLD);
+  MPI_Scatter(buffer(), 2, MPI_INT, buffer(), 1, two_ints, 1, MPI_COMM_WORLD);
+  change_between_flights();
   MPI_Type_free(&two_ints);
 }
