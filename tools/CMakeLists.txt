@@ -33,4 +33,4 @@ target_link_options(shoal PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-s
 set_target_properties(shoal PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SHOAL_BIN})
 add_dependencies(shoal shoal_audit shoal_explain shoal_placeholder)
 install(TARGETS shoal DESTINATION bin)
-shoal_links(bin shoal mpiexec mpirun mpirun_rsh mpicc mpicxx mpic++)
+shoal_links(bin shoal mpiexec mpirun mpirun_rsh mpicc mpicxx mpic++ mpifort mpif90 mpif77)

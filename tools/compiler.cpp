@@ -50,7 +50,10 @@ Result<int> wrap_compiler(const settings::Setting& choice, std::string_view usua
   const std::string include = prefix + "/include";
   const std::string lib = prefix + "/lib";
   const Words compile{"-I" + include};
-  const Words link{"-L" + lib, "-Wl,-rpath," + lib, "-lmpi_abi"};
+  const Words libraries =
+      choice.name == settings::kFc.name ? Words{"shoal_fortran", "mpi_abi"} : Words{"mpi_abi"};
+  Words link{"-L" + lib, "-Wl,-rpath," + lib};
+  for (const std::string& library : libraries) link.push_back("-l" + library);
   Words compiler;  // may be several words, as in "ccache gcc"
   for (const std::string_view word : job::split(choice.value(), ' '))
     if (!word.empty()) compiler.emplace_back(word);
@@ -66,7 +69,7 @@ Result<int> wrap_compiler(const settings::Setting& choice, std::string_view usua
     if (flag == "-showme:command") return show(compiler);
     if (flag == "-showme:incdirs") return show({include});
     if (flag == "-showme:libdirs") return show({lib});
-    if (flag == "-showme:libs") return show({"mpi_abi"});
+    if (flag == "-showme:libs") return show(libraries);
     // Meson takes the first number, and of several wrappers the one with the highest.
     if (flag == "-showme:version") return show({"MPI", "5.0.0:", "Shoal", SHOAL_VERSION});
     const bool compile_info = is_one_of(flag, {"-compile-info", "-compile_info"});

@@ -1,4 +1,4 @@
-// mpicc and mpicxx: the user's compiler with Shoal's header and standard-ABI library added. They also answer
+// mpicc, mpicxx and mpifort: the user's compiler with Shoal's headers and libraries added. They also answer
 // the questions that build systems put to Open MPI's and MPICH's wrappers.
 #pragma once
 

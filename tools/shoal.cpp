@@ -23,7 +23,7 @@ constexpr std::string_view kUsage = R"(Shoal runs MPI programs, whichever MPI th
   shoal why [PID]         show what each rank of a running job is doing
   shoal bench             time MPI calls, beside other MPIs
   shoal --version
-  mpicc, mpicxx           compile against Shoal
+  mpicc, mpicxx, mpifort  compile against Shoal
 
 'shoal run --help' and 'shoal bench --help' list their flags.
 
@@ -76,6 +76,8 @@ Result<int> dispatch(std::string_view name, const Words& words) {
   if (name == "mpirun_rsh") return run(words, Dialect::mpirun_rsh);
   if (name == "mpicc") return wrap_compiler(settings::kCc, "cc", words);
   if (name == "mpicxx" || name == "mpic++") return wrap_compiler(settings::kCxx, "c++", words);
+  if (name == "mpifort" || name == "mpif90" || name == "mpif77")
+    return wrap_compiler(settings::kFc, "gfortran", words);
 
   if (words.empty()) return print_usage();
   const std::string& verb = words.front();

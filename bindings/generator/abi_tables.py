@@ -133,4 +133,5 @@ def tables_cpp(abi: str, sections: list[Section]) -> str:
 
 def version_script(abi: str, functions: list[Function]) -> str:
     names = [prefix + function.name for function in functions if abi in function.abis for prefix in ("", "P")]
+    names.append("MPIX_Shoal_fortran_host")
     return "{ global:\n" + "".join(f"{name};\n" for name in names + _OWN_SYMBOLS[abi]) + "local: *; };\n"

@@ -266,7 +266,7 @@ def _body(function: Function, numbers: dict[str, int]) -> Iterator[str]:
         yield from _checked_body(function, numbers)
 
 
-def _declaration(parameter: Parameter) -> str:
+def declaration(parameter: Parameter) -> str:
     """As in C, but with what differs between ABIs left untyped."""
     family = parameter.kind.family
     if family is Family.HANDLE and _is_scalar_input(parameter):
@@ -282,7 +282,7 @@ def _entry(function: Function, numbers: dict[str, int]) -> Iterator[str]:
     result = "int"
     if function.returns:
         result = "Handle" if function.returns.family is Family.HANDLE else function.returns.c_type
-    parameters = ", ".join(map(_declaration, function.parameters))
+    parameters = ", ".join(map(declaration, function.parameters))
     flatten = "[[gnu::flatten]] " if "hot" in function.traits else ""
     yield f"SHOAL_EXPORT {flatten}{result} P{function.name}({parameters}) {{"
     yield from (f"  {line}" for line in _body(function, numbers))

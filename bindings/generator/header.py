@@ -1,6 +1,7 @@
 """Writes mpi.h, the header of the standard ABI."""
 
 from collections.abc import Iterator
+from itertools import permutations
 
 from kinds import CALLBACK_TYPES, HANDLE_TYPES, TOOL_CHOICES, TOOL_HANDLES
 from tables import Function, Section
@@ -33,6 +34,19 @@ typedef struct {{
   int MPI_internal[5];
 }} MPI_Status;
 """
+
+_FORTRAN = """
+/* The standard ABI has no conversions for Fortran, but programs in both languages call them. These add
+   no symbol to a C program. The four pointers are in Shoal's Fortran library. */
+typedef int MPI_Fint;
+typedef MPI_Status MPI_F08_status;
+extern MPI_Fint *MPI_F_STATUS_IGNORE, *MPI_F_STATUSES_IGNORE;
+extern MPI_F08_status *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;
+#define SHOAL_INLINE static __inline__ __attribute__((__unused__))
+SHOAL_INLINE int shoal_copy_status(const void* from, void* to) {
+  __builtin_memmove(to, from, sizeof(MPI_Status));
+  return MPI_SUCCESS;
+}"""
 
 _CLOSING = """
 #ifdef __cplusplus
@@ -67,6 +81,20 @@ def _constants(sections: list[Section]) -> Iterator[str]:
             yield f"#define {constant.name} " + (value if value.isdigit() else f"({value})")
 
 
+def _for_fortran() -> Iterator[str]:
+    yield _FORTRAN
+    for kind, c_type in HANDLE_TYPES.items():
+        stem = "MPI_Type" if kind == "datatype" else c_type
+        for prefix in ("", "P"):
+            yield f"#define {prefix}{stem}_c2f {prefix}{stem}_toint"
+            yield f"#define {prefix}{stem}_f2c {prefix}{stem}_fromint"
+    types = {"c": "MPI_Status", "f": "MPI_Fint", "f08": "MPI_F08_status"}
+    for source, target in permutations(types, 2):
+        parameters = f"const {types[source]}* from, {types[target]}* to"
+        yield f"SHOAL_INLINE int MPI_Status_{source}2{target}({parameters}) {{"
+        yield "  return shoal_copy_status(from, to);\n}"
+
+
 def _prototypes(functions: list[Function]) -> Iterator[str]:
     offered = [
         function
@@ -86,6 +114,7 @@ def mpi_h(functions: list[Function], sections: list[Section], version: str) -> s
             *_types(),
             *_constants(sections),
             *_prototypes(functions),
+            *_for_fortran(),
             _CLOSING,
         ]
     )

@@ -22,6 +22,7 @@ struct Setting {
 inline constexpr Setting kSubstitute{"SHOAL_SUBSTITUTE", "the default for --substitute"};
 inline constexpr Setting kCc{"SHOAL_CC", "the compiler that mpicc runs (default: cc)"};
 inline constexpr Setting kCxx{"SHOAL_CXX", "the compiler that mpicxx runs (default: c++)"};
+inline constexpr Setting kFc{"SHOAL_FC", "the compiler that mpifort runs (default: gfortran)"};
 inline constexpr Setting kNet{"SHOAL_NET", "the default for --net: ucx or ofi"};
 inline constexpr Setting kStrict{"SHOAL_STRICT", "1 is the same as --strict"};
 inline constexpr Setting kLetHang{"SHOAL_LET_HANG", "1 leaves a deadlocked job running, for a debugger"};
@@ -29,7 +30,8 @@ inline constexpr Setting kJob{"SHOAL_JOB", "set by the launcher: how a rank find
 inline constexpr Setting kParent{"SHOAL_PARENT", "set by MPI_Comm_spawn: how a rank finds its parents"};
 inline constexpr Setting kHosts{"SHOAL_HOSTS", "set by the launcher: where spawned jobs run"};
 
-inline constexpr std::array kSettings{kSubstitute, kCc, kCxx, kNet, kStrict, kLetHang, kJob, kParent, kHosts};
+inline constexpr std::array kSettings{kSubstitute, kCc,      kCxx, kFc,     kNet,
+                                      kStrict,     kLetHang, kJob, kParent, kHosts};
 
 // Names each SHOAL_* variable that is no setting on standard error, with the nearest one that is.
 void report_misspelt();

@@ -15,11 +15,11 @@ ASK = """
 #include <stdio.h>
 #include <string.h>
 int MPI_Get_library_version(char*, int*);
-void mpi_init_(void);
+void mpi_init_(int*);
 int main(int argc, char** argv) {
   static char version[8192];
 #ifdef FORTRAN
-  if (argc > 1) mpi_init_();
+  if (argc > 1) mpi_init_(&argc);
 #endif
   MPI_Get_library_version(version, &argc);
   puts(strstr(version, "Shoal") ? "Shoal" : version);
@@ -108,12 +108,8 @@ def test_a_library_with_as_much_static_tls_as_jemalloc_loads(run, command, progr
         ["libmpi.so.40", "libmpi_cxx.so.40", "libmpi_mpifh.so.40", "libmpi_usempif08.so.40"],
     ],
 )
-def test_fortran_may_be_linked_and_says_so_when_called(run, program, sonames):
-    ask = program(*sonames, flags=["-DFORTRAN"])
-    assert lines(run("-n", 1, ask)) == ["Shoal"]
-    result = run("-n", 1, ask, "call")
-    assert result.returncode == 1
-    assert "ask called mpi_init from Fortran, and Shoal has no Fortran bindings yet" in result.stderr
+def test_the_libraries_of_other_languages_are_replaced_too(run, program, sonames):
+    assert lines(run("-n", 1, program(*sonames, flags=["-DFORTRAN"]))) == ["Shoal"]
 
 
 def test_open_mpis_internal_libraries_are_replaced_only_when_absent(run, command, library, program, tmp_path):

@@ -11,15 +11,7 @@ target_compile_options(shoal_audit PRIVATE -ffreestanding -fno-exceptions -fno-s
 # One segment fewer to map in every process.
 target_link_options(shoal_audit PRIVATE -nostdlib -fno-sanitize=all LINKER:--no-undefined,-z,noseparate-code)
 
-add_custom_command(OUTPUT fortran_procedures.inc
-  COMMAND ${CMAKE_COMMAND} -DHEADER=${SHOAL_INCLUDE}/mpi.h -DOUTPUT=fortran_procedures.inc
-          -P ${CMAKE_CURRENT_SOURCE_DIR}/list_procedures.cmake
-  DEPENDS list_procedures.cmake shoal_generated ${SHOAL_INCLUDE}/mpi.h)
-add_library(shoal_placeholder MODULE placeholder.c fortran_procedures.inc)
-target_link_libraries(shoal_placeholder PRIVATE shoal_options)
-target_include_directories(shoal_placeholder PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_compile_definitions(shoal_placeholder PRIVATE _GNU_SOURCE)
-target_compile_options(shoal_placeholder PRIVATE -Os)
+add_library(shoal_placeholder MODULE placeholder.c)
 
 set_target_properties(shoal_audit shoal_placeholder PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${directory})
 install(TARGETS shoal_audit shoal_placeholder DESTINATION lib/shoal)
@@ -29,6 +21,7 @@ shoal_links(lib/shoal libshoal_ompi.so libmpi.so.40)
 # Programs that use only the C API may name MPICH's C++ library, but take nothing from it.
 shoal_links(lib/shoal libshoal_mpich.so
   libmpi.so.12 libmpich.so.12 libmpi.so.0 libmpicxx.so.12 libmpichcxx.so.12 libmpicxx.so.0)
-shoal_links(lib/shoal libshoal_placeholder.so
-  libmpifort.so.12 libmpichfort.so.12 libmpifort.so.0
+shoal_links(lib/shoal libshoal_mpich_fortran.so libmpifort.so.12 libmpichfort.so.12 libmpifort.so.0)
+shoal_links(lib/shoal libshoal_ompi_fortran.so
   libmpi_mpifh.so.40 libmpi_usempif08.so.40 libmpi_usempi_ignore_tkr.so.40)
+shoal_links(lib/shoal libshoal_ilp64.so libmpi_ilp64.so.4)

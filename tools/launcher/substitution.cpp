@@ -57,10 +57,11 @@ Error substitute(Environment& environment, Substitution how, const std::string& 
 
   edit_list(environment, "LD_AUDIT", "/" SHOAL_AUDITOR, audit ? auditor : "");
   edit_list(environment, "LD_LIBRARY_PATH", directory, links ? directory : "");
-  edit_list(environment, "LD_PRELOAD", "/libshoal_ompi.so",
-            how == Substitution::openmpi ? directory + "/libshoal_ompi.so" : "");
-  edit_list(environment, "LD_PRELOAD", "/libshoal_mpich.so",
-            how == Substitution::mpich ? directory + "/libshoal_mpich.so" : "");
+  for (const std::string ending : {"_fortran.so", ".so"}) {
+    const std::string ompi = "/libshoal_ompi" + ending, mpich = "/libshoal_mpich" + ending;
+    edit_list(environment, "LD_PRELOAD", ompi, how == Substitution::openmpi ? directory + ompi : "");
+    edit_list(environment, "LD_PRELOAD", mpich, how == Substitution::mpich ? directory + mpich : "");
+  }
   if (!audit) return {};
   std::string& tunables = environment["GLIBC_TUNABLES"];
   if (tunables.find(kTlsTunable) == std::string::npos)
