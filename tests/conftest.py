@@ -4,6 +4,7 @@ CTest names the build tree in TEST_BUILD_DIR. By hand it defaults to build/ in t
 """
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from cluster.hosts import Cluster, UnavailableError
 
 # Generous, because it only bounds a hang: no test passes or fails by being fast.
 HANG_SECONDS = 120
+DEBIAN_SUFFIXES = {"mpich": "mpich", "ompi": "openmpi"}
 
 
 @pytest.fixture(scope="session")
@@ -71,3 +73,29 @@ def cluster(make_cluster):
     """The hosts alpha, beta and gamma: command(*cluster.on("alpha"), shoal, "run", "-H", "alpha,beta", ...)."""
     with make_cluster() as hosts:
         yield hosts
+
+
+@pytest.fixture(scope="session")
+def compiler(build):
+    """compiler(abi) is Shoal's wrapper, or that of Debian's MPICH or Open MPI."""
+
+    def find(abi, name="mpicc"):
+        if abi == "standard":
+            return build / "bin" / name
+        wrapper = f"{name}.{DEBIAN_SUFFIXES[abi]}"
+        return shutil.which(wrapper) or pytest.skip(f"{wrapper} is not installed")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def symbols(command):
+    """symbols(file) maps each dynamic symbol that the file defines to its letter in nm and its size."""
+
+    def read(path):
+        result = command("nm", "--dynamic", "--defined-only", "--portability", path)
+        assert result.returncode == 0, result.stderr
+        rows = [[*line.split(), "0"] for line in result.stdout.splitlines()]
+        return {row[0]: (row[1], int(row[3], 16)) for row in rows}
+
+    return read

@@ -1,6 +1,5 @@
 """The generator's tables, the three libraries, and programs built for each ABI."""
 
-import shutil
 import sys
 from functools import cache
 from pathlib import Path
@@ -15,7 +14,6 @@ LIBRARIES = {
     "mpich": "shoal/libshoal_mpich.so",
     "ompi": "shoal/libshoal_ompi.so",
 }
-DEBIAN_SUFFIXES = {"mpich": "mpich", "ompi": "openmpi"}
 
 
 @pytest.fixture(scope="session", params=LIBRARIES)
@@ -23,7 +21,7 @@ def abi(request):
     return request.param
 
 
-@pytest.fixture(scope="session", params=DEBIAN_SUFFIXES)
+@pytest.fixture(scope="session", params=["mpich", "ompi"])
 def native_abi(request):
     return request.param
 
@@ -31,19 +29,6 @@ def native_abi(request):
 @pytest.fixture(scope="session")
 def library(build):
     return lambda abi: build / "lib" / LIBRARIES[abi]
-
-
-@pytest.fixture(scope="session")
-def compiler(build):
-    """compiler(abi) is Shoal's wrapper, or that of Debian's MPICH or Open MPI."""
-
-    def find(abi, name="mpicc"):
-        if abi == "standard":
-            return build / "bin" / name
-        wrapper = f"{name}.{DEBIAN_SUFFIXES[abi]}"
-        return shutil.which(wrapper) or pytest.skip(f"{wrapper} is not installed")
-
-    return find
 
 
 @pytest.fixture(scope="session")
@@ -59,16 +44,3 @@ def program(compiler, command, tmp_path_factory):
         return output
 
     return build_program
-
-
-@pytest.fixture(scope="session")
-def symbols(command):
-    """symbols(file) maps each dynamic symbol that the file defines to its letter in nm and its size."""
-
-    def read(path):
-        result = command("nm", "--dynamic", "--defined-only", "--portability", path)
-        assert result.returncode == 0, result.stderr
-        rows = [[*line.split(), "0"] for line in result.stdout.splitlines()]
-        return {row[0]: (row[1], int(row[3], 16)) for row in rows}
-
-    return read
