@@ -1,5 +1,7 @@
 """Runs the checks of program/ on the test double of the CUDA driver, and on a real GPU where there is one."""
 
+import re
+
 import pytest
 
 NO_GPU = 77
@@ -23,9 +25,7 @@ def assert_passed(result, notice=None):
     assert result.returncode == 0, result.stdout + result.stderr
     assert "passed the_device_is_reset_between_calls" in result.stdout  # the last check
     # One case has more room than its blocks need.
-    lines = [
-        line for line in result.stderr.splitlines() if not line.startswith("shoal: note: in MPI_Scatter ")
-    ]
+    lines = re.sub("shoal: note: in MPI_Scatter .*\n(\n|  .*\n)*", "", result.stderr).splitlines()
     assert [notice is not None and notice in line for line in lines] == ([True] if notice else [])
 
 

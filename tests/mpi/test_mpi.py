@@ -55,7 +55,8 @@ def run_case(build, run, abi, tmp_path):
 def test_case(run_case, name, ranks):
     job = run_case(name, ranks)
     assert job.returncode == 0, job.stderr
-    assert re.fullmatch("shoal: note: .* expected .*\n" if "unequal_blocks" in name else "", job.stderr)
+    note_and_calls = "shoal: note: .* expected .*\n(\n|  .*\n)*"
+    assert re.fullmatch(note_and_calls if "unequal_blocks" in name else "", job.stderr)
 
 
 @pytest.mark.parametrize(
@@ -101,5 +102,7 @@ def test_a_full_disk_is_reported(build, shoal, command, tmp_path):
 
 def test_no_case_is_left_out(build, command):
     built = set(command(build / "tests" / "mpi" / "cases_standard").stdout.split())
-    run_here = {case.values[1] for case in declared_cases()} | set(FATAL_CASES) | {FULL_DISK_CASE, HELPED_CASE}
+    run_here = (
+        {case.values[1] for case in declared_cases()} | set(FATAL_CASES) | {FULL_DISK_CASE, HELPED_CASE}
+    )
     assert built == run_here
