@@ -102,6 +102,8 @@ inline Error abi_get_info(Ref<Info>& info) {
 
 // The Fortran datatypes are fixed, as gfortran has them by default, so they count as set already.
 inline Error abi_get_fortran_info(Ref<Info>& info) {
+  // Which optional types another MPI's header has depends on how it was configured, which is not known here.
+  if (kNative.abi_version == kAbsent) return {};
   info = make_ref<Info>();
   for (const char* type : {"logical", "integer", "real"}) info->set(text("mpi_{}_size", type), "4");
   info->set("mpi_double_precision_size", "8");
@@ -109,7 +111,6 @@ inline Error abi_get_fortran_info(Ref<Info>& info) {
                            "integer2", "integer4", "integer8", "integer16", "real2", "real4", "real8",
                            "real16", "complex4", "complex8", "complex16", "complex32", "double_complex"})
     info->set(text("mpi_{}_supported", type), "true");
-  if (!predefined_type(Builtin::logical16)) info->set("mpi_logical16_supported", "false");
   return {};
 }
 

@@ -15,12 +15,14 @@
 //   THREADED_CASE as CASE_ON, under MPI_THREAD_MULTIPLE
 //   BARE_CASE     as CASE_ON, but nothing has initialised MPI or set `rank` and the like
 //   COSTLY_CASE   runs under the standard ABI alone, at the given rank counts
+//   MPICH_CASE    likewise, under MPICH's ABI alone
 //   SCRIPTED_CASE is run by a test of its own, which looks at how the job ends
 #define CASE(name) DEFINE_CASE(name, kPlain)
 #define CASE_ON(name, ...) DEFINE_CASE(name, kPlain)
 #define THREADED_CASE(name, ...) DEFINE_CASE(name, kThreaded)
 #define BARE_CASE(name, ...) DEFINE_CASE(name, kBare)
 #define COSTLY_CASE(name, ...) DEFINE_CASE(name, kPlain)
+#define MPICH_CASE(name, ...) DEFINE_CASE(name, kPlain)
 #define SCRIPTED_CASE(name) DEFINE_CASE(name, kPlain)
 
 #define DEFINE_CASE(name, start)                                                                  \

@@ -73,7 +73,7 @@ CASE_ON(a_callback_with_state_has_it_until_its_object_goes, 1) {
 #endif
 
 #ifdef MPICH
-CASE_ON(ranks_can_ask_whether_their_data_is_equal, 3) {
+MPICH_CASE(ranks_can_ask_whether_their_data_is_equal, 3) {
   const MPI_Op equal_op = (MPI_Op)0x5800000f;  // MPIX_EQUAL, which older headers lack
   MPI_Datatype outer_two;
   MPI_Type_vector(2, 1, 2, MPI_INT, &outer_two);
@@ -91,3 +91,14 @@ CASE_ON(ranks_can_ask_whether_their_data_is_equal, 3) {
   CHECK_ERROR(MPI_Reduce_local(&rank, &answer, 1, MPI_INT, equal_op), MPI_ERR_OP, "MPIX_EQUAL");
 }
 #endif
+
+__attribute__((weak)) int MPI_Abi_get_fortran_info(MPI_Info* info);
+
+CASE_ON(no_fortran_type_is_promised_that_the_header_may_lack, 1) {
+  MPI_Info info = MPI_INFO_ENV;
+  MPI_Abi_get_fortran_info(&info);
+#ifdef MPI_ABI_VERSION
+  CHECK_EQ(MPI_Info_free(&info), MPI_SUCCESS);
+#endif
+  CHECK(info == MPI_INFO_NULL);
+}

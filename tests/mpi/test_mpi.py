@@ -11,7 +11,9 @@ USUAL_RANKS = [1, 2, 3, 6]
 NO_SUCH_CASE = 77
 
 # The macros of check.h.
-DECLARATION = re.compile(r"^(CASE_ON|(?:THREADED_|BARE_|COSTLY_)?CASE)\(\s*(\w+)([\d,\s]*)\)", re.MULTILINE)
+DECLARATION = re.compile(
+    r"^(CASE_ON|(?:THREADED_|BARE_|COSTLY_|MPICH_)?CASE)\(\s*(\w+)([\d,\s]*)\)", re.MULTILINE
+)
 
 # The scripted cases, with what the job must say as it ends.
 FATAL_CASES = {
@@ -29,7 +31,7 @@ FULL_DISK_CASE = "a_write_to_a_full_disk_reports_only_what_was_written"
 def declared_cases():
     for source in sorted(Path(__file__).parent.glob("*.c")):
         for macro, name, ranks in DECLARATION.findall(source.read_text()):
-            for abi in ["standard"] if macro == "COSTLY_CASE" else ABIS:
+            for abi in {"COSTLY_CASE": ["standard"], "MPICH_CASE": ["mpich"]}.get(macro, ABIS):
                 for count in re.findall(r"\d+", ranks) or USUAL_RANKS:
                     yield pytest.param(abi, name, count, id=f"{source.stem}-{name}-{abi}-{count}")
 
@@ -103,6 +105,8 @@ def test_a_full_disk_is_reported(build, shoal, command, tmp_path):
 def test_no_case_is_left_out(build, command):
     built = set(command(build / "tests" / "mpi" / "cases_standard").stdout.split())
     run_here = (
-        {case.values[1] for case in declared_cases()} | set(FATAL_CASES) | {FULL_DISK_CASE, HELPED_CASE}
+        {case.values[1] for case in declared_cases() if case.values[0] == "standard"}
+        | set(FATAL_CASES)
+        | {FULL_DISK_CASE, HELPED_CASE}
     )
     assert built == run_here
