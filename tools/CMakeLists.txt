@@ -19,7 +19,7 @@ find_path(SODIUM_INCLUDE sodium.h REQUIRED)
 
 set(sources binding_flags cluster contact crew environment flags gpus handover head hosts input inquiries launch link
             lookout loop mapping node output placement plan registry roster secrets spawn steward substitution
-            supervisor topology uplink watch words)
+            supervisor topology torch uplink watch words)
 list(APPEND sources spawned wards)
 list(TRANSFORM sources REPLACE ".+" "launcher/\\0.cpp")
 shoal_layer(launcher SOURCES ${sources} USES shoal_diagnosis shoal_job PkgConfig::hwloc ${SODIUM} ${CMAKE_DL_LIBS})

@@ -5,6 +5,7 @@
 #include "launcher/launch.hpp"
 #include "launcher/spawn.hpp"
 #include "launcher/spawned.hpp"
+#include "launcher/torch.hpp"
 
 namespace shoal {
 namespace {
@@ -38,7 +39,7 @@ Flags may be written with one dash or two.
 )";
 
 constexpr std::string_view kExecUsage =
-    "Usage: shoal exec [--substitute HOW] [NAME=VALUE...] PROGRAM [ARGUMENTS]\n";
+    "Usage: shoal exec [--substitute HOW] [--torch-env] [NAME=VALUE...] PROGRAM [ARGUMENTS]\n";
 
 int print(std::string_view lines) { return job::write_all(STDOUT_FILENO, lines) ? 0 : 1; }
 
@@ -60,6 +61,7 @@ Result<int> exec(std::span<const std::string> words) {
   SHOAL_LET(plan, parse_command_line(words, Dialect::exec));
   if (plan.action == Plan::Action::show_help) return print(kExecUsage);
   SHOAL_LET(command, prepare_command(plan, plan.programs.front()));
+  if (plan.torch_variables) SHOAL_TRY(translate_for_torch(command.environment));
   return replace_process(command);
 }
 

@@ -95,10 +95,8 @@ class Member final : public Job {
     return inquire(Claim::Kind::shared, rank, key);
   }
 
-  std::string disputed_calls() override {
-    auto calls = inquire(Claim::Kind::dispute, rank);
-    return calls.ok() ? calls->value_or("") : "";
-  }
+  std::string disputed_calls() override { return report_on(Claim::Kind::dispute); }
+  std::string status() override { return report_on(Claim::Kind::status); }
 
   void remark(std::string_view words) override {
     if (!tell({Notice::Kind::remark}, words))
@@ -125,6 +123,10 @@ class Member final : public Job {
     id = answer.identity.id;
     secret = answer.identity.secret;
     round_ = answer.round;
+  }
+  std::string report_on(Claim::Kind topic) const {
+    auto lines = inquire(topic, rank);
+    return lines.ok() ? lines->value_or("") : "";
   }
   Error read_nodes(int connection);
   Result<std::optional<std::string>> inquire(Claim::Kind kind, int about, std::string_view words = {}) const;

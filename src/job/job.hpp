@@ -82,6 +82,8 @@ class Job {
   // The ranks' calls, with their source lines, of the collective that this rank's journal disputes. Empty
   // where no launcher reads journals.
   virtual std::string disputed_calls() { return {}; }
+  // The same for the table of what every rank is doing.
+  virtual std::string status() { return {}; }
 };
 
 }  // namespace shoal::job

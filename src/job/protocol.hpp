@@ -45,7 +45,8 @@ struct Claim {
     share,
     unshare,
     shared,
-    dispute,   // the calls that `rank` disputes
+    dispute,  // the calls that `rank` disputes
+    status,
     farewell,  // of a rank that aborts: the connection is closed once the job's report has been shown
     ward,  // of the launcher of a job that `rank` spawns: kYes brings its output streams; it sends its status
   };

@@ -38,6 +38,7 @@ SlurmUser=root
 AuthType=auth/none
 CredType=cred/none
 ProctrackType=proctrack/linuxproc
+TaskPlugin=task/affinity
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
@@ -75,12 +76,18 @@ class Cluster:
         self._as_root = [] if os.geteuid() == 0 else ["--user", "--preserve-credentials"]
         names = "".join(f"{address} {host}\n" for host, address in ADDRESSES.items())
         user = ["--map-root-user"] if self._as_root else []
-        self._switch = self._keep("unshare", *user, "--net", "--mount", "sh", "-c", SWITCH, HERE / "ssh.py", names)
+        self._switch = self._keep(
+            "unshare", *user, "--net", "--mount", "sh", "-c", SWITCH, HERE / "ssh.py", names
+        )
         for host in HOSTS:
             apart = ["--net", "--uts", "--ipc", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
-            keeper = self._keep(*self._enter(self._switch), "unshare", *apart, "sh", "-c", HOST, HERE / "ssh.py", host)
+            keeper = self._keep(
+                *self._enter(self._switch), "unshare", *apart, "sh", "-c", HOST, HERE / "ssh.py", host
+            )
             self._first[host] = int(Path(f"/proc/{keeper}/task/{keeper}/children").read_text())
-            self._ip(self._switch, f"link add {host} up master switch type veth peer name eth0 netns {keeper}")
+            self._ip(
+                self._switch, f"link add {host} up master switch type veth peer name eth0 netns {keeper}"
+            )
             self._ip(keeper, f"address add {ADDRESSES[host]}/24 dev eth0\nlink set eth0 addrgenmode none up")
         if slurm:
             self._start_slurm()
@@ -94,8 +101,14 @@ class Cluster:
 
     def on(self, host, directory=None):
         """The words that run a command on that host, in this process's directory unless another is given."""
-        enter = [*self._enter(self._first[host]), "--uts", "--ipc", "--pid", f"--wdns={directory or Path.cwd()}"]
-        return [*enter, "env", f"PATH={PATH}", "SLURM_CONF=/run/slurm/conf"]
+        enter = [
+            *self._enter(self._first[host]),
+            "--uts",
+            "--ipc",
+            "--pid",
+            f"--wdns={directory or Path.cwd()}",
+        ]
+        return [*enter, "env", f"PATH={PATH}", "TMPDIR=/dev/shm", "SLURM_CONF=/run/slurm/conf"]
 
     def unplug(self, host):
         """From here on the switch drops that host's packets without a word."""

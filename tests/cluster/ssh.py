@@ -16,7 +16,7 @@ def session(caller):
     line, streams, _, _ = socket.recv_fds(caller, 1 << 17, 3)
     moves = [(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)]
     moves += [(os.POSIX_SPAWN_CLOSE, stream) for stream in streams]
-    variables = {"PATH": os.environ["PATH"], "HOME": "/run"}
+    variables = {"PATH": os.environ["PATH"], "HOME": "/run", "TMPDIR": "/dev/shm"}
     options = {"file_actions": moves, "setsid": True, "setsigdef": signal.valid_signals()}
     shell = os.posix_spawn("/bin/sh", ["sh", "-c", line], variables, **options)
     caller.send(bytes([os.waitstatus_to_exitcode(os.waitpid(shell, 0)[1]) % 256]))

@@ -1,4 +1,5 @@
-shoal_unit_test(launcher SOURCES gpus_test.cpp hardware_test.cpp placement_test.cpp quota_test.cpp USES shoal_launcher)
+shoal_unit_test(launcher SOURCES gpus_test.cpp hardware_test.cpp mapping_test.cpp placement_test.cpp quota_test.cpp
+                USES shoal_launcher)
 
 add_executable(actor actor.c)
 target_link_libraries(actor PRIVATE shoal_options shoal_mpi)
@@ -8,6 +9,9 @@ target_link_libraries(deny_cross_reads PRIVATE shoal_options)
 add_executable(show_job show_job.cpp)
 target_link_libraries(show_job PRIVATE shoal_job)
 
-foreach(topic binding endings flags hosts installation joining streams substitution)
+add_executable(meet_by_files meet_by_files.cpp)
+target_link_libraries(meet_by_files PRIVATE shoal_job)
+
+foreach(topic binding containers endings flags hosts installation joining streams substitution)
   shoal_pytest(launch_${topic} test_${topic}.py)
 endforeach()

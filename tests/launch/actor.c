@@ -38,6 +38,21 @@ static void appnum(void) {
   printf("%d/%d app %d\n", rank, size, found ? *value : -1);
 }
 
+// Prints the ranks that share this one's memory, by their lowest and their number.
+static void where(void) {
+  MPI_Comm node;
+  int lowest = 0;
+  int count = 0;
+  char host[MPI_MAX_PROCESSOR_NAME];
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  MPI_Allreduce(&rank, &lowest, 1, MPI_INT, MPI_MIN, node);
+  MPI_Get_processor_name(host, &count);
+  MPI_Comm_size(node, &count);
+  MPI_Comm_free(&node);
+  add_ranks();
+  printf("%d/%d on %s with %d from %d\n", rank, size, host, count, lowest);
+}
+
 // RANK STATUS: that rank leaves while the others wait for it. With -1 each leaves, rank 1 a second late.
 static void leave(void) {
   if (number(0) < 0 && rank == 1) usleep(1100000);
@@ -150,7 +165,7 @@ int main(int argc, char** argv) {
   } kParts[] = {{"hello", hello},         {"appnum", appnum},         {"leave", leave},
                 {"abort", give_up},       {"crash", crash},           {"await", await_signal},
                 {"fail-late", fail_late}, {"subprocess", subprocess}, {"idle", idle},
-                {"exchange", exchange},   {"prompt", prompt}};
+                {"exchange", exchange},   {"prompt", prompt},         {"where", where}};
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);

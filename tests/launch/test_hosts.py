@@ -37,8 +37,11 @@ def test_a_host_list_gives_the_number_of_ranks_unless_n_does(run):
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        (b"localhost\nelsewhere.invalid:2\n", "hosts:2: host 'elsewhere.invalid' is not this machine"),
-        (b"192.0.2.200\n", "hosts:1: host '192.0.2.200' is not this machine"),
+        (b"localhost\nnode1,4\n", "hosts:2: 'node1,4' is not the name or address of one host"),
+        (b"node[1-4]\n", "hosts:1: 'node[1-4]' is not the name or address of one host"),
+        (b"-oProxyCommand=x\n", "hosts:1: '-oProxyCommand=x' is not the name"),
+        (b"node1\n4\n", "hosts:2: '4' is not the name"),
+        (b"node1 port=2222\n", "hosts:1: a port cannot be passed on to ssh"),
         (b"localhost 4\n", "hosts:1: cannot tell what '4' means"),
         (b"localhost:2 slots=3\n", "hosts:1: both 2 and 3 slots are given"),
         (b"localhost slots=two\n", "hosts:1: 'two' is not a whole number"),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 def lines(result):
     """The sorted output of a job that ended well and had nothing to complain of."""
-    assert (result.returncode, result.stderr) == (0, ""), result
+    assert (result.returncode, result.stderr) == (0, ""), (result.returncode, result.stderr, result.stdout)
     return sorted(result.stdout.splitlines())
 
 

@@ -9,6 +9,7 @@
 #include "launcher/hosts.hpp"
 #include "launcher/launch.hpp"
 #include "launcher/mapping.hpp"
+#include "launcher/torch.hpp"
 #include "launcher/words.hpp"
 
 namespace shoal::launcher {

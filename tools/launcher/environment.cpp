@@ -11,6 +11,7 @@
 #include "job/installation.hpp"
 #include "job/protocol.hpp"
 #include "launcher/substitution.hpp"
+#include "launcher/torch.hpp"
 
 namespace shoal::launcher {
 namespace {
@@ -81,7 +82,9 @@ void identify_rank(Environment& environment, const Plan& plan, const std::string
     for (const char* name : names) environment[name] = std::to_string(value);
   };
   for (const job::ForeignLauncher& launcher : job::kForeignLaunchers) environment.erase(launcher.marker);
-  environment[settings::kJob.name] = job::Ticket{address, seat.rank}.encode();
+  // The second reaches into a container that is given none of the others.
+  for (const char* start : {"", "APPTAINERENV_"})
+    environment[text("{}{}", start, settings::kJob.name)] = job::Ticket{address, seat.rank}.encode();
   set({"OMPI_COMM_WORLD_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK"}, seat.rank);
   set({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE"}, seat.size);
   set({"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK", "MPI_LOCALRANKID",
@@ -94,12 +97,7 @@ void identify_rank(Environment& environment, const Plan& plan, const std::string
     set({"SLURM_NTASKS", "SLURM_NPROCS"}, seat.size);
     set({"SLURM_LOCALID"}, seat.local_rank);
   }
-  if (!plan.torch_variables) return;
-  set({"RANK"}, seat.rank);
-  set({"WORLD_SIZE"}, seat.size);
-  set({"LOCAL_RANK"}, seat.local_rank);
-  set({"LOCAL_WORLD_SIZE"}, seat.local_size);
-  set({"GROUP_RANK"}, seat.node);
+  if (plan.torch_variables) identify_to_torch(environment, seat);
 }
 
 }  // namespace shoal::launcher

@@ -96,7 +96,7 @@ constexpr Flag kFlags[] = {
     {"-genv", kNameAndValue, "the same", [](Use u) { return assign(u.plan.environment, u.values[0], u.values[1]); }},
     {"-env", kNameAndValue, "set a variable for this program",
      [](Use u) { return assign(u.program.environment, u.values[0], u.values[1]); }},
-    {"--torch --torch-env", "", "also set RANK, WORLD_SIZE and the other variables of torchrun",
+    {"--torch-env", "", "also set RANK, WORLD_SIZE and the other variables of torchrun",
      [](Use u) { return set(u.plan.torch_variables, true); }},
     {"--substitute", "HOW", "how programs come to load Shoal: auto, audit, links, openmpi, mpich or off",
      [](Use u) { return set(u.plan.substitution, parse_substitution(u.values[0])); }},

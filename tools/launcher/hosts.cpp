@@ -103,33 +103,6 @@ Result<Slots> read_line(const Words& words) {
   return slots;
 }
 
-// "node[01-03],gpu7" and "4(x3),2"
-Error read_slurm_allocation(const std::string& nodes, std::string_view tasks, std::vector<Slots>& hosts) {
-  std::string names = nodes;
-  if (nodes.find('[') != std::string::npos) {
-    SHOAL_LET(lines,
-              output_of({"scontrol", {"scontrol", "show", "hostnames", nodes}, "", inherited_environment()}));
-    names = lines.substr(0, lines.find_last_not_of('\n') + 1);
-    std::replace(names.begin(), names.end(), '\n', ',');
-  }
-  std::vector<int> counts;
-  for (const std::string_view run : job::split(tasks, ',')) {
-    const std::size_t times = run.find("(x");
-    SHOAL_LET(count, parse_count(run.substr(0, times)));
-    SHOAL_LET(
-        repeats,
-        parse_count(times == std::string_view::npos ? "1" : run.substr(times + 2, run.size() - times - 3)));
-    counts.insert(counts.end(), repeats, count);
-  }
-  const auto list = job::split(names, ',');
-  if (list.size() != counts.size()) return bad_usage("they name {} and {} nodes", list.size(), counts.size());
-  for (std::size_t i = 0; i < list.size(); ++i) {
-    SHOAL_TRY(check_host_name(list[i]));
-    hosts.push_back({std::string(list[i]), counts[i]});
-  }
-  return {};
-}
-
 }  // namespace
 
 std::string host_name() {
@@ -186,13 +159,39 @@ Error read_host_file(const std::string& path, std::vector<Slots>& hosts) {
   });
 }
 
+Error read_slurm_hosts(const std::string& nodes, std::string_view tasks, std::vector<Slots>& hosts) {
+  std::string names = nodes;
+  if (nodes.find('[') != std::string::npos) {
+    SHOAL_LET(lines,
+              output_of({"scontrol", {"scontrol", "show", "hostnames", nodes}, "", inherited_environment()}));
+    names = lines.substr(0, lines.find_last_not_of('\n') + 1);
+    std::replace(names.begin(), names.end(), '\n', ',');
+  }
+  std::vector<int> counts;
+  for (const std::string_view run : job::split(tasks, ',')) {
+    const std::size_t times = run.find("(x");
+    SHOAL_LET(count, parse_count(run.substr(0, times)));
+    SHOAL_LET(
+        repeats,
+        parse_count(times == std::string_view::npos ? "1" : run.substr(times + 2, run.size() - times - 3)));
+    counts.insert(counts.end(), repeats, count);
+  }
+  const auto list = job::split(names, ',');
+  if (list.size() != counts.size()) return bad_usage("they name {} and {} nodes", list.size(), counts.size());
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    SHOAL_TRY(check_host_name(list[i]));
+    hosts.push_back({std::string(list[i]), counts[i]});
+  }
+  return {};
+}
+
 Error read_allocation(std::vector<Slots>& hosts) {
   const char* nodes = std::getenv("SLURM_JOB_NODELIST");
   const char* tasks = std::getenv("SLURM_TASKS_PER_NODE");
   // Inside a step, such as a shell from `srun --pty`, the tasks are the step's and not the allocation's.
   if (std::getenv("SLURM_STEP_NUM_TASKS") || !tasks) tasks = std::getenv("SLURM_JOB_CPUS_PER_NODE");
   if (nodes && tasks) {
-    const Error error = read_slurm_allocation(nodes, tasks, hosts);
+    const Error error = read_slurm_hosts(nodes, tasks, hosts);
     return error ? bad_usage("Slurm's allocation of '{}' on '{}': {}", tasks, nodes, error.message())
                  : Error();
   }

@@ -19,6 +19,8 @@ Error check_host_name(std::string_view host);
 // Each appends to `hosts`. In a list such as "a:2,b" a name without a count has one slot.
 Error read_host_list(std::string_view list, std::vector<Slots>& hosts);
 Error read_host_file(const std::string& path, std::vector<Slots>& hosts);
+// Slurm's notation, such as "node[01-03],gpu7" and "4(x3),2".
+Error read_slurm_hosts(const std::string& nodes, std::string_view tasks, std::vector<Slots>& hosts);
 // Slurm's or PBS's; nothing outside one.
 Error read_allocation(std::vector<Slots>& hosts);
 

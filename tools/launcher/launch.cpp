@@ -2,16 +2,15 @@
 
 #include <fcntl.h>
 
-#include <cstdlib>
 #include <numeric>
 
 #include "base/settings.hpp"
 #include "launcher/cluster.hpp"
-#include "launcher/contact.hpp"
 #include "launcher/crew.hpp"
 #include "launcher/hosts.hpp"
 #include "launcher/mapping.hpp"
 #include "launcher/spawned.hpp"
+#include "launcher/torch.hpp"
 
 namespace shoal::launcher {
 namespace {
@@ -58,15 +57,6 @@ Result<Verdict> run(Plan plan, const Review& review) {
 }
 
 }  // namespace
-
-Error choose_torch_master(Plan& plan, std::string_view host) {
-  if (!plan.torch_variables) return {};
-  if (!std::getenv("MASTER_ADDR")) plan.environment.emplace("MASTER_ADDR", host);
-  if (std::getenv("MASTER_PORT")) return {};
-  SHOAL_LET(door, open_door(""));
-  plan.environment.emplace("MASTER_PORT", std::to_string(door.contact.port));
-  return {};
-}
 
 Result<int> launch(Plan plan, const Review& review) {
   open_standard_streams();

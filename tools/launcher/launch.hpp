@@ -9,9 +9,6 @@ namespace shoal::launcher {
 Result<int> launch(
     Plan plan, const Review& review = [](Verdict& /*verdict*/) {});
 
-// With --torch, sets MASTER_ADDR to `host` and MASTER_PORT to a port that is free here, unless the user has.
-Error choose_torch_master(Plan& plan, std::string_view host);
-
 // What the command exits with for an error of its own, as a shell would.
 int exit_status_for(const Error& error);
 

@@ -100,8 +100,10 @@ class Parser {
     const std::size_t equals = word.find('=');
     const std::string name = word.substr(0, equals);
     SHOAL_LET(flag, find_flag(name));
-    if (dialect_ == Dialect::exec && flag->names != "--substitute" && !flag->names.ends_with("--help"))
-      return bad_usage("{} is a flag of 'shoal run'; 'shoal exec' takes only --substitute", name);
+    if (dialect_ == Dialect::exec && flag->names != "--substitute" && flag->names != "--torch-env" &&
+        !flag->names.ends_with("--help"))
+      return bad_usage("{} is a flag of 'shoal run'; 'shoal exec' takes only --substitute and --torch-env",
+                       name);
     const std::size_t wanted = flag->values.empty() ? 0 : job::split(flag->values, ' ').size();
     Words values;
     if (equals != std::string::npos) values.push_back(word.substr(equals + 1));

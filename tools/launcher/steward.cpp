@@ -205,7 +205,10 @@ void Steward::send_journals() {
     for (const auto& [number, rank] : roster_->ranks) {
       if (number >= latest->observer().size()) break;
       diagnosis::Snapshot& snapshot = journals[number] = latest->observer().snapshot(number);
-      // In a container a rank knows itself by another number.
+      // In a container a rank knows its files by other names, and itself by another number.
+      for (diagnosis::Module& module : snapshot.modules)
+        if (access(module.path.c_str(), F_OK) != 0)
+          module.path.insert(0, text("/proc/{}/root/", rank.holder));
       if (snapshot.pid == 0 || rank.holder == 0 || snapshot.pid == rank.holder) continue;
       snapshot.pid = rank.holder;
       snapshot.process = diagnosis::process_state(rank.holder);

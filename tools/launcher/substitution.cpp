@@ -18,15 +18,15 @@ constexpr std::size_t kMaxAuditPath = 254;
 constexpr std::string_view kTlsTunable = "glibc.rtld.optional_static_tls=";
 constexpr int kTlsReserve = 8192;
 
-// Drops the entries that end in `unwanted` from a list separated by colons, and puts `first` before the rest.
+// Drops the entries that end in `unwanted` from a list, and puts `first` before the rest.
 void edit_list(Environment& environment, const char* name, std::string_view unwanted,
-               const std::string& first) {
+               const std::string& first, char separator = ':') {
   Words entries;
   if (!first.empty()) entries.push_back(first);
   const std::string old = environment[name];
-  for (const std::string_view entry : job::split(old, ':'))
+  for (const std::string_view entry : job::split(old, separator))
     if (!old.empty() && !entry.ends_with(unwanted)) entries.emplace_back(entry);
-  environment[name] = join(entries, ":");
+  environment[name] = join(entries, {&separator, 1});
   if (entries.empty()) environment.erase(name);
 }
 
@@ -37,6 +37,16 @@ bool breaks_under_audit(const std::string& executable) {
   return audit::any_dynamic_name(
       [&](void* into, std::size_t length, off_t offset) { return pread(file.get(), into, length, offset); },
       DT_NEEDED, [](std::string_view name) { return name.starts_with("libtsan.so"); });
+}
+
+// Apptainer takes these variables from its caller's environment, even with --cleanenv or when it is setuid.
+// The installation gets a place of its own inside, since its own, such as /usr, may hold the image's files.
+void reach_into_containers(Environment& environment, const std::string& prefix, bool audit) {
+  const std::string inside = "/.shoal";
+  edit_list(environment, "APPTAINER_BIND", text(":{}:ro", inside),
+            audit ? text("{}:{}:ro", prefix, inside) : "", ',');
+  edit_list(environment, "APPTAINERENV_LD_AUDIT", "/" SHOAL_AUDITOR,
+            audit ? inside + "/lib/shoal/" SHOAL_AUDITOR : "");
 }
 
 }  // namespace
@@ -62,6 +72,7 @@ Error substitute(Environment& environment, Substitution how, const std::string& 
     edit_list(environment, "LD_PRELOAD", ompi, how == Substitution::openmpi ? directory + ompi : "");
     edit_list(environment, "LD_PRELOAD", mpich, how == Substitution::mpich ? directory + mpich : "");
   }
+  reach_into_containers(environment, prefix, audit && prefix.find(',') == std::string::npos);
   if (!audit) return {};
   std::string& tunables = environment["GLIBC_TUNABLES"];
   if (tunables.find(kTlsTunable) == std::string::npos)

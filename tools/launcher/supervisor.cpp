@@ -185,10 +185,11 @@ void Supervisor::lose(int steward, const std::string& cause) {
 
 void Supervisor::answer(const Event& asked) {
   const Question question = decode<Question>(asked.body).value_or(Question());
-  if (question.kind != job::Claim::Kind::dispute) return registry_.answer(asked, question);
-  const std::string calls = lookout_.explain({"dispute", std::to_string(asked.rank)});
+  const bool dispute = question.kind == job::Claim::Kind::dispute;
+  if (!dispute && question.kind != job::Claim::Kind::status) return registry_.answer(asked, question);
+  const std::string lines = lookout_.explain({dispute ? "dispute" : "status", std::to_string(asked.rank)});
   stewards_.order(asked.steward,
-                  {Order::Kind::answer, asked.value, job::kYes + calls.substr(0, job::kMaxReport)});
+                  {Order::Kind::answer, asked.value, job::kYes + lines.substr(0, job::kMaxReport)});
 }
 
 void Supervisor::take_signal(int signal) {

@@ -1,0 +1,3 @@
+foreach(topic diagnosis launchers links run)
+  shoal_pytest(cluster_${topic} test_${topic}.py)
+endforeach()

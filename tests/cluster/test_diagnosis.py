@@ -1,0 +1,59 @@
+"""Reports about ranks on several hosts."""
+
+import json
+
+import pytest
+from diagnosis.reports import assert_says, eventually, read_pids
+
+HOSTS = ["-H", "alpha,beta,gamma,beta"]
+
+
+@pytest.mark.parametrize("net", ["ucx", "ofi"])
+def test_a_deadlock_is_proven(run, mistakes, net):
+    job = run("--net", net, *HOSTS, mistakes, "wrong_tag")
+    assert job.returncode == 1
+    assert_says(
+        job.stderr,
+        "shoal: deadlock, 4 of 4 ranks can never continue\n",
+        "rank 0 | MPI_Recv(source=1, tag=7) | @receive | waits for rank 1\n",
+        "| MPI_Barrier (collective 1) | @barrier",
+        "ranks 1,3 | on beta\n",
+        "Rank 0 holds an unreceived message from rank 1 with tag 8.",
+    )
+
+
+def test_a_rank_that_finalizes_early_is_named(run, mistakes):
+    job = run(*HOSTS, mistakes, "one_allreduce_fewer")
+    assert_says(job.stderr, "deadlock", "rank 0 | MPI_Finalize", "Rank 0 is one collective behind")
+
+
+def test_a_mismatch_shows_the_calls_of_every_host(run, mistakes):
+    job = run(*HOSTS, mistakes, "operations")
+    assert_says(
+        job.stderr, "rank 0 | MPI_Allreduce(", "op=MPI_MAX) | @allreduce", "ranks 1-3 | MPI_Allreduce("
+    )
+
+
+def test_a_crash_is_blamed_on_its_rank_and_not_on_those_that_lose_it(run, mistakes):
+    job = run(*HOSTS, mistakes, "crashes")
+    assert (job.returncode, job.stderr.count("shoal: ")) == (139, 1), job.stderr
+    assert_says(job.stderr, "shoal: rank 1 on beta was killed by SIGSEGV", "Its backtrace", "@crash")
+
+
+def test_why_shows_the_whole_job_on_any_host_and_ctrl_c_ends_it(
+    make_cluster, start, command, shoal, mistakes
+):
+    with make_cluster() as hosts:
+        job = start(hosts, shoal, "run", *HOSTS, mistakes, "relay")
+        read_pids(job, 4)
+
+        def why(host, *words):
+            return command(*hosts.on(host), shoal, "why", *words).stdout
+
+        eventually(lambda: why("alpha", "--json").count('"waiting"') == 3)
+        assert [rank["host"] for rank in json.loads(why("beta", "--json"))["ranks"]] == HOSTS[1].split(",")
+        table = ["rank 0 | outside MPI", "rank 1 | MPI_Recv(source=0, tag=0) | @receive", "rank 2 | on gamma"]
+        assert_says(why("gamma"), "A job of 4 ranks", *table)
+
+        command(*hosts.on("alpha"), "kill", "-INT", job.inner_pid)
+        assert_says(job.communicate()[1], "the job was ended by SIGINT", *table)

@@ -1,0 +1,118 @@
+"""Jobs that Slurm, Hydra or Open MPI starts, and processes that meet through a store of their own."""
+
+import shutil
+
+import pytest
+from diagnosis.reports import assert_says
+from launch.watching import greetings, lines
+from layouts import placed
+
+HOSTS = ("alpha", "alpha", "beta", "gamma")
+LAUNCHERS = {
+    "pmi2": ["srun", "--quiet", "--overcommit", "-N3", "-n4", "--mpi=pmi2"],
+    "pmix": ["srun", "--quiet", "--overcommit", "-N3", "-n4", "--mpi=pmix"],
+    "hydra": ["mpiexec.hydra", "-hosts", "alpha:2,beta,gamma", "-n", "4"],
+    "openmpi": [
+        "mpirun.openmpi",
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "-H",
+        "alpha:2,beta,gamma",
+        "-n",
+        "4",
+    ],
+}
+
+
+@pytest.fixture(params=LAUNCHERS)
+def launch(request):
+    words = LAUNCHERS[request.param]
+    if not shutil.which(words[0]):
+        pytest.skip(f"{words[0]} is not installed")
+    on_alpha = request.getfixturevalue("in_slurm" if words[0] == "srun" else "on_alpha")
+    return lambda *program: on_alpha(*words, *program)
+
+
+def test_a_program_joins_and_its_subprocess_does_not(launch, actor):
+    assert lines(launch(actor, "where")) == placed(*HOSTS)
+    job = launch(actor, "subprocess", f"'{actor}' hello child")
+    assert lines(job) == ["child 0/1"] * 8 + greetings(4, "parent")
+
+
+def test_a_binary_of_another_mpi_joins_through_shoal_exec(launch, shoal, command):
+    if command("/usr/bin/python3", "-c", "import mpi4py").returncode != 0:
+        pytest.skip("python3-mpi4py is not installed")
+    source = """import os
+from mpi4py import MPI
+os.write(1, f"{'Shoal' in MPI.Get_library_version()} {MPI.COMM_WORLD.allreduce(1)}\\n".encode())"""
+    assert lines(launch(shoal, "exec", "/usr/bin/python3", "-c", source)) == ["True 4"] * 4
+
+
+def test_a_deadlock_is_proven(launch, mistakes):
+    job = launch(mistakes, "wrong_tag")
+    assert job.returncode != 0
+    assert job.stderr.count("shoal: ") == 1, job.stderr
+    assert_says(
+        job.stderr, "deadlock, 4 of 4 ranks", "| MPI_Barrier (collective 1) | @barrier", "rank 3 | on gamma"
+    )
+
+
+def test_an_abort_is_reported_before_the_launcher_ends_the_job(launch, actor):
+    job = launch(actor, "abort", 3, 7)
+    assert job.returncode != 0
+    assert job.stderr.count("shoal: ") == 1, job.stderr
+    assert_says(job.stderr, "shoal: rank 3 called MPI_Abort", "MPI_Allreduce")
+
+
+def test_ranks_may_outlive_those_of_the_first_host(launch, actor):
+    script = (
+        'if [ "$(hostname)" = alpha ]; then exec "$0" subprocess true; fi; exec "$0" subprocess "sleep 0.5"'
+    )
+    assert lines(launch("sh", "-c", script, actor)) == greetings(4, "parent")
+
+
+def test_under_srun_a_mismatch_and_a_crash_are_explained(in_slurm, mistakes):
+    srun = ["srun", "--quiet", "-N3", "--mpi=pmi2", mistakes]
+    assert_says(
+        in_slurm(*srun, "roots").stderr, "rank 0 | MPI_Bcast(count=4, datatype=MPI_INT, root=1) | @bcast"
+    )
+    assert_says(in_slurm(*srun, "crashes").stderr, "shoal: rank 1 on beta ended", "Its backtrace", "@crash")
+
+
+def test_srun_without_a_protocol_is_refused_with_the_commands_to_use(in_slurm, actor):
+    job = in_slurm("srun", "--quiet", "-N2", "--mpi=none", actor, "hello")
+    assert (job.returncode, job.stdout) == (1, "")
+    assert f"Use: srun --mpi=pmi2, srun --mpi=pmix, or shoal run -n 2 {actor}" in job.stderr
+
+
+def test_shoal_run_fills_a_slurm_allocation(in_slurm, shoal, actor):
+    allocate = ["salloc", "--quiet", "-N3", "-n4", shoal, "run"]
+    assert lines(in_slurm(*allocate, actor, "where")) == placed(*HOSTS)
+    show = ["sh", "-c", 'echo "$SLURM_PROCID $SLURM_LOCALID $(hostname) $(wc -c)"']
+    job = in_slurm(*allocate, "-H", "gamma:2,beta", *show, input="x" * 3_000_000)
+    assert lines(job) == ["0 0 gamma 3000000", "1 1 gamma 0", "2 0 beta 0"]
+
+
+def test_shoal_exec_translates_slurms_variables_for_torch(in_slurm, shoal):
+    show = 'echo "$RANK/$WORLD_SIZE $LOCAL_RANK/$LOCAL_WORLD_SIZE $GROUP_RANK $MASTER_ADDR"'
+    job = in_slurm(
+        "srun", "--quiet", "-w", "beta,gamma", "-n3", shoal, "exec", "--torch-env", "sh", "-c", show
+    )
+    assert lines(job) == ["0/3 0/2 0 beta", "1/3 1/2 0 beta", "2/3 0/1 1 beta"]
+
+
+def test_processes_meet_through_a_store_and_may_be_in_several_jobs(on_alpha, build, tmp_path):
+    script = (
+        'rank=0; for host in beta alpha beta; do ssh $host "$0" "$1" $rank 3 & rank=$((rank + 1)); done; wait'
+    )
+    rows = [
+        line.split()
+        for line in lines(on_alpha("sh", "-c", script, build / "tests/launch/meet_by_files", tmp_path))
+    ]
+    assert len({row[2] for row in rows}) == 3
+    for name in ["first", "second", "third"]:
+        job = [row for row in rows if row[0] == name]
+        [winner] = [row[1] for row in job if row[-1] == "won"]
+        assert [row[2:7] for row in job] == [
+            [job[0][2], "node", f"{n}/2", "winner", winner] for n in (0, 1, 0)
+        ]
