@@ -57,7 +57,7 @@ def run(shoal, command):
 
 @pytest.fixture(scope="session")
 def make_cluster():
-    """make_cluster(slurm=False) -> a new Cluster, to be used in a `with`. It skips where there can be none."""
+    """make_cluster(slurm=False) -> a new Cluster, for a `with`. It skips where there can be none."""
 
     def make(slurm=False):
         try:
@@ -70,7 +70,7 @@ def make_cluster():
 
 @pytest.fixture(scope="session")
 def cluster(make_cluster):
-    """The hosts alpha, beta and gamma: command(*cluster.on("alpha"), shoal, "run", "-H", "alpha,beta", ...)."""
+    """The hosts alpha, beta and gamma: command(*cluster.on("alpha"), shoal, "run", "-H", "beta", ...)."""
     with make_cluster() as hosts:
         yield hosts
 

@@ -40,7 +40,7 @@ def in_slurm(make_cluster, command):
 
 @pytest.fixture(scope="session")
 def start():
-    """start(cluster, *words) begins a command on alpha, with text pipes and its process id there as `inner_pid`."""
+    """start(cluster, *words) begins a command on alpha, with text pipes. Its id there is `inner_pid`."""
 
     def start_command(hosts, *words):
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)

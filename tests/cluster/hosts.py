@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Three hosts on one switch, each with its own network, name, processes, /sys and /dev/shm. They share the files.
+"""Three hosts on one switch, each with its own network, name, processes, /sys and /dev/shm.
 
     tests/cluster/hosts.py shoal run -H alpha:2,beta,gamma ./app     runs a command on the first host
     tests/cluster/hosts.py --slurm srun -N 3 --mpi=pmi2 ./app        the same, with a private Slurm
 
-Nothing of them has a name outside, and the kernel removes them when the process that made them ends.
+They share this machine's files. Nothing of theirs has a name outside, and the kernel removes them when the
+process that made them ends.
 """
 
 import os

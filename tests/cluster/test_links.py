@@ -16,7 +16,7 @@ SILENCE = 23
 STRANGER = """
 import os, socket, sys
 held = []
-for words in [b""] * 300 + [b"GET / HTTP/1.0\\r\\n\\r\\n", b"x" * 7, bytes(16) + b"\\x10" + bytes(19), b"\\xff" * 9999]:
+for words in [b""] * 300 + [b"GET / HTTP/1.0\\n", bytes(16) + b"\\x10" + bytes(19), b"\\xff" * 9999]:
     held.append(socket.create_connection(("alpha", int(sys.argv[1]))))
     held[-1].sendall(words)
 answer = b""

@@ -50,10 +50,11 @@ class Cluster {
     if (!error) error = deal();
     Verdict verdict =
         error ? Verdict{exit_status_for(error), text("shoal: {}\n", error.message())} : supervise(contact);
-    head.dismiss(verdict.status);
-    const bool in_order =
-        handover_.finish(verdict.status == 0 || (!error && dismissed_all_ && stewards_.reachable.empty()));
-    if (verdict.status == 0 && !in_order) verdict.status = 1;
+    const bool all_left = head.dismiss(verdict.status);
+    if (!handover_.finish(all_left && !error) && verdict.status == 0)
+      verdict = {
+          1, verdict.report + text("shoal: the ranks ended well, but {} did not, so output may be missing\n",
+                                   handover_.name())};
     review(verdict);
     job::write_all(STDERR_FILENO, verdict.report);
     return verdict;
@@ -136,10 +137,7 @@ class Cluster {
     const Signals signals(loop_, [&](int signal, pid_t /*sender*/) {
       if (signal != SIGCHLD) stewards_.events.push_back({Event::Kind::signalled, 0, signal});
     });
-    Verdict verdict = Supervisor(loop_, stewards_, {contact.identity.id, plan_.timeout_seconds}).supervise();
-    dismissed_all_ = std::all_of(steward_of_.begin(), steward_of_.end(),
-                                 [&](const auto& host) { return stewards_.reachable.contains(host.second); });
-    return verdict;
+    return Supervisor(loop_, stewards_, {contact.identity.id, plan_.timeout_seconds}).supervise();
   }
 
   Plan plan_;
@@ -147,7 +145,6 @@ class Cluster {
   std::vector<int> used_;
   std::vector<std::vector<Cpu>> cpus_;  // by host
   std::map<int, int> steward_of_;       // a host
-  bool dismissed_all_ = false;
   Loop loop_;
   Stewards stewards_;
   Handover handover_;

@@ -60,6 +60,7 @@ void Head::hear(int steward) {
     stewards_.events.push_back(std::move(event));
   }
   if (link.failure().empty()) return;
+  any_cut_ |= link.trusted() && link.cut();
   if (stewards_.reachable.erase(steward) > 0)
     stewards_.events.push_back({.kind = Event::Kind::lost, .body = link.failure(), .steward = steward});
   links_.erase(steward);
@@ -70,10 +71,12 @@ void Head::close_door() {
   std::erase_if(links_, [](const auto& link) { return !link.second->trusted(); });
 }
 
-void Head::dismiss(int status) {
+bool Head::dismiss(int status) {
   close_door();
   stewards_.order_all({Order::Kind::end, status});
-  loop_.run_until([&] { return links_.empty(); }, Clock::now() + kTimeToLeave);
+  // After a job that went well only a silent kernel is a reason not to wait.
+  const Clock::time_point deadline = status == 0 ? kNever : Clock::now() + kTimeToLeave;
+  return loop_.run_until([&] { return links_.empty(); }, deadline) && !any_cut_;
 }
 
 }  // namespace shoal::launcher

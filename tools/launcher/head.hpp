@@ -18,8 +18,9 @@ class Head {
   // Once every steward has come.
   void close_door();
 
-  // Tells every steward that the job has ended, and gives them a moment to hear it.
-  void dismiss(int status);
+  // Tells every steward that the job has ended, and gives them a moment to hear it. Returns whether all have
+  // left.
+  bool dismiss(int status);
 
  private:
   void accept();
@@ -31,6 +32,7 @@ class Head {
   const job::Secret secret_;
   Watched listener_;
   int accepted_ = 0;
+  bool any_cut_ = false;
   std::map<int, std::unique_ptr<Link>> links_;
 };
 

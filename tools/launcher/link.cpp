@@ -65,6 +65,7 @@ void Link::read() {
   const ssize_t got = recv(socket_.get(), chunk, sizeof chunk, 0);
   if (got < 0 && (errno == EAGAIN || errno == EINTR)) return;
   if (got == 0 || (got < 0 && errno == ECONNRESET)) return close("Shoal's process there has ended");
+  cut_ = got < 0;
   if (got < 0)
     return close(trusted_ ? text("it is down or cut off ({})", std::strerror(errno)) : std::strerror(errno));
   incoming_.append(chunk, got);

@@ -26,6 +26,9 @@ class Link {
   // Why nothing more will come; empty until then.
   const std::string& failure() const { return failure_; }
 
+  // The failure was not the other end's leaving.
+  bool cut() const { return cut_; }
+
   // Only once it is trusted.
   void send(std::string_view message);
   std::optional<std::string> receive();
@@ -43,6 +46,7 @@ class Link {
   std::optional<Cipher> sealer_;
   std::optional<Cipher> opener_;
   bool trusted_ = false;
+  bool cut_ = false;
   std::string failure_;
   std::string outgoing_;
   std::string incoming_;
