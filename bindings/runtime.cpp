@@ -1,6 +1,9 @@
 #include "runtime.hpp"
 
+#include <unistd.h>
 #include <unwind.h>
+
+#include <cstdlib>
 
 #include "crash.hpp"
 #include "last_census.hpp"
@@ -47,6 +50,15 @@ void predefine_handles(Process& process) {
   handles.predefine(HandleKind::info, kInfoEnvSlot, *environment);
 }
 
+// Not at MPI_Finalize, since a session may follow that and the rank's address cannot change. A network
+// library's threads must be gone before its destructors run.
+void close_network_at_exit() {
+  static const pid_t rank_process = getpid();
+  std::atexit([] {
+    if (!runtime.started->in_use() && getpid() == rank_process) runtime.started->engine.close_network();
+  });
+}
+
 }  // namespace
 
 constinit Runtime runtime{};
@@ -77,6 +89,7 @@ Error begin_use(job::Model model, ThreadLevel level) {
   attributes[PredefinedAttributes::kLastUsedCode] = permanent().codes.last_used();
   runtime.running = runtime.started = process.release();
   arrange_last_census();
+  close_network_at_exit();
   if constexpr (diagnosis::kEnabled) {
     runtime.running->engine.witness.journal.page().spellings = {kNative.any_source, kNative.any_tag,
                                                                 kNative.proc_null};

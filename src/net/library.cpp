@@ -23,7 +23,7 @@ constexpr std::pair<const char*, const char*> kDefaults[] = {
     // Near peers never come this way.
     {"UCX_TLS", "^sm"},
     // A packet then arrives in one piece.
-    {"UCX_TCP_RX_SEG_SIZE", "66K"},
+    {"UCX_TCP_RX_SEG_SIZE", "128K"},
     // Which of these UCX reads depends on its version and on the machine.
     {"UCX_WARN_UNUSED_ENV_VARS", "n"},
 };

@@ -23,8 +23,9 @@ constexpr int kNoPeer = -1;
 
 // Any provider for a fabric beats those that need no special hardware. Of these, one that has reliable
 // datagrams of its own beats the same under a utility layer. "net" became "tcp" in libfabric 1.18.
+constexpr std::array<std::string_view, 7> kSoftware{"sm2", "shm", "sockets", "udp", "psm3", "tcp", "net"};
+constexpr int kHardware = 2 * kSoftware.size();
 int merit(const fi_info& info) {
-  constexpr std::array<std::string_view, 7> kSoftware{"sm2", "shm", "sockets", "udp", "psm3", "tcp", "net"};
   const std::string_view name = info.fabric_attr->prov_name;
   const std::string_view core = name.substr(0, name.find(';'));
   const auto* found = std::find(kSoftware.begin(), kSoftware.end(), core);
@@ -48,7 +49,7 @@ class Ofi final : public Transport {
     SHOAL_LET(info, choose_provider());
     name = text("ofi {}", info->fabric_attr->prov_name);
     reports_ends = false;
-    has_bulk = info->ep_attr->max_msg_size >= kLargestBlock;
+    takes_host_memory = merit(*info) == kHardware && info->ep_attr->max_msg_size >= kLargestBlock;
     injection_ = std::min(info->tx_attr->inject_size, kLargestInjection);
     SHOAL_TRY(check("fi_fabric", fi_fabric(info->fabric_attr, &fabric_, nullptr)));
     SHOAL_TRY(check("fi_domain", fi_domain(fabric_, info, &domain_, nullptr)));

@@ -14,9 +14,10 @@
 
 namespace shoal::net {
 
-// A packet is a head of a fixed size, and a body.
+// A packet is a head of a fixed size, and a body. With a library's own header, the largest fills two of the
+// units in which Linux passes TCP data down.
 inline constexpr Bytes kHeadBytes = 80;
-inline constexpr Bytes kLargestBody = 64 * kKiB;
+inline constexpr Bytes kLargestBody = 127 * kKiB;
 using Head = std::span<const std::byte, kHeadBytes>;
 using Body = std::span<const std::byte>;
 
@@ -74,7 +75,9 @@ class Transport {
   std::string address;
   int descriptor = -1;       // if it has one
   bool reports_ends = true;  // of peers; if not, it may just refuse to send to them
-  bool has_bulk = false;
+  // Which memory is best moved in bulk. Over TCP none of the host's is: packets need no second handshake, and
+  // are read while they are still in the cache.
+  bool takes_host_memory = false;
   bool takes_gpu_memory = false;
 
   virtual bool reaches(std::string_view /*address*/) const { return true; }

@@ -27,6 +27,8 @@ struct Link {
   Position acknowledged = 0;  // the peer has acted on this much
   int parcels = 0;            // that the transport has not finished with
   bool full = false;          // the peer wants no data that it has not asked for
+  unsigned burst_began = 0;   // in polls
+  int burst = 0;              // messages since then
 
   Position consumed = 0;
   std::map<Position, std::vector<std::byte>> early;  // packets that overtook others
@@ -66,6 +68,7 @@ struct Flight {
   bool last = false;                  // nothing follows `goal`
   int parcels = 0;                    // that use the transfer's buffer
   net::Operation* awaited = nullptr;  // its bulk receive
+  std::vector<Transfer*> riders;      // the other sends of a batch
   Ref<Stage> stage;
   FarDevice device;
   Hook<Flight> hook;  // linked while it has something to start
@@ -104,6 +107,9 @@ class Far final : net::Listener {
   // Whether data moves that no packet accounts for.
   bool has_bulk() const { return bulk_ > 0; }
   bool at_rest() { return settle() && bulk_ == 0 && flowing_.empty(); }
+
+  // far_batches.cpp
+  bool send_batch(Link& link);
 
  private:
   using Kind = FarPacket::Kind;
@@ -156,6 +162,10 @@ class Far final : net::Listener {
   void stop(Flight& flight);
   void land(Flight& flight);
 
+  // far_batches.cpp
+  bool held_back(Link& link, Bytes bytes) const;
+  void handle_batch(Link& link, const FarPacket& packet, net::Body body);
+
   Engine& engine_;
   shm::Host& host_;
   const shm::Tuning& tuning_;
@@ -173,6 +183,7 @@ class Far final : net::Listener {
   std::map<std::uint64_t, Error> revoked_;  // by communicator
   shm::Nanoseconds next_probe_ = 0;
   int bulk_ = 0;  // parcels
+  unsigned polls_ = 0;
   bool polling_ = false;
   bool leaving_ = false;
   std::vector<std::unique_ptr<net::Transport>> transports_;  // the preferred first

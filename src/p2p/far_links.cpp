@@ -33,7 +33,10 @@ std::string_view take_field(std::string_view& address) {
 
 Far::~Far() {
   close();
-  for (auto& [id, flight] : flights_) flight.transfer.release();
+  for (auto& [id, flight] : flights_) {
+    for (Transfer* rider : flight.riders) rider->release();
+    flight.transfer.release();
+  }
 }
 
 void Far::close() {

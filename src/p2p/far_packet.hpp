@@ -1,6 +1,6 @@
 // What far peers send each other. A message begins with one of two packets:
 //
-//   eager   the body is the data
+//   eager   the body is the data; a `batch` holds several
 //   offer   the body is the start of the data, if there is one; once matched, the receiver says what more it
 //           `want`s, and gets that in `data` packets or, if both have contiguous memory, in bulk
 //
@@ -22,6 +22,7 @@ using Position = std::uint32_t;
 struct FarPacket {
   enum class Kind : std::uint16_t {
     eager,      // envelope, mark
+    batch,      // `bytes` is the number of eager messages in the body
     offer,      // envelope, mark, bytes, send
     want,       // send, receive, offset, bytes
     data,       // receive, offset

@@ -8,7 +8,11 @@ constexpr int kMostParcels = 16;  // of one link
 constexpr Bytes kWidestWindow = 64 * kMiB;
 
 Bytes distance(Position from, Position to) { return static_cast<std::int32_t>(to - from); }
-Position span_of(net::Body body) { return static_cast<Position>(FarPacket::kOverhead + std::ssize(body)); }
+
+Position span_of(const FarPacket& packet, net::Body body) {
+  const auto messages = static_cast<Position>(packet.kind == FarPacket::Kind::batch ? packet.bytes : 1);
+  return messages * Position{FarPacket::kOverhead} + static_cast<Position>(body.size());
+}
 
 FarPacket load(net::Body bytes) {
   FarPacket packet;
@@ -19,6 +23,7 @@ FarPacket load(net::Body bytes) {
 }  // namespace
 
 bool Far::poll() {
+  ++polls_;
   if (std::exchange(polling_, true)) return false;
   bool moved = false;
   // By index: answering a packet may open another transport.
@@ -45,7 +50,7 @@ bool Far::write(Link& link, std::span<const std::byte> queued) {
 
 net::Start Far::emit(Link& link, FarPacket& packet, net::Body body, Parcel* parcel) {
   const bool placed = packet.kind != Kind::receipt;
-  const Position end = link.sent + span_of(body);
+  const Position end = link.sent + span_of(packet, body);
   packet.position = link.sent;
   packet.consumed = link.consumed;
   packet.rank = host_.rank;
@@ -60,6 +65,7 @@ net::Start Far::emit(Link& link, FarPacket& packet, net::Body body, Parcel* parc
   if (start == net::Start::refused) return start;
   link.refusals = 0;
   if (placed) link.sent = end;
+  if (packet.kind == Kind::eager) ++link.burst;
   if (packet.has(FarPacket::kAsks)) link.asked = end;
   return start;
 }
@@ -159,13 +165,15 @@ void Far::arrived(net::Head head, net::Body body) {
 }
 
 void Far::consume(Link& link, const FarPacket& packet, net::Body body) {
-  link.consumed += span_of(body);
+  link.consumed += span_of(packet, body);
   if (packet.kind != Kind::ask) link.departed = packet.kind == Kind::goodbye;
   if (packet.has(FarPacket::kAsks) && !link.hook.linked()) owed_.push_back(link.hook, link);
   switch (packet.kind) {
     case Kind::eager:
     case Kind::offer:
       return handle_message(link, packet, body);
+    case Kind::batch:
+      return handle_batch(link, packet, body);
     case Kind::want:
       return handle_want(link, packet);
     case Kind::data:

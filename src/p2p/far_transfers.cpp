@@ -12,7 +12,7 @@ constexpr int kParcelsAhead = 4;  // of one flight; more would only push packed 
 
 bool takes_bulk(const Flight& flight) {
   const net::Transport& transport = *flight.link.transport;
-  if (!flight.transfer.on_device) return transport.has_bulk && !flight.transfer.buffer.layout;
+  if (!flight.transfer.on_device) return transport.takes_host_memory && !flight.transfer.buffer.layout;
   return transport.takes_gpu_memory && flight.device.plain();
 }
 
@@ -55,7 +55,8 @@ Flight& Far::flight_named(Link& link, FlightId id, bool receives) {
 }
 
 bool Far::send_now(Link& link, const Buffer& buffer, const Envelope& envelope) {
-  if (buffer.layout || buffer.bytes > tuning_.far_packet || link.full || !link.greeted || !has_room(link))
+  if (buffer.layout || buffer.bytes > tuning_.far_packet || link.full || !link.greeted ||
+      held_back(link, buffer.bytes) || !has_room(link))
     return false;
   FarPacket packet{.kind = Kind::eager, .envelope = envelope};
   return emit(link, packet, {buffer.data, static_cast<std::size_t>(buffer.bytes)}, nullptr) ==
@@ -69,9 +70,11 @@ net::Body Far::outgoing(Flight& flight, Bytes length) {
   if (!send.on_device && !send.buffer.layout)
     return {send.buffer.data + send.moved, static_cast<std::size_t>(std::min(length, tuning_.far_packet))};
   if (!flight.stage || send.moved >= flight.stage->offset + flight.stage->length) {
+    // Shorter pieces let the receiver unpack one while the next is packed.
+    const Bytes piece = send.length <= tuning_.far_packet ? send.length : tuning_.far_packet / 2;
     flight.stage = {};
-    flight.stage = Stage::take(stages_, send.moved,
-                               std::min(length, send.on_device ? FarDevice::kPiece : tuning_.far_packet));
+    flight.stage =
+        Stage::take(stages_, send.moved, std::min(length, send.on_device ? FarDevice::kPiece : piece));
     if (send.on_device)
       flight.device.read(send, send.moved, flight.stage->bytes.data(), flight.stage->length);
     else
@@ -89,7 +92,7 @@ bool Far::announce(Link& link, Transfer& send) {
     engine_.finish(send);
     return true;
   }
-  if (!has_room(link)) return false;
+  if (held_back(link, send.length) || !has_room(link)) return false;
   Flight& flight = take_off(link, send);
   const bool whole = send.length <= tuning_.far_packet;
   const bool unasked = !link.full && (whole || !send.on_device) && flight.device.ready(send);
@@ -295,7 +298,12 @@ void Far::stop(Flight& flight) {
 void Far::land(Flight& flight) {
   Transfer& transfer = flight.transfer;
   if (!flight.last || transfer.moved < flight.goal || flight.parcels > 0 || flight.hook.linked()) return;
+  const std::vector<Transfer*> riders = std::move(flight.riders);
   flights_.erase(FlightId{flight.id});
+  for (Transfer* rider : riders) {
+    rider->error = transfer.error.copy();
+    engine_.finish(*rider);
+  }
   engine_.finish(transfer);
 }
 

@@ -1,8 +1,8 @@
 #include "p2p/helper.hpp"
 
 #include <cerrno>
-#include <csignal>
 
+#include "base/signals.hpp"
 #include "p2p/engine.hpp"
 
 namespace shoal::p2p {
@@ -41,17 +41,12 @@ void Helper::rouse() {
 Error Helper::start() {
   if (thread_) return {};
   doorbell();
-  // The program's signals are for the program's threads.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const SignalsBlocked blocked;
   const auto body = [](void* helper) -> void* {
     static_cast<Helper*>(helper)->run();
     return nullptr;
   };
   const int failure = pthread_create(&thread_.emplace(), nullptr, body, this);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (failure == 0) return {};
   thread_.reset();
   errno = failure;

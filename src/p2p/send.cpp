@@ -76,6 +76,7 @@ void Engine::mark_busy(Peer& to) {
 // Sends what has been waiting for room in the ring or for a pipe.
 bool Engine::flush(Peer& to) {
   bool moved = false;
+  while (to.link && far_->send_batch(*to.link)) moved = true;
   for (; !to.queued.empty(); to.queued.pop_front()) {
     const Peer::Queued& next = to.queued.front();
     if (next.send && !announce(to, *next.send)) break;

@@ -14,6 +14,7 @@
 
 #include "job/system.hpp"
 #include "net/sentry.hpp"
+#include "net/transport.hpp"
 #include "shm/node.hpp"
 
 namespace shoal::shm {

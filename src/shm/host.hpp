@@ -10,7 +10,12 @@
 #include "base/error.hpp"
 #include "base/types.hpp"
 #include "job/job.hpp"
-#include "net/transport.hpp"
+
+namespace shoal::net {
+class Listener;
+class Transport;
+enum class Reach;
+}  // namespace shoal::net
 
 namespace shoal::shm {
 
@@ -47,7 +52,8 @@ class Host {
   // Returns whole pages of the shared memory to the system; they read as zeros afterwards.
   virtual void discard(std::byte* pages, Bytes bytes) = 0;
 
-  virtual net::Opened open_transport(net::Reach reach, net::Listener& listener) = 0;
+  virtual Result<std::unique_ptr<net::Transport>> open_transport(net::Reach reach,
+                                                                 net::Listener& listener) = 0;
   virtual Error publish(std::string_view address) = 0;  // this and the next as in job::Job
   virtual Result<std::string> address_of(int of) = 0;
   // Rings the rank's bell once, as soon as a transport's descriptor is readable.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "net/transport.hpp"
+
 namespace shoal::shm {
 namespace {
 
@@ -30,7 +32,7 @@ Tuning Tuning::for_host(const Host& host) {
       .held_budget = 32 * kMiB,
       .absorb_bytes = 64 * kKiB,
       .far_packet = net::kLargestBody,
-      .far_window = share(64 * kMiB, host.size, 256 * kKiB, 4 * kMiB),
+      .far_window = share(64 * kMiB, host.size, 256 * kKiB, 1 * kMiB),
       .far_bulk = 128 * kKiB,
       .far_block = net::kLargestBlock,
       .round_bytes = round,

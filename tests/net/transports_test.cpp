@@ -113,7 +113,7 @@ TEST_P(Transports, DeliverEveryPacketOnce) {
 }
 
 TEST_P(Transports, PutABlockWhereItsTagSays) {
-  if (!sender.transport->has_bulk) GTEST_SKIP() << "it has only packets";
+  if (GetParam() == "unix") GTEST_SKIP() << "it has only packets";
   exchange_one();
   Data data = random_data(3'000'001, 1);
   std::array<Data, 2> rooms{Data(data.size()), Data(data.size())};

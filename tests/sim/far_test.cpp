@@ -116,6 +116,7 @@ TEST(Far, AMalformedPacketEndsTheJobAndWritesNothing) {
        "rank 0 sent a packet of no known kind"},
       {Kind::offer, [](FarPacket& packet) { packet.position -= 1; }, "rank 0 sent a packet out of its place"},
       {Kind::offer, [](FarPacket& packet) { packet.consumed += 1; }, "rank 0 sent a receipt for"},
+      {Kind::offer, [](FarPacket& packet) { packet.kind = Kind::batch; }, "rank 0 sent a malformed batch"},
       {Kind::want, [](FarPacket& packet) { packet.send += 1; }, "rank 1 sent a packet for a transfer that"},
       {Kind::want, [](FarPacket& packet) { packet.bytes += 1; }, "rank 1 sent a request for data that"},
       {Kind::want, [](FarPacket& packet) { packet.offset = -8; }, "rank 1 sent a request for data that"},
@@ -127,7 +128,7 @@ TEST(Far, AMalformedPacketEndsTheJobAndWritesNothing) {
   };
   for (const Fault& fault : faults) {
     std::string cause;
-    constexpr Bytes kLength = 100'000;
+    constexpr Bytes kLength = 300'000;
     std::vector<char> sent(kLength, 'x');
     std::vector<char> room(2 * kLength);
     run({2, 2}, 1, [&](shm::Host& host, shm::Tuning tuning) {
@@ -163,6 +164,29 @@ TEST(Far, APacketWithoutTheReceiversKeyIsIgnored) {
     EXPECT_TRUE(sent);
     EXPECT_EQ(engine.probe({kContext, kAnySource, kAnyTag}), nullptr);
   });
+}
+
+TEST(Far, TheShortSendsOfABurstSharePackets) {
+  constexpr int kSends = 200;
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    run({2, 2}, seed, [&](shm::Host& host, shm::Tuning tuning) {
+      tuning.far_packet = tuning.far_window = net::kLargestBody;
+      tuning.held_budget = 1 * kMiB;
+      p2p::Engine engine(host, tuning);
+      std::vector<std::vector<char>> data(kSends);
+      std::vector<Ref<p2p::Transfer>> transfers;
+      for (int i = 0; i < kSends; ++i) {
+        data[i].assign(i % 50, static_cast<char>(host.rank == 0 ? i : -1));
+        transfers.push_back(
+            start(engine, data[i], 1 - host.rank, host.rank == 0 ? Mode::standard : Mode::receive));
+      }
+      for (int i = 0; i < kSends; ++i) {
+        engine.wait_for(*transfers[i]);
+        EXPECT_EQ(data[i], std::vector<char>(i % 50, static_cast<char>(i)));
+      }
+      EXPECT_LT(traffic_of(host).packets, kSends / 10);
+    });
+  }
 }
 
 // The receiver could be in no proof of deadlock: the packet is about to release it.

@@ -22,7 +22,7 @@ class Network::Port final : public net::Transport {
     name = "simulated";
     address = std::to_string(number_);
     descriptor = number_;
-    has_bulk = network.bulk_;
+    takes_host_memory = network.bulk_;
     network.ports_.push_back(this);
     network.packets_.push_back(0);
   }
