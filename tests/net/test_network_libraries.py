@@ -58,3 +58,10 @@ def test_a_message_past_4_gib_crosses(across, build, library):
     case = "a_message_past_4_gib_arrives_with_its_size_in_the_status"
     job = across("--net", library, build / "tests" / "mpi" / "cases_standard", case)
     assert (job.returncode, job.stderr) == (0, "")
+
+
+def test_the_example_of_a_large_exchange_bypasses_a_ucx_that_is_broken(across, build):
+    example = build / "examples" / "large_alltoallv"
+    job = across("-n", 3, "--map-by", "node", "--net", "ofi", example, env={"UCX_TLS": "nonesuch"})
+    assert (job.returncode, job.stderr) == (0, "")
+    assert job.stdout.endswith("Checked 268444456 elements: 0 wrong.\n")
