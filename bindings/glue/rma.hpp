@@ -88,13 +88,17 @@ inline Error to_operand(Buffer& buffer, const char* names, const void* address, 
   return {};
 }
 
+inline Error request_for(Window& /*win*/, int /*rank*/) { return {}; }
+inline Error request_for(Window& win, int rank, Ref<Request>& request) {
+  return assign(request, win.request_for(rank));
+}
+
 template <class... Optional>
 Error put(const Buffer& origin, int rank, Bytes disp, Count count, Datatype* type, Window& win,
           Optional&... request) {
   SHOAL_TRY(check_target(count, type));
   SHOAL_TRY(win.put(origin, {rank, disp, count, type}));
-  ((request = win.request_for(rank)), ...);
-  return {};
+  return request_for(win, rank, request...);
 }
 
 template <class... Optional>
@@ -102,8 +106,7 @@ Error get(const Buffer& origin, int rank, Bytes disp, Count count, Datatype* typ
           Optional&... request) {
   SHOAL_TRY(check_target(count, type));
   SHOAL_TRY(win.get(origin, {rank, disp, count, type}));
-  ((request = win.request_for(rank)), ...);
-  return {};
+  return request_for(win, rank, request...);
 }
 
 template <class... Optional>
@@ -111,8 +114,7 @@ Error accumulate(const Buffer& origin, int rank, Bytes disp, Count count, Dataty
                  Optional&... request) {
   SHOAL_TRY(check_target(count, type));
   SHOAL_TRY(win.accumulate(origin, nullptr, {rank, disp, count, type}, op));
-  ((request = win.request_for(rank)), ...);
-  return {};
+  return request_for(win, rank, request...);
 }
 
 template <class... Optional>
@@ -124,8 +126,7 @@ Error get_accumulate(const void* address, Count origin_count, Datatype* origin_t
                        rank != kProcNull && op.kind() != OpKind::no_op));
   SHOAL_TRY(check_target(count, type));
   SHOAL_TRY(win.accumulate(origin, &result, {rank, disp, count, type}, op));
-  ((request = win.request_for(rank)), ...);
-  return {};
+  return request_for(win, rank, request...);
 }
 
 inline Error fetch_and_op(const void* origin_addr, void* result_addr, Datatype& type, int rank, Bytes disp,

@@ -161,10 +161,11 @@ Error Window::compare_and_swap(const Buffer& origin, const Buffer& compare, cons
                  {0, target.bytes}, place.rank, true);
 }
 
-Ref<Request> Window::request_for(int rank) {
-  if (rank == kProcNull || members_[rank].seat) return {};
+Result<Ref<Request>> Window::request_for(int rank) {
+  SHOAL_TRY(agent_.finish_launches());
+  if (rank == kProcNull || members_[rank].seat) return Ref<Request>();
   Ref<Request> request = courier_->end(rank, Ending::local);
-  if (!request || request->owner) return {};  // the operation was empty
+  if (!request || request->owner) return Ref<Request>();  // the operation was empty
   request->owner = this;
   return request;
 }

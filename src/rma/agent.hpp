@@ -12,6 +12,10 @@
 #include "rma/latch.hpp"
 #include "rma/order.hpp"
 
+namespace shoal::gpu {
+class Site;
+}
+
 namespace shoal::rma {
 
 struct Desk {
@@ -77,8 +81,10 @@ class Agent final : p2p::Activity, p2p::Chore {
   bool can_reach(shm::Offset desk) const;
 
   // routes.cpp. Carries out part of an operation whose target lies in `region` and is given in the addresses
-  // of its owner. It is complete at both ends on return.
+  // of its owner. It is complete at both ends on return, unless it is a put or get that a kernel does.
   Error perform(const Operation& operation, Span span, const Region& region, bool reachable);
+  // Waits for those, of all windows.
+  Error finish_launches() { return launched_.empty() ? Error() : await_launches(); }
 
  private:
   // How long a peer is left alone after it has failed to serve an order.
@@ -103,6 +109,7 @@ class Agent final : p2p::Activity, p2p::Chore {
   Error at_desk(const Operation& operation, Span& span, Desk& desk, Memory* gpu, bool optional);
   bool await_answer(Desk& desk, int place, bool optional);
   Result<bool> on_gpu(const Operation& operation, Span span, const Region& region);
+  Error await_launches();
 
   Desk* desk_ = nullptr;
   shm::Offset probe_ = 0;
@@ -111,8 +118,9 @@ class Agent final : p2p::Activity, p2p::Chore {
   bool insisted_ = false;
   std::uint32_t orders_seen_ = 0;
   std::vector<std::unique_ptr<GpuMemory>> gpus_;
-  std::vector<Absence> absences_;   // by rank
-  std::unique_ptr<Order> scratch_;  // never in use across a wait
+  std::vector<std::pair<Ref<gpu::Site>, gpu::Ticket>> launched_;  // the latest at each site
+  std::vector<Absence> absences_;                                 // by rank
+  std::unique_ptr<Order> scratch_;                                // never in use across a wait
 };
 
 }  // namespace shoal::rma

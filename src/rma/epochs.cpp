@@ -35,6 +35,12 @@ Error Window::check_no_access() const {
 
 Error Window::check_idle() const { return origins_ ? still_open("MPI_Win_post") : check_no_access(); }
 
+Error Window::finish_all(Ending ending) {
+  Error error = agent_.finish_launches();
+  if (courier_) keep_first(error, courier_->finish_all(ending));
+  return error;
+}
+
 Error Window::fence(bool last) {
   SHOAL_TRY(check_idle());
   Error error = agent_.follow_streams();
@@ -87,13 +93,15 @@ void Window::await_post(int rank) {
 
 Error Window::complete() {
   if (!targets_) return not_open("MPI_Win_start");
+  Error error = agent_.finish_launches();
   for (const int target : *targets_) {
     members_[target].access = Access::none;
     signal(target, Ending::complete);
   }
   targets_.reset();
   // Only the target can tell whether a far access to a dynamic window was in range.
-  return finish_all(flavor == Flavor::dynamic ? Ending::remote : Ending::local);
+  keep_first(error, finish_all(flavor == Flavor::dynamic ? Ending::remote : Ending::local));
+  return error;
 }
 
 // Forgets the origins that have completed, and says whether that was all of them.
@@ -158,6 +166,7 @@ Error Window::unlock(int rank) {
   if (!member.locked()) return not_locked(rank);
   // The program's kernels may have been working on its own part.
   Error error = rank == comm_->rank() ? agent_.follow_streams() : Error();
+  if (member.seat) keep_first(error, agent_.finish_launches());
   const Access access = std::exchange(member.access, Access::none);
   --locks_;
   if (!member.seat) return courier_->finish(rank, Ending::unlock);
@@ -190,8 +199,8 @@ Error Window::lock_all(bool unchecked) {
 Error Window::unlock_all() {
   if (all_ == Access::none) return not_open("MPI_Win_lock_all");
   Error error = agent_.follow_streams();
-  if (std::exchange(all_, Access::none) == Access::shared) release_shares(comm_->size());
   keep_first(error, finish_all(Ending::unlock));
+  if (std::exchange(all_, Access::none) == Access::shared) release_shares(comm_->size());
   settle();
   return error;
 }
@@ -201,7 +210,7 @@ Error Window::flush(int rank, bool local) {
   if (all_ == Access::none && !members_[rank].locked()) return not_locked(rank);
   if (!members_[rank].seat) return courier_->finish(rank, local ? Ending::local : Ending::remote);
   settle();
-  return {};
+  return agent_.finish_launches();
 }
 
 Error Window::flush_all(bool local) {

@@ -220,10 +220,26 @@ Result<bool> Agent::on_gpu(const Operation& operation, Span span, const Region& 
   Result<gpu::Ticket> ticket = folds ? launch_fold(context, action, own, target, span)
                                      : launch_copies(context, action, own, target, span);
   SHOAL_TRY(ticket.take_error());
-  Error error = await_gpu([&] { return context.finished(*ticket); });
-  site.imports.trim();
-  gpus.leave();
-  return error ? Result<bool>(std::move(error)) : true;
+  std::erase_if(launched_, [&](const auto& launch) { return launch.first.get() == &site; });
+  launched_.emplace_back(&site, *ticket);
+  if (folds) SHOAL_TRY(await_launches());  // while the caller holds the guard
+  return true;
+}
+
+// A launch stays listed while it is waited for, so that other threads wait too.
+Error Agent::await_launches() {
+  Error error;
+  while (!launched_.empty()) {
+    const Ref<gpu::Site> site = launched_.back().first;
+    const gpu::Ticket ticket = launched_.back().second;
+    keep_first(error, await_gpu([&] { return site->context->finished(ticket); }));
+    std::erase_if(launched_, [&](const auto& launch) {
+      return launch.first.get() == site.get() && launch.second == ticket;
+    });
+    site->imports.trim();
+  }
+  engine.device.gpus().leave();
+  return error;
 }
 
 }  // namespace shoal::rma

@@ -1,6 +1,6 @@
 // An MPI window. An operation on a near member is complete, at the origin and at the target, when its call
-// returns, so an epoch only has to admit it. One on a far member is left with the courier, for which the
-// calls that close or flush an epoch wait. Ranks here are those of the window, have been checked, and may be
+// returns, unless a kernel does it. One on a far member is left with the courier. The calls that close or
+// flush an epoch wait for those two. Ranks here are those of the window, have been checked, and may be
 // kProcNull.
 #pragma once
 
@@ -59,7 +59,7 @@ class Window final : public Object {
   Error compare_and_swap(const Buffer& origin, const Buffer& compare, const Buffer& result,
                          const Place& place);
   // For the operation that has just been made towards that rank. Null if it is complete.
-  Ref<Request> request_for(int rank);
+  Result<Ref<Request>> request_for(int rank);
 
   // epochs.cpp
   Error fence(bool last);
@@ -133,7 +133,7 @@ class Window final : public Object {
   Error check_no_access() const;
   Error check_idle() const;
   void signal(int rank, Ending ending);
-  Error finish_all(Ending ending) { return courier_ ? courier_->finish_all(ending) : Error(); }
+  Error finish_all(Ending ending);
   void release_shares(int end);
   void await_post(int rank);
   void await_latch(int rank, bool to_share);

@@ -1,6 +1,7 @@
 """Runs the checks of program/ on the test double of the CUDA driver, and on a real GPU where there is one."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -60,6 +61,19 @@ def test_the_window_example_runs_on_gpu_memory(build, run):
     double = {"LD_LIBRARY_PATH": build / "tests" / "gpu" / "double"}
     result = run("-n", 3, build / "examples" / "window_put", "gpu", env=double)
     assert "into GPU windows: 0 bytes wrong" in result.stdout, result.stderr
+
+
+@pytest.mark.parametrize("net", ["ucx", "ofi"])
+def test_windows_and_files_span_hosts(build, shoal, command, cluster, tmp_path, net):
+    directory = build / "tests" / "gpu"
+    sources = "".join(
+        (Path(__file__).parent / "program" / name).read_text() for name in ("windows.cpp", "files.cpp")
+    )
+    names = re.findall(r"^CHECK\((\w+)\)", sources, re.MULTILINE)
+    launch = [shoal, "run", "--substitute=off", "--net", net, "-H", "alpha,beta,alpha"]
+    program = ["env", f"LD_LIBRARY_PATH={directory / 'double'}", directory / "gpu_checks", "--staged"]
+    result = command(*cluster.on("alpha", tmp_path), *launch, *program, *names)
+    assert (result.returncode, result.stdout.count("passed")) == (0, len(names)), result.stderr
 
 
 def test_kernels_cannot_be_loaded(checks):
