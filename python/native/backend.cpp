@@ -3,17 +3,11 @@
 #include "comm/founding.hpp"
 
 namespace shoal::python {
-namespace {
-
-// Holding a stream up and letting it go costs a hand-over where ranks share a GPU, and a thread's wake-up
-// anywhere. While the stream has nothing else to do, the caller therefore waits for this long first.
-constexpr shm::Nanoseconds kLinger = 400'000;
-
-}  // namespace
 
 Result<std::unique_ptr<Backend>> Backend::join(job::Store& store, int rank, int size) {
   SHOAL_LET(job, job::Job::join(store, rank, size));
   SHOAL_LET(host, shm::make_host(*job));
+  host->exact_blocks = true;
   SHOAL_LET(observer, diagnosis::Observer::open(job->memory));
   return std::make_unique<Backend>(std::move(job), std::move(host), std::move(observer));
 }
@@ -46,10 +40,7 @@ Result<Communicator*> Backend::communicator(Id group) const {
 Result<Lane*> Backend::lane(cuda::Stream handle) {
   SHOAL_TRY(failure_.copy());
   SHOAL_LET(stream, p2p::Stream::create(engine_, handle));
-  const cuda::Driver& driver = *engine_.device.locator.driver();
-  cuda::Context context = nullptr;
-  SHOAL_TRY(driver.check("cuStreamGetCtx", driver.stream_context(handle, &context)));
-  return lanes_.emplace_back(std::make_unique<Lane>(Lane{context, handle, stream})).get();
+  return lanes_.emplace_back(stream).get();
 }
 
 diagnosis::Address Backend::place(std::string_view words) {
@@ -59,37 +50,26 @@ diagnosis::Address Backend::place(std::string_view words) {
   return std::exchange(places_end_, places_end_ + words.size() + 1);
 }
 
-// Asking a stream that is being captured would spoil the capture.
-bool Backend::idle(const Lane& lane) const {
-  const cuda::Driver& driver = *engine_.device.locator.driver();
-  const gpu::Context::Scope scope(driver, lane.context);
-  int capturing = 0;
-  return driver.stream_is_capturing(lane.handle, &capturing) == cuda::Code::success && !capturing &&
-         driver.stream_query(lane.handle) == cuda::Code::success;
-}
-
 Result<Id> Backend::issue(Ref<Request> request, const Order& order) {
   Group& group = *groups_.at(order.group);
   request->stream_ordered = order.lane != nullptr;
   const auto operation = make_ref<Operation>(std::move(request), group, order, engine_.node.host.now());
-  operation->due = !order.lane || idle(*order.lane);
+  operation->due = !order.lane || order.lane->idle();
   const Id id = ++last_id_;
   operations_[id] = operation;
   unfinished_.push_back(operation->hook, *operation);
   engine_.activate(*this);
   advance();
 
-  if (order.at_once && order.lane) linger(*operation);
-  if (operation->complete || failure_ || (order.at_once && !order.lane)) {
-    SHOAL_TRY(await(id, 0));
-    return 0;
+  if (!operation->complete && !failure_ && !(order.at_once && operation->request->active)) {
+    // A stream has the helper thread at work until the operation is complete.
+    Error error = order.lane ? order.lane->start(operation).take_error() : engine_.helper.stand_by();
+    operation->helped = !order.lane && !error;
+    if (error) break_down(mistaken(*operation, error));
   }
-  // A stream has the helper thread at work until the operation is complete.
-  Error error = order.lane ? order.lane->stream->start(operation).take_error() : engine_.helper.stand_by();
-  operation->helped = !order.lane && !error;
-  if (error) break_down(mistaken(*operation, error));
-  SHOAL_TRY(failure_.copy());
-  return id;
+  if (!operation->complete && !failure_ && !order.at_once) return id;
+  SHOAL_TRY(await(id, 0));
+  return 0;
 }
 
 bool Backend::advance() {
@@ -134,15 +114,6 @@ void Backend::conclude(Operation& operation) {
   engine_.complete(operation);
 }
 
-void Backend::linger(const Operation& operation) {
-  if (!operation.request->active) return;
-  shm::Host& host = engine_.node.host;
-  const shm::Nanoseconds end = host.now() + kLinger;
-  const auto over = [&] { return operation.complete || host.now() > end; };
-  while (!engine_.test(over)) {
-  }
-}
-
 template <class Done>
 void Backend::wait_for(const Operation& operation, const Done& done) {
   engine_.wait_until([&] { return failure_ || done(); },
@@ -177,15 +148,6 @@ Result<bool> Backend::test(Id id) {
   if (operation && !engine_.test([&] { return operation->complete || failure_; })) return false;
   SHOAL_TRY(await(id, 0));
   return true;
-}
-
-Error Backend::hold(Id id, Lane& lane, bool may_linger) {
-  const Ref<Operation> operation = find(id);
-  if (operation && may_linger && !failure_ && idle(lane)) linger(*operation);
-  if (!operation || operation->complete) return {};
-  SHOAL_TRY(failure_.copy());
-  operation->holds_stream = true;
-  return lane.stream->wait({operation}, [] { return Error(); });
 }
 
 Result<Id> Backend::finished(bool wait) {

@@ -2,27 +2,21 @@
 // launcher or to any MPI library in the process. Callers hold `lock()`.
 //
 // The operations of a group begin in the order of their calls, whichever CUDA streams they follow. The first
-// failure is final: it is the outcome of everything unfinished and of every later call. A stream that waits
-// for a failed operation cannot be told so, and must not go on with wrong data, so then the job ends.
+// failure is final: it is the outcome of everything unfinished and of every later call.
 #pragma once
 
 #include <map>
 #include <memory>
 
 #include "comm/process.hpp"
-#include "diagnosis/calls.hpp"
+#include "diagnosis/observer.hpp"
 #include "p2p/device_stream.hpp"
 
 namespace shoal::python {
 
 using Id = std::int64_t;  // of a group or an operation; never 0, and never reused
 
-// A CUDA stream.
-struct Lane {
-  cuda::Context context;
-  cuda::Stream handle;
-  Ref<p2p::Stream> stream;
-};
+using Lane = p2p::Stream;
 
 // What a call says beside its data.
 struct Order {
@@ -56,8 +50,6 @@ class Backend final : p2p::Activity {
   // which it does not if it is 0, the operation goes on.
   Error await(Id id, shm::Nanoseconds patience);
   Result<bool> test(Id id);
-  // Holds the stream up until the operation is complete.
-  Error hold(Id id, Lane& lane, bool may_linger);
   // Any operation that is complete, or 0. With `wait`, 0 means that there are no operations.
   Result<Id> finished(bool wait);
 
@@ -80,15 +72,12 @@ class Backend final : p2p::Activity {
 
   void begin(Operation& operation);
   void conclude(Operation& operation);
-  bool idle(const Lane& lane) const;
-  void linger(const Operation& operation);
   template <class Done>
   void wait_for(const Operation& operation, const Done& done);
   Ref<Operation> find(Id id) const;
 
   // failures.cpp
-  diagnosis::Scene scene() const;
-  std::string name_call(const diagnosis::Scene& scene, const Operation& operation) const;
+  std::string name_call(const Operation& operation) const;
   Error overdue(const Operation& operation, shm::Nanoseconds patience) const;
   Error mistaken(const Operation& operation, const Error& error) const;
   void check_forsaken();
@@ -101,7 +90,7 @@ class Backend final : p2p::Activity {
   p2p::Engine& engine_ = process_.engine;
   diagnosis::Observer observer_;
   std::map<Id, Ref<Group>> groups_;
-  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::vector<Ref<Lane>> lanes_;
   std::map<Id, Ref<Operation>> operations_;  // until the caller knows that they are complete
   List<Operation> unfinished_;
   Id last_id_ = 0;
@@ -126,7 +115,6 @@ class Backend::Operation final : public Request {
   const Id number = ++group->issued;
   bool due = false;
   bool helped = false;  // the helper thread stands by for it
-  bool holds_stream = false;
   Hook<Operation> hook;
 };
 

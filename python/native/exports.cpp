@@ -233,10 +233,6 @@ Word shoal_test(Backend* backend, Id id) {
   return enter(backend, [&] { return backend->test(id); });
 }
 
-Word shoal_hold(Backend* backend, Id id, Lane* lane, bool may_linger) {
-  return enter(backend, [&] { return backend->hold(id, *lane, may_linger); });
-}
-
 Word shoal_finished(Backend* backend, bool wait) {
   return enter(backend, [&] { return backend->finished(wait); });
 }

@@ -1,36 +1,29 @@
 // What the backend makes of a failure: the reports that a launcher would show, as the text of an exception.
 #include "backend.hpp"
 #include "calls.hpp"
+#include "diagnosis/calls.hpp"
 #include "diagnosis/proof.hpp"
-#include "diagnosis/report.hpp"
 
 namespace shoal::python {
 
-// Every site is a place in a script, so no address needs looking up.
-diagnosis::Scene Backend::scene() const {
-  return {observer_.snapshots(), bindings::kFunctions,
-          [](const diagnosis::Snapshot& /*rank*/, diagnosis::Address /*address*/) {
-            return std::vector<diagnosis::Frame>();
-          }};
-}
-
-std::string Backend::name_call(const diagnosis::Scene& scene, const Operation& operation) const {
+// The site is a place in a script, so no address needs looking up.
+std::string Backend::name_call(const Operation& operation) const {
+  const diagnosis::Scene scene(observer_.snapshots(), bindings::kFunctions,
+                               [](const auto&... /*address*/) { return std::vector<diagnosis::Frame>(); });
   const int rank = process_.rank();
   return text("rank {} called {} at {}", rank, scene.describe(rank, operation.order.call),
               scene.locate(rank, operation.order.call));
 }
 
 Error Backend::overdue(const Operation& operation, shm::Nanoseconds patience) const {
-  const diagnosis::Scene now = scene();
-  return fail(ErrorClass::pending, "{}, which timed out after {} s\n{}", name_call(now, operation),
-              static_cast<double>(patience) / 1e9, report_status(now));
+  return fail(ErrorClass::pending, "{}, which timed out after {} s\n{}", name_call(operation),
+              static_cast<double>(patience) / 1e9, job_->status());
 }
 
 Error Backend::mistaken(const Operation& operation, const Error& error) const {
-  const diagnosis::Scene now = scene();
-  const diagnosis::Dispute& dispute = engine_.witness.journal.page().dispute;
-  return fail(error.kind(), "{}: {}\n{}", name_call(now, operation), error.message(),
-              dispute.sequence != 0 ? job_->disputed_calls() : report_status(now));
+  const bool disputed = engine_.witness.journal.page().dispute.sequence != 0;
+  return fail(error.kind(), "{}: {}\n{}", name_call(operation), error.message(),
+              disputed ? job_->disputed_calls() : job_->status());
 }
 
 // The others may have sent their last just before they left, so one look is no proof.
@@ -44,16 +37,14 @@ void Backend::check_forsaken() {
   const std::vector<int> stuck = diagnosis::stuck_ranks(stalls);
   const bool forsaken = std::binary_search(stuck.begin(), stuck.end(), process_.rank());
   if (std::exchange(forsaken_, forsaken) && forsaken)
-    break_down(fail(ErrorClass::proc_aborted, "rank {} can never continue\n{}", process_.rank(),
-                    report_status(scene())));
+    break_down(
+        fail(ErrorClass::proc_aborted, "rank {} can never continue\n{}", process_.rank(), job_->status()));
 }
 
 void Backend::break_down(Error cause) {
   if (failure_) return;
-  for (Operation& operation : unfinished_) {
-    if (operation.holds_stream) job_->abort(1, text("shoal: {}", cause.message()));
+  for (Operation& operation : unfinished_)
     if (std::exchange(operation.helped, false)) engine_.helper.stand_down();
-  }
   failure_ = std::move(cause);
   engine_.wake_threads();
 }

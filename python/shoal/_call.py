@@ -92,7 +92,6 @@ class Call(Operation):
 
     def _stand_in(self, tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
         copy = self._copy(tensor, dtype)
-        self.copies.append(copy)
         self.steps.append(lambda: tensor.copy_(copy))
         return copy
 

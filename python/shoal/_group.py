@@ -286,7 +286,9 @@ class Group(dist.ProcessGroup):
 
     @property
     def _device_types(self) -> list[torch.device]:
-        return [torch.device("cpu"), torch.device("cuda")]
+        # While PyTorch is making a group, it would look for a backend on each.
+        made = self in dist.distributed_c10d._world.pg_map
+        return [torch.device("cpu"), torch.device("cuda")] if made else []
 
     def getBackendName(self) -> str:
         return "shoal"

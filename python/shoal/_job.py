@@ -1,6 +1,7 @@
 """A rank's part in one job: its groups, its CUDA streams, and the operations that are under way."""
 
 import collections
+import contextlib
 import ctypes
 import os
 import sys
@@ -12,7 +13,6 @@ from datetime import timedelta
 from types import FrameType
 
 import torch
-from torch import Tensor
 from torch.distributed import DistBackendError, Store
 
 from shoal import _native, _rendezvous
@@ -38,7 +38,7 @@ def _line_of_program(frame: FrameType | None) -> FrameType | None:
 class Operation:
     """One call of the core's. It keeps alive all memory that the call uses, for as long as it must."""
 
-    __slots__ = ("id", "device", "lane", "kept", "copies", "steps", "copied", "listeners", "source")
+    __slots__ = ("id", "device", "lane", "kept", "steps", "copied", "listeners", "source")
 
     def __init__(self) -> None:
         self.id = 0  # stays 0 if the call completes at once
@@ -47,10 +47,18 @@ class Operation:
         self.kept: list[object] = []
         # What must follow the call, such as copying a result to a tensor that is not contiguous.
         self.steps: list[Callable[[], object]] = []
-        self.copies: list[Tensor] = []  # that the steps read
         self.copied: torch.cuda.Event | None = None
         self.listeners: list[Callable[[Exception | None], None]] = []
         self.source: ctypes.c_int | None = None  # which a receive fills in
+
+    def follow(self) -> None:
+        """Orders the current stream after the steps. The core's part is complete for every stream."""
+        if self.copied:
+            torch.cuda.current_stream(self.device).wait_event(self.copied)
+
+
+class _Listening(threading.local):
+    active = False  # this thread is running the callbacks of a future
 
 
 class Job:
@@ -67,6 +75,7 @@ class Job:
         self._failure: Exception | None = None
         self._bell = threading.Event()
         self._left = False
+        self._listening = _Listening()
         self._watcher = threading.Thread(target=self._watch, name="shoal-watcher", daemon=True)
         self._watcher.start()
 
@@ -124,27 +133,17 @@ class Job:
             raise
         if operation.id:
             self._operations[operation.id] = operation
-            if operation.lane:
+            # The caching allocator can reuse what finished operations have kept.
+            if operation.lane and not self._listening.active:
                 self._collect()
         elif operation.steps:
             self._take_steps(operation)
 
-    def wait(self, operation: Operation, patience: int = 0, linger: bool = True) -> None:
-        """With CUDA tensors it is the current stream that waits, and the caller only if it has `patience`."""
-        if operation.id and (patience or not operation.lane):
+    def wait(self, operation: Operation, patience: int = 0) -> None:
+        if operation.id:
             _native.wait(self.handle, operation.id, patience)
             self._complete(operation)
-        if not (operation.lane and (operation.id or operation.copied)):
-            return
-        lane = self.lane(operation.device)
-        if operation.id:
-            _native.hold(self.handle, operation.id, lane, linger)
-        self._take_steps(operation)
-        if operation.copied:
-            operation.copied.wait(self._streams[lane])
-        # The caching allocator hands freed memory only to later work on the same stream.
-        if lane == operation.lane:
-            operation.kept.clear()
+        operation.follow()
 
     def test(self, operation: Operation) -> bool:
         if operation.id:
@@ -155,6 +154,9 @@ class Job:
 
     def listen(self, operation: Operation, listener: Callable[[Exception | None], None]) -> None:
         """Has `listener` called, in any thread, once the operation has completed or failed."""
+        # A listener may wait for this one, and would then keep the watcher from calling it.
+        if self._listening.active:
+            self.wait(operation)
         with self._lock:
             pending = operation.id in self._operations
             if pending and not self._failure:
@@ -163,32 +165,27 @@ class Job:
         listener(self._failure if pending else None)
 
     def _take_steps(self, operation: Operation) -> None:
-        with self._lock:
-            if not operation.steps:
-                return
-            with torch.inference_mode():  # in which any tensor may be written, and autograd is off
-                for step in operation.steps:
-                    step()
-            operation.steps.clear()
-            if operation.lane:
-                stream = torch.cuda.current_stream(operation.device)
-                for copy in operation.copies:
-                    copy.record_stream(stream)
-                operation.copied = stream.record_event()
-            operation.copies.clear()
+        """On the stream of the call, for which the allocator made the copies that the steps read."""
+        stream = self._streams.get(operation.lane)
+        # In this mode any tensor may be written, and autograd is off.
+        with torch.inference_mode(), torch.cuda.stream(stream) if stream else contextlib.nullcontext():
+            while operation.steps:
+                operation.steps.pop(0)()
+        if stream:
+            operation.copied = stream.record_event()
 
     def _complete(self, operation: Operation) -> None:
         with self._lock:
-            if operation.steps and operation.lane:
-                with torch.cuda.stream(self._streams[operation.lane]):
-                    self._take_steps(operation)
-            elif operation.steps:
+            if operation.steps:
                 self._take_steps(operation)
             self._operations.pop(operation.id, None)
             operation.kept.clear()
             listeners, operation.listeners = operation.listeners, []
-        for listener in listeners:
-            listener(None)
+        if listeners:
+            before, self._listening.active = self._listening.active, True
+            for listener in listeners:
+                listener(None)
+            self._listening.active = before
 
     def _collect(self, wait: bool = False) -> None:
         """Completes what has finished, and with `wait` at least one operation if there is any."""

@@ -47,7 +47,6 @@ place = _declare("place", c_void_p, c_char_p)
 issue = _declare("issue", c_char_p)
 wait = _declare("await", c_void_p, c_int64, c_int64)
 test = _declare("test", c_void_p, c_int64)
-hold = _declare("hold", c_void_p, c_int64, c_void_p, c_bool)
 finished = _declare("finished", c_void_p, c_bool)
 
 

@@ -1,6 +1,8 @@
 """What an asynchronous call returns."""
 
+import contextlib
 import functools
+import itertools
 from datetime import timedelta
 
 import torch
@@ -61,32 +63,35 @@ class Work(dist.Work):
 
     def get_future(self) -> Future[list[Tensor]]:
         if self._future is None:
-            on_gpu = [operation.device for operation in self.operations if operation.lane]
-            self._future = self._future_on_gpu(on_gpu[0]) if on_gpu else self._future_on_host()
+            self._future = _promise(self._job, self.operations, self._results)
         return self._future
 
-    def _future_on_gpu(self, device: int) -> Future[list[Tensor]]:
-        """As with NCCL it is complete at once, and whichever stream uses its value waits for the call."""
-        future: Future[list[Tensor]] = Future(devices=[device])
-        stream = _stream_for_futures(device)
-        with torch.cuda.stream(stream):
-            for operation in self.operations:
-                self._job.wait(operation, linger=False)
-            future.set_result(self._results)
-        return future
 
-    def _future_on_host(self) -> Future[list[Tensor]]:
-        results = self._results
+def _promise(job: Job, operations: list[Operation], results: list[Tensor]) -> Future[list[Tensor]]:
+    device = max((operation.device for operation in operations), default=-1)
+    ended: Future[list[Tensor]] = Future(devices=[device] if device >= 0 else [])
+    failures: list[Exception] = []
+    count = itertools.count(1)
 
-        # PyTorch's C++ side takes a future for failed only if a callback has raised.
-        def outcome(ended: Future[list[Future[Exception | None]]]) -> list[Tensor]:
-            for end in ended.value():
-                if failure := end.value():
-                    raise failure
-            return results
+    def hear(failure: Exception | None) -> None:
+        if failure:
+            failures.append(failure)
+        if next(count) <= len(operations):
+            return
+        # Users of the value will follow this stream, which has nothing else to wait for.
+        with torch.cuda.stream(_stream_for_futures(device)) if device >= 0 else contextlib.nullcontext():
+            for operation in operations:
+                operation.follow()
+            ended.set_result(results)
 
-        ends: list[Future[Exception | None]] = [Future() for _ in self.operations]
-        future = torch.futures.collect_all(ends).then(outcome)
-        for operation, end in zip(self.operations, ends, strict=True):
-            self._job.listen(operation, end.set_result)
-        return future
+    # PyTorch's C++ side takes a future for failed only if a callback has raised.
+    def outcome(_: object) -> list[Tensor]:
+        if failures:
+            raise failures[0]
+        return results
+
+    future = ended.then(outcome)
+    for operation in operations:
+        job.listen(operation, hear)
+    hear(None)
+    return future

@@ -44,15 +44,10 @@ Result<Ref<Request>> Stream::start(Ref<Request> request) {
   return outer;
 }
 
-Error Stream::wait(std::vector<Ref<Request>> requests, std::function<Error()> then) {
+Error Stream::wait(const std::vector<Ref<Request>>& requests, const std::function<Error()>& then) {
   SHOAL_TRY(check_usable());
-  engine_.wait_until([&] { return gate_->can_close() || all_complete(requests); });
-  if (!gate_->can_close()) {
-    failure_ = then();
-    return {};
-  }
-  SHOAL_TRY(gate_->close());
-  push({.requests = std::move(requests), .then = std::move(then)});
+  engine_.wait_until([&] { return all_complete(requests); });
+  if (Error error = then(); !failure_) failure_ = std::move(error);
   return {};
 }
 
@@ -89,17 +84,10 @@ bool Stream::advance() {
 
 // A call is made even if the work before it failed, so that its peers do not wait for ever.
 bool Stream::take_step(Step& step) {
-  Error error;
-  if (step.run.inner) {
-    error = gate_->site().poll(step.turn);
-    if (!step.turn.empty()) return false;
-    step.run.inner->start();
-    running_.push_back(std::move(step.run));
-  } else {
-    if (!all_complete(step.requests)) return false;
-    error = step.then();
-    gate_->open();
-  }
+  Error error = gate_->site().poll(step.turn);
+  if (!step.turn.empty()) return false;
+  step.run.inner->start();
+  running_.push_back(std::move(step.run));
   if (!failure_) failure_ = std::move(error);
   return true;
 }

@@ -1,5 +1,5 @@
 // Calls that take their turn on a CUDA stream, as a kernel would. Each begins when the work before it is
-// done. Waiting for one holds up the stream and not the program. The rank's helper thread carries them out.
+// done. The rank's helper thread carries them out. It is the program that waits for them; see gpu/gate.hpp.
 #pragma once
 
 #include <deque>
@@ -20,11 +20,13 @@ class Stream final : public Object, Activity {
   static Result<Ref<Stream>> create(Engine& engine, std::optional<cuda::Stream> on_gpu);
   Stream(Engine& engine, std::unique_ptr<gpu::Gate> gate) : engine_(engine), gate_(std::move(gate)) {}
 
+  // Whether a call would have its turn at once.
+  bool idle() const { return gate_ && steps_.empty() && gate_->idle(); }
   // Starts an inactive request when its turn comes. Returns an active one that completes with it.
   Result<Ref<Request>> start(Ref<Request> request);
-  // Holds the stream up until the requests are complete and `then` has run. If that fails, the next call of
-  // this stream's returns the error. While too many other streams are held, it is the caller who waits.
-  Error wait(std::vector<Ref<Request>> requests, std::function<Error()> then);
+  // Returns when the requests are complete and `then` has run. If that fails, the next call of this stream's
+  // returns the error.
+  Error wait(const std::vector<Ref<Request>>& requests, const std::function<Error()>& then);
   // Returns when all that was enqueued has been done.
   Error drain();
 
@@ -33,12 +35,9 @@ class Stream final : public Object, Activity {
     Ref<Request> inner;
     Ref<Request> outer;
   };
-  // Either starts `run`, or waits.
   struct Step {
     gpu::Fence turn;
     Run run;
-    std::vector<Ref<Request>> requests;
-    std::function<Error()> then;
   };
 
   bool advance() override;

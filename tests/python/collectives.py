@@ -278,6 +278,12 @@ def futures_complete_while_the_program_is_elsewhere():
     doubled.add_done_callback(lambda _: done.set())
     assert done.wait(60)
     same(doubled.wait(), 2 * sum(data(r, (500_000,)) for r in ranks))
+
+    def again(future):
+        return dist.all_reduce(future.value()[0], async_op=True).get_future().wait()[0]
+
+    twice = dist.all_reduce(plain(data(rank)), async_op=True).get_future().then(again)
+    same(twice.wait(), size * sum(map(data, ranks)))
     work = dist.all_reduce(tensor := strided(data(rank)), async_op=True)
     while not work.is_completed():
         pass

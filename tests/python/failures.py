@@ -68,6 +68,7 @@ def different_collectives():
         dist.barrier()
 
 
+@mistake
 def a_broadcast_that_is_too_short():
     group = begin()
     if rank == 0:

@@ -24,14 +24,14 @@ def expect(tensor, value):
 
 
 def with_others_late(name, then):
-    """Rank 0 goes through a call, a wait and `then` before any other makes the call."""
+    """Rank 0 goes through a call and `then` before any other makes the call."""
     tensor = torch.ones(COUNT, device="cuda")
     if rank > 0:
         store.wait([name])
-    dist.all_reduce(tensor)
-    if rank == 0:
-        store.set(name, "")
-    then(tensor)
+    work = dist.all_reduce(tensor, async_op=True)
+    then(torch.ones_like(tensor))
+    store.set(name, "")
+    work.wait()
     expect(tensor, size)
 
 
@@ -44,17 +44,12 @@ def calls_follow_the_current_stream():
 
 
 @check
-def the_host_does_not_wait():
-    with_others_late("host", lambda tensor: None)
-
-
-@check
-def a_held_stream_does_not_stop_kernels_from_loading():
+def a_pending_call_does_not_stop_kernels_from_loading():
     with_others_late("load", lambda tensor: (tensor.erfinv(), tensor.sort(), tensor.view(1000, -1).svd()))
 
 
 @check
-def a_held_stream_does_not_stop_the_allocator():
+def a_pending_call_does_not_stop_the_allocator():
     def churn(_):
         torch.empty(300 * COUNT, device="cuda")
         torch.empty(COUNT, pin_memory=True)
@@ -65,14 +60,7 @@ def a_held_stream_does_not_stop_the_allocator():
 
 @check
 def an_asynchronous_call_overlaps_later_kernels():
-    tensor = torch.ones(COUNT, device="cuda")
-    if rank > 0:
-        store.wait(["overlap"])
-    work = dist.all_reduce(tensor, async_op=True)
-    expect(slow_fill(5), 5)
-    store.set("overlap", "")
-    work.wait()
-    expect(tensor, size)
+    with_others_late("overlap", lambda _: expect(slow_fill(5), 5))
 
 
 @check

@@ -58,9 +58,9 @@ std::string value_of(MPI_Info info, const char* key) {
 
 }  // namespace
 
-// The calls are enqueued behind slow work, and the program then waits in CUDA and not in MPI.
+// The calls are enqueued behind slow work.
 CHECK(streams_order_calls_among_other_work) {
-  // Mappings of freed memory cannot be closed while a stream waits, and may be in the way of new ones.
+  // Mappings of freed memory may be in the way of new ones.
   const StaysOnGpu stays(job.kernels && cuda::is_double() && cuda::count("handles opened") == 0);
   const Array late(noise(kBytes, job.rank, 7));
   const Array shifted(kBytes);
@@ -112,7 +112,7 @@ CHECK(streams_carry_blocking_messages_and_other_collectives) {
   }
 }
 
-// More streams wait than the GPU has hardware queues.
+// There are more streams than the GPU has hardware queues.
 CHECK(streams_wait_in_numbers) {
   constexpr int kLanes = 40;
   std::vector<std::unique_ptr<Lane>> lanes(kLanes);
