@@ -17,8 +17,8 @@ add_subdirectory(explain)
 find_library(SODIUM NAMES libsodium.a sodium REQUIRED)
 find_path(SODIUM_INCLUDE sodium.h REQUIRED)
 
-set(sources binding_flags cluster contact crew environment flags gpus handover head hosts input inquiries launch link
-            lookout loop mapping node output placement plan registry roster secrets spawn steward substitution
+set(sources binding_flags cluster contact crew environment feed flags gpus handover head hosts input inquiries launch
+            link lookout loop mapping node output placement plan registry roster secrets spawn steward substitution
             supervisor topology torch uplink watch words)
 list(APPEND sources spawned wards)
 list(TRANSFORM sources REPLACE ".+" "launcher/\\0.cpp")

@@ -64,11 +64,17 @@ def test_an_abort_is_reported_before_the_launcher_ends_the_job(launch, actor):
     assert_says(job.stderr, "shoal: rank 3 called MPI_Abort", "MPI_Allreduce")
 
 
-def test_ranks_may_outlive_those_of_the_first_host(launch, actor):
-    script = (
-        'if [ "$(hostname)" = alpha ]; then exec "$0" subprocess true; fi; exec "$0" subprocess "sleep 0.5"'
-    )
-    assert lines(launch("sh", "-c", script, actor)) == greetings(4, "parent")
+# As Slurm does, alpha kills its watchers once its rank has ended. Beta's rank goes on until it has.
+OUTLIVE = r"""
+second_time="test -e $1/1 || exec touch $1/1; until [ -e $1/2 ]; do sleep 0.05; done; sleep 0.3"
+[ "$(hostname)" = beta ] && exec "$0" subprocess "$second_time"
+"$0" subprocess true && kill -KILL $(sed -n 's/.*@shoal-why-.*-//p' /proc/net/unix) && touch "$1/2"
+"""
+
+
+def test_finalized_ranks_outlive_the_watchers_of_the_first_host(on_alpha, actor, tmp_path):
+    job = on_alpha("mpiexec.hydra", "-hosts", "alpha,beta", "sh", "-c", OUTLIVE, actor, tmp_path)
+    assert lines(job) == greetings(2, "parent")
 
 
 def test_under_srun_a_mismatch_and_a_crash_are_explained(in_slurm, mistakes):
@@ -89,8 +95,8 @@ def test_shoal_run_fills_a_slurm_allocation(in_slurm, shoal, actor):
     allocate = ["salloc", "--quiet", "-N3", "-n4", shoal, "run"]
     assert lines(in_slurm(*allocate, actor, "where")) == placed(*HOSTS)
     show = ["sh", "-c", 'echo "$SLURM_PROCID $SLURM_LOCALID $(hostname) $(wc -c)"']
-    job = in_slurm(*allocate, "-H", "gamma:2,beta", *show, input="x" * 3_000_000)
-    assert lines(job) == ["0 0 gamma 3000000", "1 1 gamma 0", "2 0 beta 0"]
+    job = in_slurm(*allocate, "-H", "gamma:2,beta", *show, input="x" * 300)
+    assert lines(job) == ["0 0 gamma 300", "1 1 gamma 0", "2 0 beta 0"]
 
 
 def test_shoal_exec_translates_slurms_variables_for_torch(in_slurm, shoal):

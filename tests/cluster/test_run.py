@@ -1,5 +1,6 @@
 """`shoal run` on several hosts."""
 
+import hashlib
 import os
 import shutil
 
@@ -75,6 +76,14 @@ def test_programs_and_scripts_keep_their_meaning(run, actor):
 
 def test_input_reaches_the_chosen_rank_and_lines_are_labelled(run):
     assert lines(run("-l", "--stdin", 2, *MIXED, "cat", input="one\ntwo\n")) == ["[2] one", "[2] two"]
+
+
+def test_long_input_waits_for_its_readers_and_for_none_that_has_ended(run):
+    numbers = "".join(f"{number}\n" for number in range(400_000))
+    digest = hashlib.sha256(numbers.encode()).hexdigest()
+    job = run("--stdin", "all", *MIXED, "sh", "-c", "sleep 0.3; sha256sum", input=numbers)
+    assert lines(job) == [f"{digest}  -"] * 5
+    assert lines(run("-H", "beta,gamma", "head", "-n", 1, input=numbers)) == ["0"]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@
 
 #include "base/codec.hpp"
 #include "launcher/crew.hpp"
+#include "launcher/feed.hpp"
 #include "launcher/handover.hpp"
 #include "launcher/head.hpp"
 #include "launcher/hosts.hpp"
@@ -22,7 +23,6 @@ constexpr auto kGlance = 100ms;
 constexpr std::size_t kMostNames = 8;
 
 Error check_streams(const Plan& plan) {
-  if (plan.input_rank == kEveryRank) return bad_usage("--stdin all works on one host only");
   for (const std::string& pattern : plan.output.file)
     if (!pattern.empty() && pattern.find("%r") == std::string::npos &&
         pattern.find("%h") == std::string::npos)
@@ -37,10 +37,10 @@ class Cluster {
       : plan_(std::move(plan)), hosts_(hosts), used_(std::move(used)), cpus_(hosts.size()) {}
 
   Result<Verdict> run(const Review& review) {
-    SHOAL_TRY(put_reader_first());
     SHOAL_LET(door, open_door(plan_.remote.launcher == "fork" ? "lo" : plan_.remote.interface));
     const Contact contact = door.contact;
     Head head(loop_, stewards_, std::move(door));
+    head.on_fed = [this](int steward) { feeder_.fed(steward); };
     Words names;
     for (const int host : used_) names.push_back(hosts_[host]);
     SHOAL_TRY(handover_.start(plan_, names, contact.encode()));
@@ -61,17 +61,6 @@ class Cluster {
   }
 
  private:
-  // Hydra and PRRTE pass input to the first host only.
-  Error put_reader_first() {
-    if (plan_.input_rank < 0) return {};
-    if (counts_cpus(plan_))
-      return plan_.input_rank == 0 ? Error()
-                                   : bad_usage("on several hosts, --stdin needs -n and each host's slots");
-    SHOAL_LET(host_by_rank, map_ranks(plan_, hosts_, {}));
-    std::iter_swap(used_.begin(), std::find(used_.begin(), used_.end(), host_by_rank[plan_.input_rank]));
-    return {};
-  }
-
   Error greet(const Event& event) {
     auto greeting = decode<Greeting>(event.body);
     const std::string name = greeting ? greeting->name : "";
@@ -130,7 +119,7 @@ class Cluster {
       share.steward = steward;
       stewards_.order(steward, {Order::Kind::start, 0, encode(share)});
     }
-    return {};
+    return feeder_.start(plan_.input_rank);
   }
 
   Verdict supervise(const Contact& contact) {
@@ -147,6 +136,7 @@ class Cluster {
   std::map<int, int> steward_of_;       // a host
   Loop loop_;
   Stewards stewards_;
+  Feeder feeder_{loop_, stewards_};
   Handover handover_;
 };
 

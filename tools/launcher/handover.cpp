@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "base/settings.hpp"
-#include "base/signals.hpp"
 #include "job/foreign.hpp"
 #include "job/installation.hpp"
 #include "launcher/environment.hpp"
@@ -35,7 +34,7 @@ std::string by_slurm(Command& command, const Words& hosts) {
   append(command.words,
          {text("--nodes={}", hosts.size()), text("--ntasks={}", hosts.size()), "--ntasks-per-node=1",
           "--nodelist=" + join(nodes, ","), "--overlap", "--whole", "--cpu-bind=none", "--mpi=none",
-          "--export=ALL", "--input=all", "--kill-on-bad-exit=0"});
+          "--export=ALL", "--input=none", "--kill-on-bad-exit=0"});
   for (const char* name :
        {"SLURM_DISTRIBUTION", "SLURM_LABELIO", "SLURM_NTASKS_PER_GPU", "SLURM_GPUS_PER_TASK",
         "SLURM_GPU_BIND", "SLURM_TRES_PER_TASK", "SLURM_TRES_BIND", "SRUN_CPUS_PER_TASK"})
@@ -96,14 +95,12 @@ Error Handover::start(const Plan& plan, const Words& hosts, const std::string& c
   append(command.words, {shoal, "node", variable});
 
   std::signal(SIGCHLD, SIG_DFL);
+  SHOAL_LET(input, Input(kNoRank).open_for(0));
   for (int i = 0; i < (forks ? std::ssize(hosts) : 1); ++i) {
     if (forks) command.environment[variable] = std::to_string(i);
-    SHOAL_LET(input, input_.open_for(plan.input_rank == kNoRank ? kNoRank : i));
     SHOAL_LET(child, spawn(command, {input.get(), STDOUT_FILENO, STDERR_FILENO}, {}, inheritance_));
     children_.push_back(std::move(child));
   }
-  const SignalsBlocked blocked;
-  input_.start();
   return {};
 }
 

@@ -1,5 +1,5 @@
 // Has the cluster's own launcher start `shoal node` on each host: srun inside a Slurm allocation, and
-// otherwise Hydra or PRRTE. It carries the job's input and output, and nothing else.
+// otherwise Hydra or PRRTE. It carries the job's environment and output, and nothing else.
 #pragma once
 
 #include "launcher/crew.hpp"
@@ -8,7 +8,7 @@ namespace shoal::launcher {
 
 class Handover {
  public:
-  // The first host gets standard input. `contact` reaches the hosts in SHOAL_JOB.
+  // `contact` reaches the hosts in SHOAL_JOB.
   Error start(const Plan& plan, const Words& hosts, const std::string& contact);
 
   const std::string& name() const { return name_; }
@@ -23,7 +23,6 @@ class Handover {
 
   std::string name_;
   const Inheritance inheritance_ = raise_limits();
-  Input input_{0};
   std::vector<Child> children_;
   bool any_ended_ = false;
   bool ended_well_ = true;

@@ -57,7 +57,10 @@ void Head::hear(int steward) {
     Event event = decode<Event>(*message).value_or(
         Event{Event::Kind::failed, 0, 1, "a host runs another version of Shoal than " SHOAL_VERSION});
     event.steward = steward;
-    stewards_.events.push_back(std::move(event));
+    if (event.kind == Event::Kind::fed)
+      on_fed(steward);
+    else
+      stewards_.events.push_back(std::move(event));
   }
   if (link.failure().empty()) return;
   any_cut_ |= link.trusted() && link.cut();

@@ -15,6 +15,9 @@ class Head {
   Head(Loop& loop, Stewards& stewards, Door door);
   Head(const Head&) = delete;
 
+  // Hears Event::Kind::fed, which is no business of the supervisor's.
+  std::function<void(int steward)> on_fed;
+
   // Once every steward has come.
   void close_door();
 

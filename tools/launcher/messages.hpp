@@ -24,6 +24,7 @@ struct Event {
     failed,      // the steward cannot go on: status `value`, for the cause in `body`
     signalled,   // `value` was sent to the steward or to the supervisor
     lost,        // the steward is out of reach, for the cause in `body`
+    fed,         // the last piece of input has been passed on
     question,    // `body` is a Question, to be answered under the number `value`
     sightings,   // of round `value`
     journals,    // a map from ranks to their diagnosis::Snapshots
@@ -44,6 +45,7 @@ struct Order {
   enum class Kind {
     start,     // `body` is a Share
     signal,    // send the ranks `value`
+    input,     // `body` is the next piece
     release,   // the report has been shown
     answer,    // to question `value`; `body` is empty for "no"
     survey,    // round `value`, with the diagnosis::Errands in `body`

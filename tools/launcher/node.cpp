@@ -7,6 +7,7 @@
 #include "base/codec.hpp"
 #include "launcher/cluster.hpp"
 #include "launcher/crew.hpp"
+#include "launcher/feed.hpp"
 #include "launcher/launch.hpp"
 #include "launcher/uplink.hpp"
 
@@ -14,25 +15,18 @@ namespace shoal::launcher {
 namespace {
 
 // The job's status once the head has told it.
-Result<int> follow_orders(Uplink& uplink, Steward* steward, Inquiries& inquiries) {
+Result<int> follow_orders(Uplink& uplink, Steward* steward, Inquiries& inquiries, Intake& intake) {
   for (;;) {
     SHOAL_LET(order, uplink.next());
     if (order.kind == Order::Kind::end) return order.value;
     if (order.kind == Order::Kind::because) inquiries.answer(order.body);
+    if (order.kind == Order::Kind::input) intake.take(order.body);
     if (steward)
       steward->obey(order);
     else if (order.kind == Order::Kind::survey || order.kind == Order::Kind::journals)
       uplink.tell({order.kind == Order::Kind::survey ? Event::Kind::sightings : Event::Kind::journals, 0,
                    order.value});
   }
-}
-
-// Slurm hands its input to every host, and would wait for those that do not read it.
-void close_unread_input(const Share& share) {
-  const int reader = share.plan.input_rank;
-  if (reader >= 0 && share.steward_by_rank[reader] == share.steward) return;
-  const job::Descriptor nothing(open("/dev/null", O_RDONLY));
-  dup2(nothing.get(), STDIN_FILENO);
 }
 
 }  // namespace
@@ -52,7 +46,8 @@ Result<int> serve_node(std::span<const std::string> words) {
   if (!share)
     return fail(ErrorClass::other, "the launcher is from another version of Shoal than " SHOAL_VERSION);
   const std::vector<int> ranks = share->ranks();
-  close_unread_input(*share);
+  Intake intake;
+  SHOAL_TRY(intake.open(loop, uplink.teller()));
 
   Steward* steward = nullptr;
   // Slurm sends these to every host.
@@ -70,7 +65,7 @@ Result<int> serve_node(std::span<const std::string> words) {
     crew.start();
   }
   Inquiries inquiries(loop, uplink.identity().id, [&] { uplink.tell({Event::Kind::why}); });
-  auto status = follow_orders(uplink, steward, inquiries);
+  auto status = follow_orders(uplink, steward, inquiries, intake);
   uplink.hang_up();
   const bool output_lost = crew.finish(status.ok() ? *status : 1, "") != (status.ok() ? *status : 1);
   if (!status.ok()) return status;
