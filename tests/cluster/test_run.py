@@ -31,6 +31,10 @@ def test_the_launchers_own_host_need_not_take_part(run, actor):
     assert lines(run("-H", "me@beta:2", actor, "where")) == placed("beta", "beta")
 
 
+def test_localhost_may_stand_among_other_hosts(run, actor):
+    assert lines(run("-H", "localhost,beta,alpha", actor, "where")) == placed("alpha", "beta", "alpha")
+
+
 def test_mpirun_rsh_takes_a_pbs_node_file(on_alpha, build, actor, tmp_path):
     (tmp_path / "nodes").write_bytes(b"alpha\r\n\r\nbeta # second\r\ngamma\r\n")
     (tmp_path / "app").write_text(f'#!/bin/sh\ntest "$MV2_USE_CUDA" = 1 && exec "{actor}" where\n')

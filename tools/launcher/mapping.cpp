@@ -24,6 +24,11 @@ bool is_inside_a_job() {
   return !settings::kJob.value().empty() || (tasks && job::parse_natural(tasks) != 1);
 }
 
+bool is_loopback(std::string_view host) {
+  const std::string_view name = without_user(host);
+  return same_name(name, "localhost") || name.starts_with("127.") || name == "::1";
+}
+
 class Spellings {
  public:
   Words hosts;
@@ -35,9 +40,12 @@ class Spellings {
   }
 
  private:
-  std::string look_up(const std::string& name) {
+  std::string look_up(std::string name) {
     const bool here = is_this_host(name);
     if (here && !here_.empty()) return here_;
+    // The other hosts are told to call back to this name, which must not be one such as "localhost".
+    if (const char* in_slurm = std::getenv("SLURMD_NODENAME"); here && is_loopback(name))
+      name = in_slurm ? in_slurm : host_name();
     // Only names that begin alike can be the same.
     const std::string_view bare = without_user(name);
     Words& alike = by_first_label_[lower_case(bare.substr(0, bare.find('.')))];
