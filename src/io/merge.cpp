@@ -1,16 +1,26 @@
 #include "io/merge.hpp"
 
+#include <algorithm>
 #include <bit>
 
 namespace shoal::io {
 namespace {
 
-// The first byte of the span that is marked or, with `flip` all ones, is not; or else the span's end.
-Bytes find(const Marks* marks, Span span, std::uint64_t flip) {
-  for (Bytes at = span.first; at < span.end; at += kMarksPerWord - at % kMarksPerWord)
-    if (const std::uint64_t bits =
-            (marks[at / kMarksPerWord].load(std::memory_order_relaxed) ^ flip) >> at % kMarksPerWord)
+// The first byte of the span that is marked, or is not; or else the span's end.
+Bytes find(const Marks& marks, Span span, bool marked) {
+  const Bytes words = divide_up(span.end, Marks::kPerWord);
+  for (Bytes at = span.first; at < span.end;) {
+    const Bytes word = at / Marks::kPerWord;
+    if (marks.whole[word] != 0) {
+      if (marked) return at;
+      const void* gap = std::memchr(marks.whole + word, 0, words - word);
+      at = (gap ? static_cast<const std::uint8_t*>(gap) - marks.whole : words) * Marks::kPerWord;
+    } else if (const auto bits = (marked ? marks.words[word] : ~marks.words[word]) >> at % Marks::kPerWord) {
       return std::min(at + std::countr_zero(bits), span.end);
+    } else {
+      at = (word + 1) * Marks::kPerWord;
+    }
+  }
   return span.end;
 }
 
@@ -58,22 +68,24 @@ Error deposit(const Window& window, const SharedState& shared, Transfer& transfe
 
 Error write_stripe(const Window& window, const Storage& storage) {
   if (window.stripe.size() <= 0) return {};
-  const Marks* marks = window.image.marks;
+  const Marks& marks = window.image.marks;
   const Span stripe{window.stripe.first - window.origin, window.stripe.end - window.origin};
   Error error;
-  for (Bytes first = find(marks, stripe, 0), written = 0; first < stripe.end && !error;) {
-    const Bytes end = find(marks, {first, stripe.end}, kAllMarked);
+  for (Bytes first = find(marks, stripe, true), written = 0; first < stripe.end && !error;) {
+    const Bytes end = find(marks, {first, stripe.end}, false);
     error = storage.write(window.origin + first, window.image.bytes + first, end - first, written);
-    first = find(marks, {end, stripe.end}, 0);
+    first = find(marks, {end, stripe.end}, true);
   }
   clear_stripe(window);
   return error;
 }
 
 void clear_stripe(const Window& window) {
-  const Bytes end = divide_up(window.stripe.end - window.origin, kMarksPerWord);
-  for (Bytes word = (window.stripe.first - window.origin) / kMarksPerWord; word < end; ++word)
-    window.image.marks[word].store(0, std::memory_order_relaxed);
+  if (window.stripe.size() <= 0) return;
+  const Bytes first = (window.stripe.first - window.origin) / Marks::kPerWord;
+  const Bytes words = divide_up(window.stripe.end - window.origin, Marks::kPerWord) - first;
+  std::fill_n(window.image.marks.words + first, words, 0);
+  std::fill_n(window.image.marks.whole + first, words, 0);
 }
 
 Error read_stripe(const Window& window, const Storage& storage) {

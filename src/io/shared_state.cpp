@@ -68,7 +68,7 @@ SharedState::Image SharedState::image(int which, Bytes first, Bytes end) const {
     prepared_[which] = round_up(end, shm::kPage);
     node_.host.prepare(bytes + first, prepared_[which] - first);
   }
-  return {bytes, reinterpret_cast<Marks*>(bytes + window()),
+  return {bytes, Marks::at(bytes + window(), window()),
           reinterpret_cast<std::byte*>(kImagesAddress + which * window())};
 }
 

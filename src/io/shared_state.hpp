@@ -16,7 +16,7 @@ class SharedState final : rma::Memory {
 
   struct Image {
     std::byte* bytes;
-    Marks* marks;        // the bytes that are to be written; all clear between windows
+    Marks marks;         // the bytes that are to be written; all clear between windows
     std::byte* address;  // of `bytes`, in an order
   };
 
@@ -53,7 +53,7 @@ class SharedState final : rma::Memory {
   static constexpr Bytes kImagesAddress = shm::kPage;
 
   Error copy(Way way, std::span<const iovec> runs, std::byte* packed, Bytes bytes) override;
-  Bytes image_bytes() const { return window() + window() / 8; }
+  Bytes image_bytes() const { return window() + Marks::bytes_for(window()); }
 
   Communicator& comm_;
   shm::Node& node_;
