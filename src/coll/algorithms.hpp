@@ -18,6 +18,7 @@ Task allgather(Team& team, const Call& call);
 
 // exchange.cpp
 Task exchange(Team& team, const Call& call);
+Task exchange_on_device(Team& team, const Call& call);  // buffers may be on a GPU
 Task exchange_in_place(Team& team, const Call& call);
 
 // reduce.cpp. All fold in rank order from the left, so the choice among them never changes a bit.

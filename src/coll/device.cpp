@@ -93,7 +93,7 @@ bool may_use_device(Team& team, const Call& call) {
   return on_device || !asked;
 }
 
-Task run_on_device(Team& team, const Call& call) {
+Task run_on_device(Team& team, const Call& call, bool* declined) {
   Scribe& scribe = workspace_of(team).scribe;
   Holdings holdings;
   bool direct = scribe.write(team, call, holdings);
@@ -115,7 +115,10 @@ Task run_on_device(Team& team, const Call& call) {
 
   if (meeting.outcome() != Outcome::done) {
     stay_on_host(team);
-    error = co_await run_staged(team, call);
+    if (declined)
+      *declined = true;
+    else
+      error = co_await run_staged(team, call);
   } else if (!holdings.after.empty() && !error) {
     auto ticket = site->packer.start(holdings.after, gpu::Direction::unpack);
     error = co_await complete(team, *site, ticket);

@@ -82,8 +82,8 @@ Task run_staged(Team& team, const Call& call) {
 
 void spoil(Team& team) {
   std::atomic<std::uint64_t>& word = team.board.header().device[kSpoilt];
-  for (std::uint64_t seen = 0;
-       seen < team.sequence() && !word.compare_exchange_weak(seen, team.sequence());) {
+  const std::uint64_t sequence = (team.whole ? team.whole : &team)->sequence();
+  for (std::uint64_t seen = 0; seen < sequence && !word.compare_exchange_weak(seen, sequence);) {
   }
 }
 

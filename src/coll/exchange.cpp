@@ -26,20 +26,20 @@ Task swap_in_pieces(Team& team, Batch& batch, int partner, Buffer block, Bytes p
   }
 }
 
-}  // namespace
-
-Task exchange(Team& team, const Call& call) {
+// Only a message can copy a block from GPU memory, so there a member sends its own too.
+template <bool kOnDevice>
+Task exchange_blocks(Team& team, const Call& call) {
   const Moves moves = moves_of(team, call);
   const Edges& out = moves.out;
   const Edges& in = moves.in;
   Batch batch(team, signature_of(team, call), out.count + in.count);
   // Neighbours may repeat, so their order must hold. Otherwise each rank starts at a different peer.
   const bool ordered = is_neighborhood(call.kind);
-  const int self = ordered ? kNoMember : team.me;
+  const int self = ordered || kOnDevice ? kNoMember : team.me;
   const auto own = [&](const Edges& edges) { return edges.buffer(self - edges.first); };
 
   bool to_self = false;
-  for (int k = 0, i = ordered || self >= out.count ? 0 : self; k < out.count;
+  for (int k = 0, i = ordered || team.me >= out.count ? 0 : team.me; k < out.count;
        ++k, i = i + 1 < out.count ? i + 1 : 0) {
     const int member = out.member(i);
     if (member < 0) continue;
@@ -54,6 +54,11 @@ Task exchange(Team& team, const Call& call) {
   co_await batch.all_finished();
   co_return batch.close();
 }
+
+}  // namespace
+
+Task exchange(Team& team, const Call& call) { return exchange_blocks<false>(team, call); }
+Task exchange_on_device(Team& team, const Call& call) { return exchange_blocks<true>(team, call); }
 
 // Blocks are set aside and swapped a few at a time, so the call never needs a second copy of the buffer. In
 // step k the members whose numbers sum to k are partners, and so each waits only for earlier steps.

@@ -3,7 +3,6 @@
 #include "coll/algorithms.hpp"
 #include "coll/batch.hpp"
 #include "coll/device.hpp"
-#include "coll/device_buffers.hpp"
 #include "coll/tree.hpp"
 
 namespace shoal::coll {
@@ -43,7 +42,7 @@ Task far_barrier(Team& team, const Call& call) {
 }
 
 // The root's size sets the number of pieces; a receiver's may be larger.
-Task spread(Team& team, Signature signature, const Tree& tree, int root, Buffer buffer) {
+Task spread(Team& team, Signature signature, Tree tree, int root, Buffer buffer) {
   const bool gives = root == team.me;
   const Bytes piece = team.engine.node.tuning.far_bytes;
   Courier courier(team, signature, buffer.bytes);
@@ -61,6 +60,7 @@ Task spread(Team& team, Signature signature, const Tree& tree, int root, Buffer 
       p2p::copy_out(team.engine.node.tuning, buffer, at, body.data(), fitting);
     SHOAL_CO_TRY(co_await courier.deliver());
     courier.clear();
+    if (at == 0 && courier.total > piece) tree = tree.narrowed(team, root);
     at += piece;
   } while (at < courier.total && !courier.failed());
   SHOAL_CO_TRY(courier.result());
@@ -88,7 +88,9 @@ Task far_announce(Team& team, const Call& call) {
 Task run_far(Team& team, const Call& call) {
   SHOAL_CO_TRY(team.revoked().copy());
   if (!team.board.attached()) SHOAL_CO_TRY(co_await find_board(team));
-  Task task = uses_device(team, call) ? run_staged(team, call) : run_far_on_host(team, call);
+  const bool on_device = uses_device(team, call);
+  if (!on_device) stay_off_device(team);
+  Task task = on_device ? run_far_on_device(team, call) : run_far_on_host(team, call);
   co_return co_await task;
 }
 
@@ -98,13 +100,16 @@ Task run_far_on_host(Team& team, const Call& call) {
   if (call.kind == Kind::barrier) return far_barrier(team, call);
   if (call.kind == Kind::charter) return far_announce(team, call);
   if (call.kind == Kind::bcast) return far_broadcast(team, call);
-  if (is_neighborhood(call.kind)) return exchange(team, call);
-  if (call.kind >= Kind::alltoall && call.send.in_place) return exchange_in_place(team, call);
-  // Among a few members on a node each, the tree has nothing to combine. Between two groups only an allgather
-  // uses it, since nobody knows the placement of the other group.
-  const bool direct = team.inter() ? call.kind != Kind::allgather && call.kind != Kind::allgatherv
-                                   : team.size <= Tree::kRadix && team.placement->nodes() == team.size;
-  return direct ? exchange(team, call) : move_far(team, call);
+  if (swaps_in_place(call)) return exchange_in_place(team, call);
+  return travels_directly(team, call) ? exchange(team, call) : move_far(team, call);
+}
+
+// Among a few members on a node each, the tree has nothing to combine. Between two groups only an allgather
+// uses it, since a member knows the placement of its own group alone.
+bool travels_directly(const Team& team, const Call& call) {
+  if (is_neighborhood(call.kind)) return true;
+  return team.inter() ? !is_allgather(call.kind)
+                      : team.size <= Tree::kRadix && team.placement->nodes() == team.size;
 }
 
 }  // namespace shoal::coll

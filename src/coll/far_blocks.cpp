@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "coll/batch.hpp"
+#include "coll/device_buffers.hpp"
 #include "coll/far.hpp"
 #include "coll/tree.hpp"
 
@@ -61,7 +62,7 @@ class Blocks {
  public:
   Blocks(Team& team, const Call& call)
       : moves(moves_of(team, call)),
-        for_all(call.kind == Kind::allgather || call.kind == Kind::allgatherv),
+        for_all(is_allgather(call.kind)),
         team_(team),
         by_seat_(moves.out.block == Edges::kEach || call.kind == Kind::scatter ||
                  call.kind == Kind::scatterv),
@@ -74,7 +75,7 @@ class Blocks {
   bool is_long(const Buffer& block) const { return block.bytes > longest_; }
   Buffer into(int member) const { return moves.in.buffer(member - moves.in.first); }
 
-  Body wrap(Courier& courier) const {
+  Body wrap(Courier& courier) {
     if (moves.out.count == 0) return {};
     const Bytes bytes = lay_out(nullptr);
     const Room room = courier.scratch(bytes);
@@ -95,16 +96,29 @@ class Blocks {
   // Takes what fits of a piece of a member's block of `total` bytes.
   void keep(int from, Bytes at, Body piece, Bytes total) {
     const Buffer block = into(from);
-    if (const Bytes fitting = std::min(std::ssize(piece), block.bytes - at); fitting > 0)
+    const Bytes fitting = std::min(std::ssize(piece), block.bytes - at);
+    if (fitting > 0 && team_.engine.device.holds(block))
+      note(team_.engine.device.write(block, at, piece.data(), fitting));
+    else if (fitting > 0)
       p2p::copy_out(team_.engine.node.tuning, block, at, piece.data(), fitting);
-    if (total != block.bytes && !error) error = unequal_block(team_, from, total, block.bytes);
+    if (total != block.bytes) note(unequal_block(team_, from, total, block.bytes));
   }
 
   Error error;  // of this rank's own arguments, which is no reason for others to fail
 
  private:
+  void note(Error failure) {
+    if (!error) error = std::move(failure);
+  }
+
+  void pack(const Buffer& block, std::byte* to) {
+    if (!team_.engine.device.holds(block)) return block.pack(0, to, block.bytes);
+    note(team_.engine.device.read(block, 0, to, block.bytes));
+    if (error) spoil(team_);
+  }
+
   // Writes this rank's parcels unless `to` is null, and returns their size.
-  Bytes lay_out(std::byte* to) const {
+  Bytes lay_out(std::byte* to) {
     const Placement& placement = *team_.placement;
     Bytes start = 0;
     for (int node = 0; node < (by_seat_ ? placement.nodes() : 1); ++node) {
@@ -116,7 +130,7 @@ class Blocks {
         const Bytes offset = is_long(block) ? 0 : std::exchange(end, end + block.bytes);
         if (!to) continue;
         new (to + start + sizeof(Parcel) + seat * sizeof(Parcel::Entry)) Parcel::Entry{block.bytes, offset};
-        if (offset != 0) block.pack(0, to + start + offset, block.bytes);
+        if (offset != 0) pack(block, to + start + offset);
       }
       end = round_up(end, alignof(Parcel));
       if (to) new (to + start) Parcel{team_.me, node, end};
@@ -217,11 +231,18 @@ Task share_long_blocks(Courier& courier, Signature signature, const Tree& tree, 
 }
 
 // For a call in which this rank has a block for itself that is not in place.
-Error copy_own_block(Team& team, const Blocks& blocks) {
+Task copy_own_block(Team& team, Signature signature, const Blocks& blocks) {
   const Edges& out = blocks.moves.out;
   const int i = team.me - out.first;
-  if (i < 0 || i >= out.count || out.member(i) != team.me) return {};
-  return copy_block(team, blocks.into(team.me), out.buffer(i));
+  if (i < 0 || i >= out.count || out.member(i) != team.me) co_return {};
+  const Buffer from = out.buffer(i);
+  const Buffer to = blocks.into(team.me);
+  if (!team.engine.device.holds(from) && !team.engine.device.holds(to)) co_return copy_block(team, to, from);
+  Batch batch(team, signature, 2);
+  batch.receive(team.me, to);
+  batch.send(team.me, from);
+  co_await batch.all_finished();
+  co_return batch.close();
 }
 
 }  // namespace
@@ -251,7 +272,7 @@ Task move_far(Team& team, const Call& call) {
   courier.clear();
   SHOAL_CO_TRY(courier.result());
 
-  Error own = copy_own_block(team, blocks);
+  Error own = co_await copy_own_block(team, signature, blocks);
   if (!blocks.for_all || team.inter())
     SHOAL_CO_TRY(co_await send_long_blocks(team, signature, blocks));
   else if (!blocks.long_blocks.empty())

@@ -43,7 +43,7 @@ class Partials final : public Fold, public Merger {
     reducer_ = Reducer(*call.op, *call.receive.type);
     unit = reducer_.unit();
     const Element element = call.receive.type->element();
-    if (!is_half(element) || (call.op->kind() != OpKind::sum && call.op->kind() != OpKind::prod)) return;
+    if (!needs_wide_partials(*call.op, *call.receive.type)) return;
     scale = 2;
     brain_ = element == Element::bfloat16;
     wide_ = call.op->kernel(element == Element::complex_half ? Element::complex_float32 : Element::float32);
@@ -288,11 +288,11 @@ Task reduce_far(Team& team, const Call& call) {
   Partials partials(team, call);
   Courier courier(team, partials.signature, partials.total);
 
-  // Two stations send each other as much either way in an allreduce.
+  // An allreduce takes two steps in slices, and two stations send each other as much either way.
   const Bytes bytes = partials.total * partials.scale;
-  const bool sliced = !rooted && !team.inter() && bytes > Courier::short_bytes(team) &&
-                      bytes / tree.stations >= team.engine.node.tuning.far_bytes / 512 &&
-                      (tree.stations > 2 || call.kind != Kind::allreduce);
+  const bool sliced =
+      !rooted && !team.inter() && bytes / tree.stations >= team.engine.node.tuning.far_bytes / 512 &&
+      (call.kind != Kind::allreduce || (tree.stations > 2 && bytes > Courier::short_bytes(team)));
   Task task = !sliced                        ? fold_in_tree(courier, tree, partials, rooted)
               : call.kind == Kind::allreduce ? allreduce_in_slices(courier, tree, partials)
                                              : scatter_in_slices(courier, tree, partials, call.receive);

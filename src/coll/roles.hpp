@@ -11,6 +11,10 @@ inline bool is_reduction(Kind kind) { return kind >= Kind::reduce && kind <= Kin
 inline bool is_neighborhood(Kind kind) {
   return kind >= Kind::neighbor_allgather && kind <= Kind::neighbor_alltoallw;
 }
+inline bool is_allgather(Kind kind) { return kind == Kind::allgather || kind == Kind::allgatherv; }
+inline bool swaps_in_place(const Call& call) {
+  return call.kind >= Kind::alltoall && call.kind <= Kind::alltoallw && call.send.in_place;
+}
 inline bool has_root(Kind kind) {
   return (kind >= Kind::bcast && kind <= Kind::scatterv) || kind == Kind::reduce;
 }
@@ -65,9 +69,13 @@ struct Fold {
   bool gives = false;   // some rank, perhaps this one, folds its input
 };
 
-// Their partial sums are kept in fp32.
 inline bool is_half(Element element) {
   return element == Element::half || element == Element::bfloat16 || element == Element::complex_half;
+}
+
+// Whether a partial result is exact only in fp32.
+inline bool needs_wide_partials(const Op& op, const Datatype& type) {
+  return is_half(type.element()) && (op.kind() == OpKind::sum || op.kind() == OpKind::prod);
 }
 
 inline Count total_count(const Side& side, int blocks) {

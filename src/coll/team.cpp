@@ -59,6 +59,19 @@ Team::Team(p2p::Engine& engine, const Charter& charter, Members ranks, int me, i
   if (charter.boards != Charter::kOnEachNode) board.attach(charter.boards);
 }
 
+Team::Team(Team& whole)
+    : engine(whole.engine),
+      members(whole.placement->near),
+      size(static_cast<int>(members->size())),
+      me(whole.board.seat),
+      first_group(0),
+      local{0, size},
+      remote(local),
+      context(whole.context),
+      board(whole.board),
+      whole(&whole),
+      plain(false) {}
+
 void Team::revoke(Error cause) {
   if (!revoked_) revoked_ = std::move(cause);
   engine.node.wake(engine.node.rank);
@@ -66,7 +79,7 @@ void Team::revoke(Error cause) {
 
 Team::~Team() {
   device = {};
-  board.abandon();
+  if (!whole) board.abandon();
 }
 
 void Team::enqueue(Operation& operation) {

@@ -60,6 +60,9 @@ class Team final : public Object, public p2p::Activity {
   // and `first_group` is the size of the first. Otherwise it is 0. `known` is as in Placement::of().
   Team(p2p::Engine& engine, const Charter& charter, Members members, int me, int first_group = 0,
        std::shared_ptr<const Placement> known = {});
+  // The members of `whole` that are on this node, at its board. It has no queue, and runs steps of the
+  // other's collectives; see far_device.cpp.
+  explicit Team(Team& whole);
   ~Team() override;
 
   p2p::Engine& engine;
@@ -73,6 +76,8 @@ class Team final : public Object, public p2p::Activity {
   const std::shared_ptr<const Placement> placement;  // null if all members are on one node
   Board& board;
   Ref<Object> device;  // whatever GPU collectives keep between calls
+  Team* const whole = nullptr;
+  bool node_folded = false;  // this member's input is already that of its whole node
 
   bool inter() const { return first_group != 0; }
   int rank_of(int member) const { return (*members)[member]; }
@@ -87,6 +92,11 @@ class Team final : public Object, public p2p::Activity {
 
   // Runs the operation after those before it. It is begun at once if there are none.
   void enqueue(Operation& operation);
+  // For a team that is part of another.
+  void begin_step(std::uint64_t number) {
+    sequence_ = number;
+    blocking_ = whole->blocking_;
+  }
   // Whether it is on one node and not under `--strict`.
   bool plain;
 

@@ -8,7 +8,7 @@ Tree::Tree(const Team& team, int root, Stations kind)
     : placement_(kind == Stations::nodes ? team.placement.get() : nullptr), first_(team.local.first) {
   stations = placement_ ? placement_->nodes() : team.local.size;
   station = placement_ ? placement_->home : team.me - first_;
-  seats = seats_at(station);
+  seats = team.node_folded ? 1 : seats_at(station);
   seat = placement_ ? team.board.seat : 0;
   const int roots = !team.local.contains(root) ? -1 : placement_ ? placement_->node_of(root) : root - first_;
   if (placement_ && roots == station) head = placement_->seat_of(root);
@@ -33,6 +33,21 @@ Tree::Tree(const Team& team, int root, Stations kind)
   } else if (roots < 0) {
     parent = root;
   }
+}
+
+Tree Tree::narrowed(const Team& team, int root) const {
+  Tree tree = *this;
+  if (stations <= kRadix || !leads()) return tree;
+  const bool inside = team.local.contains(root);
+  const int top = inside ? placement_->node_of(root) : 0;
+  const auto head_at = [&](int i) { return i == 0 && inside ? root : member((top + i) % stations, 0); };
+  const int own = (station - top + stations) % stations;
+  if (own > 0) tree.parent = head_at((own - 1) / 2);
+  tree.depth = 1;
+  Level& level = tree.levels[0] = {};
+  for (int child = 2 * own + 1; child < std::min(2 * own + 3, stations); ++child)
+    level.heads[level.size++] = head_at(child);
+  return tree;
 }
 
 Body Merger::merge(Courier& courier, std::span<const Body> parts) const {

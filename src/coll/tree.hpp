@@ -34,6 +34,9 @@ class Tree {
   // For the root of an intercommunicator, whose only child is the top of the remote group's tree.
   static Tree above(const Team& team) { return Tree(team); }
 
+  // The same heads with at most two children each, which suits a long stream from the root better.
+  Tree narrowed(const Team& team, int root) const;
+
   int seats_at(int at) const { return placement_ ? placement_->seats(at) : 1; }
   int member(int at, int seat) const { return placement_ ? placement_->member(at, seat) : first_ + at; }
   bool leads() const { return seat == head; }

@@ -12,6 +12,7 @@ struct Job {
   int size;
   int next;  // the ranks in a ring
   int previous;
+  bool across_nodes;
   bool spread;       // neighbouring ranks have different GPUs
   bool direct;       // the ranks can open each other's memory
   bool has_kernels;  // Shoal's kernels can be loaded

@@ -397,6 +397,19 @@ CHECK(collectives_take_one_launch_on_each_gpu) {
   EXPECT(sum_over_ranks(cuda::count("launches") - before) == (job.spread ? 4 : 2));
 }
 
+CHECK(collectives_sum_on_each_nodes_gpus_before_they_cross_the_network) {
+  MPI_Comm node = MPI_COMM_NULL;
+  int seat = 0;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  MPI_Comm_rank(node, &seat);
+  MPI_Comm_free(&node);
+  const StaysOnGpu stays(job.has_kernels && (job.direct || job.across_nodes) && seat != 0);
+  for (const Form form : {Form::blocking, Form::nonblocking})
+    compare_with_host({CASE(Allreduce, Iallreduce, a.out, a.in, 50'001, MPI_FLOAT, MPI_SUM),
+                       CASE(Allreduce, Iallreduce, MPI_IN_PLACE, a.in, 3, MPI_FLOAT, MPI_SUM)},
+                      {.form = form, .bytes = 200'004});
+}
+
 CHECK(local_calls_pack_and_reduce) {
   MPI_Datatype t = MPI_DATATYPE_NULL;
   MPI_Type_vector(50, 2, 3, MPI_FLOAT, &t);

@@ -1,8 +1,8 @@
 // An ordinary MPI program that passes GPU memory to MPI, on a real GPU or on the test double of the driver.
 //
-//   gpu_checks [--spread] [--staged] [--no-kernels] [CHECK...]
+//   gpu_checks [--spread] [--staged] [--across-nodes] [--no-kernels] [CHECK...]
 //
-// --spread gives neighbouring ranks different GPUs. The other two say what not to expect of Shoal. The exit
+// --spread gives neighbouring ranks different GPUs. The others say what not to expect of Shoal. The exit
 // status is 77 if there is no GPU.
 #include <algorithm>
 #include <cstdio>
@@ -109,7 +109,8 @@ int main(int argc, char** argv) {
   job.next = (job.rank + 1) % job.size;
   job.previous = (job.rank + job.size - 1) % job.size;
   job.spread = words.erase("--spread") > 0;
-  job.direct = words.erase("--staged") == 0;
+  job.across_nodes = words.erase("--across-nodes") > 0;
+  job.direct = words.erase("--staged") == 0 && !job.across_nodes;
   job.has_kernels = words.erase("--no-kernels") == 0;
   job.kernels = job.has_kernels && job.direct;
   for (const std::string& word : words)
