@@ -70,6 +70,26 @@ def test_every_default_case_runs_beside_a_peer_that_the_driver_compiles(bench, b
     assert "Shoal's speed-up with host buffers" in text
 
 
+def test_jobs_are_spread_over_the_hosts(command, cluster, shoal, launch, program, tmp_path):
+    peer = [f"--peer=twin={launch} -H {{hosts}} --net ofi", f"--binary=twin={program}"]
+    cases = [
+        "--case=pingpong,allreduce",
+        "--ranks=2,5",
+        "--bytes=1000",
+        "--rounds=1",
+        "--budget-ms=0.2",
+        "--limit=30",
+    ]
+    bench = [*cluster.on("alpha", tmp_path), shoal, "bench", *cases, "--json=results.json"]
+    done = command(*bench, *peer, "--hosts=alpha,beta,gamma", "--net=ucx")
+    assert done.returncode == 0, done.stdout + done.stderr
+    document = json.loads((tmp_path / "results.json").read_text())
+    assert [set(case["results"]) for case in document["cases"]] == [{"shoal", "twin"}] * 3
+    assert {outcome["status"] for outcome in outcomes(document)} == {"ok"}
+    assert command(*bench, "--hosts=alpha,nowhere").returncode == 1
+    assert "{hosts}" in command(*bench, *peer).stderr
+
+
 def test_matching_and_idle_cases_run_on_request_and_enter_no_mean(bench, launch, program):
     peer = [f"--peer=twin={launch}", f"--binary=twin={program}"]
     _, document = bench(*peer, "--case=match-reverse,idle", "--ranks=2")

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -44,6 +45,12 @@ def _memory(text: str) -> str:
     return text
 
 
+def _host(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not the name of a host")
+    return text
+
+
 def _list_of(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
     return lambda text: [parse(part) for part in text.split(",")]
 
@@ -75,6 +82,16 @@ def _parser() -> argparse.ArgumentParser:
         ("--binary", _named(Path), "NAME=FILE", "in place of a compiler, the program already built for it"),
     ):
         group.add_argument(flag, type=kind, metavar=metavar, help=text, action="append", default=[])
+
+    group = parser.add_argument_group("several hosts")
+    group.add_argument(
+        "--hosts",
+        type=_list_of(_host),
+        metavar="LIST",
+        default=[],
+        help="spread every job evenly over these hosts; a peer's command then needs {hosts}, for a:4,b:4",
+    )
+    group.add_argument("--net", choices=("ucx", "ofi"), help="Shoal's library between them")
 
     group = parser.add_argument_group("what to measure (lists are separated by commas)")
     for flag, element, text in (
@@ -108,6 +125,8 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     arguments = parser.parse_args(words)
     if arguments.bytes and arguments.seed is not None:
         parser.error("--bytes and --seed both choose the sizes; give one of them")
+    if arguments.net and not arguments.hosts:
+        parser.error("--net is for jobs on several hosts; give --hosts too")
     if arguments.budget_ms > arguments.limit * 100:
         parser.error(f"--budget-ms {arguments.budget_ms:g} is over a tenth of --limit {arguments.limit:g} s")
     for option in ("peer", "compiler", "binary"):

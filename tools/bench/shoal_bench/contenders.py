@@ -8,6 +8,7 @@ from pathlib import Path
 from .model import FLOOR, SHOAL, BenchError
 
 RANKS_FIELD = "{n}"
+HOSTS_FIELD = "{hosts}"
 
 
 @dataclass(frozen=True)
@@ -15,9 +16,18 @@ class Contender:
     name: str
     launcher: Sequence[str]
     program: Path
+    hosts: Sequence[str] = ()
 
     def command(self, ranks: int) -> list[str]:
-        return [*(word.replace(RANKS_FIELD, str(ranks)) for word in self.launcher), str(self.program)]
+        slots = spread(ranks, self.hosts)
+        words = (word.replace(RANKS_FIELD, str(ranks)).replace(HOSTS_FIELD, slots) for word in self.launcher)
+        return [*words, str(self.program)]
+
+
+def spread(ranks: int, hosts: Sequence[str]) -> str:
+    """Blocks of consecutive ranks that differ by at most one, as Hydra, PRRTE and Shoal all read them."""
+    shares = ((host, len(range(number, ranks, len(hosts)))) for number, host in enumerate(hosts))
+    return ",".join(f"{host}:{share}" for host, share in shares if share)
 
 
 def _compile(name: str, compiler: Sequence[str], sources: Path, program: Path) -> Path:
@@ -37,6 +47,7 @@ def make_peers(
     binaries: Mapping[str, Path],
     sources: Path,
     build_directory: Path,
+    hosts: Sequence[str],
 ) -> list[Contender]:
     for name in (*compilers, *binaries):
         if name not in launchers:
@@ -48,6 +59,10 @@ def make_peers(
             raise BenchError(
                 f"the command of peer '{name}' must hold {RANKS_FIELD} where the rank count goes"
             )
+        if any(HOSTS_FIELD in word for word in launcher) != bool(hosts):
+            raise BenchError(
+                f"the command of peer '{name}' must hold {HOSTS_FIELD} if --hosts is given, and only then"
+            )
         if (name in compilers) == (name in binaries):
             raise BenchError(f"peer '{name}' needs either --compiler {name}=COMMAND or --binary {name}=FILE")
         if name in binaries and not binaries[name].is_file():
@@ -58,4 +73,7 @@ def make_peers(
             return binaries[name].absolute()
         return _compile(name, compilers[name], sources, build_directory / f"peer{number}")
 
-    return [Contender(name, launchers[name], program(number, name)) for number, name in enumerate(launchers)]
+    return [
+        Contender(name, launchers[name], program(number, name), hosts)
+        for number, name in enumerate(launchers)
+    ]

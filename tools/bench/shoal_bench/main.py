@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .arguments import parse_arguments
 from .comparison import shoal_failed
-from .contenders import RANKS_FIELD, Contender, make_peers
+from .contenders import HOSTS_FIELD, RANKS_FIELD, Contender, make_peers
 from .model import FLOOR, SHOAL, BenchError, Results
 from .plan import SIZES, Filters, plan, random_sizes, read_catalogue
 from .report import as_json, as_text
@@ -30,14 +30,21 @@ def _bench(libexec: Path, arguments: argparse.Namespace) -> int:
 
     method = Method(arguments.rounds, arguments.budget_ms, arguments.limit, arguments.steps)
     launcher = [str(libexec.parent.parent / "bin" / "shoal"), "run", "-n", RANKS_FIELD]
-    own = [Contender(name, launcher, program) for name in ([SHOAL] if method.steps else [SHOAL, FLOOR])]
+    launcher += ["-H", HOSTS_FIELD] if arguments.hosts else []
+    launcher += ["--net", arguments.net] if arguments.net else []
+    # The floor is a loop over shared memory.
+    names = [SHOAL] if method.steps or arguments.hosts else [SHOAL, FLOOR]
+    own = [Contender(name, launcher, program, arguments.hosts) for name in names]
+    # Other hosts are likelier to see the working directory than this one's temporary files.
+    scratch = tempfile.TemporaryDirectory(prefix="shoal-bench-", dir=Path.cwd() if arguments.hosts else None)
     with contextlib.ExitStack() as stack:
         peers = make_peers(
             dict(arguments.peer),
             dict(arguments.compiler),
             dict(arguments.binary),
             sources=libexec / "bench" / "program",
-            build_directory=Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="shoal-bench-"))),
+            build_directory=Path(stack.enter_context(scratch)),
+            hosts=arguments.hosts,
         )
         # Opened first, so that a bad path does not cost a whole run.
         json_file = stack.enter_context(arguments.json.open("w")) if arguments.json else None
@@ -48,7 +55,8 @@ def _bench(libexec: Path, arguments: argparse.Namespace) -> int:
             print("shoal bench: interrupted; this is what was measured so far", file=sys.stderr)
         print(as_text(results))
         if json_file:
-            json.dump(as_json(results, {**asdict(method), "seed": arguments.seed}), json_file, indent=1)
+            choices = {"seed": arguments.seed, "hosts": arguments.hosts, "net": arguments.net}
+            json.dump(as_json(results, asdict(method) | choices), json_file, indent=1)
     return 1 if shoal_failed(results) or results.rounds < method.rounds else 0
 
 
