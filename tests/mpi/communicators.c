@@ -73,6 +73,26 @@ CASE_ON(groups_combine_in_the_order_that_the_standard_gives, 5) {
   MPI_Group_free(&result), MPI_Group_free(&a), MPI_Group_free(&b), MPI_Group_free(&world);
 }
 
+CASE(a_split_by_shared_memory_joins_the_ranks_of_one_host) {
+  char names[kMaxRanks][MPI_MAX_PROCESSOR_NAME] = {""};
+  int length, found[kMaxRanks], count = 0;
+  MPI_Get_processor_name(names[rank], &length);
+  MPI_Allgather(MPI_IN_PLACE, 0, MPI_CHAR, names, sizeof names[0], MPI_CHAR, MPI_COMM_WORLD);
+  MPI_Comm comm;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, -rank, MPI_INFO_NULL, &comm);
+  MPI_Allgather(&rank, 1, MPI_INT, found, 1, MPI_INT, comm);
+  for (int other = size - 1; other >= 0; --other)
+    if (strcmp(names[other], names[rank]) == 0) CHECK_EQ(found[count++], other);
+  CHECK_EQ(size_of(comm), count);
+  CHECK_EQ(compared(comm, MPI_COMM_WORLD), count < size ? MPI_UNEQUAL
+                                           : size == 1  ? MPI_CONGRUENT
+                                                        : MPI_SIMILAR);
+  int *one_clock, flag;
+  MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_WTIME_IS_GLOBAL, &one_clock, &flag);
+  CHECK(flag && *one_clock == (count == size));
+  MPI_Comm_free(&comm);
+}
+
 CASE(split_orders_by_key_and_leaves_out_undefined) {
   MPI_Comm comm;
   MPI_Comm_split(MPI_COMM_WORLD, rank % 2, 0, &comm);
@@ -82,9 +102,6 @@ CASE(split_orders_by_key_and_leaves_out_undefined) {
     CHECK(comm == MPI_COMM_NULL);
   else
     check_and_free(comm, size - 1, -1, size - 1);
-  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, -rank, MPI_INFO_NULL, &comm);
-  CHECK_EQ(compared(comm, MPI_COMM_WORLD), size == 1 ? MPI_CONGRUENT : MPI_SIMILAR);
-  check_and_free(comm, size - 1, -1, size);
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_UNDEFINED, 0, MPI_INFO_NULL, &comm);
   CHECK(comm == MPI_COMM_NULL);
 }
