@@ -152,9 +152,7 @@ class Pending final : public Request, KeptCall, Operation {
   Error settle() {
     moving_ = false;
     announcing_ = {};
-    if (charter_.boards != 0)
-      team_ = make_ref<Team>(team_->engine, charter_, team_->members, team_->me, team_->first_group,
-                             team_->placement);
+    if (charter_.boards != 0) team_ = team_->split_off(charter_);
     if (active) enqueue();
     return {};
   }

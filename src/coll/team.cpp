@@ -72,12 +72,24 @@ Team::Team(Team& whole)
       whole(&whole),
       plain(false) {}
 
-void Team::revoke(Error cause) {
-  if (!revoked_) revoked_ = std::move(cause);
+Ref<Team> Team::split_off(const Charter& charter) {
+  auto team = make_ref<Team>(engine, charter, members, me, first_group, placement);
+  if (!placement) return team;
+  team->origin_ = this;
+  offshoots_.push_back(team->among_offshoots_, *team);
+  return team;
+}
+
+void Team::revoke(const Error& cause) {
+  if (revoked_) return;
+  revoked_ = cause.copy();
+  engine.revoke(context, cause);
+  for (Team& offshoot : offshoots_) offshoot.revoke(cause);
   engine.node.wake(engine.node.rank);
 }
 
 Team::~Team() {
+  if (among_offshoots_.linked()) among_offshoots_.unlink();
   device = {};
   if (!whole) board.abandon();
 }

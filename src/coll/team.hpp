@@ -100,8 +100,10 @@ class Team final : public Object, public p2p::Activity {
   // Whether it is on one node and not under `--strict`.
   bool plain;
 
-  // For a team that spans nodes and has lost a member: fails the waits on its board, and later collectives.
-  void revoke(Error cause);
+  // A team of the same members, which is revoked with this one.
+  Ref<Team> split_off(const Charter& charter);
+  // For a team that spans nodes and has lost a member: fails what its collectives wait for, and later ones.
+  void revoke(const Error& cause);
   const Error& revoked() const { return revoked_; }
 
   // For diagnosis; see explain.cpp.
@@ -141,6 +143,9 @@ class Team final : public Object, public p2p::Activity {
   bool running_ = false;  // guards against a user operation that calls back into MPI
   bool disputed_ = false;
   Error revoked_;
+  List<Team> offshoots_;
+  Ref<Team> origin_;
+  Hook<Team> among_offshoots_;
 };
 
 }  // namespace shoal::coll

@@ -32,14 +32,10 @@ Connections::Connections(p2p::Engine& engine) : engine_(engine) {
 // The launcher deals with the death of a rank of this job.
 void Connections::lose(int peer, const Error& cause) {
   if (!engine_.directory.foreign(peer)) return;
-  const auto revoke = [&](coll::Team& team) {
-    engine_.revoke(team.context, cause);
-    team.revoke(cause.copy());
-  };
   for (auto& [team, bond] : bonds_) {
     if (std::count(team->members->begin(), team->members->end(), peer) == 0) continue;
-    revoke(*bond.team);
-    if (bond.comm && bond.comm->inter()) revoke(bond.comm->team());
+    bond.team->revoke(cause);
+    if (bond.comm && bond.comm->inter()) bond.comm->team().revoke(cause);
   }
 }
 
