@@ -40,6 +40,22 @@ def test_ranks_reach_each_others_gpus(checks, ranks):
     assert_passed(checks(ranks, "--spread"))
 
 
+@pytest.mark.parametrize(
+    ("hosts", "net"), [("alpha,beta,alpha,gamma,alpha,beta", "ucx"), ("alpha,beta", "ofi")]
+)
+def test_collectives_take_gpu_buffers_across_hosts(build, shoal, command, cluster, hosts, net):
+    directory = build / "tests" / "gpu"
+    source = (Path(__file__).parent / "program" / "collectives.cpp").read_text()
+    names = re.findall(r"^CHECK\((collectives_\w+)", source, re.MULTILINE)
+    options = ["--across-nodes", *(directory / "options").read_text().split()]
+    program = ["env", f"LD_LIBRARY_PATH={directory / 'double'}", directory / "gpu_checks", *options, *names]
+    result = command(
+        *cluster.on("alpha"), shoal, "run", "--substitute=off", "--net", net, "-H", hosts, *program
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert len(result.stdout.splitlines()) == len(names)
+
+
 def test_enqueued_calls_stay_on_the_gpu(checks):
     result = checks(3, "streams_order_calls_among_other_work")
     assert (result.returncode, result.stdout) == (0, "passed streams_order_calls_among_other_work\n")
