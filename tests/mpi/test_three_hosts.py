@@ -13,10 +13,21 @@ from test_mpi import FATAL_CASES, declared_cases
 
 THOROUGH = os.environ.get("TEST_THOROUGH") == "1"
 
-# These compare CPU numbers, or connect their ranks by a Unix socket.
+# These compare CPU numbers, name localhost, or connect their ranks by a Unix socket.
 ON_ONE_NODE = {
+    "each_spawned_program_has_its_own_number_and_hints",
     "a_split_by_hardware_follows_where_ranks_are_bound_now",
     "joining_leaves_the_socket_as_it_found_it",
+}
+
+# Over TCP these are as costly as those that are declared so.
+SLOW = {
+    "a_count_past_2_to_the_32_is_sent_and_reported",
+    "every_send_mode_delivers_every_size",
+    "every_size_has_arrived_when_the_epoch_ends",
+    "more_than_100000_communicators_live_at_once",
+    "no_accumulation_is_lost",
+    "no_accumulation_of_any_thread_is_lost",
 }
 
 # The host of each rank.
@@ -33,7 +44,7 @@ def cases_for_hosts():
         most_ranks[name] = max(most_ranks.get(name, 0), int(ranks))
     turns = itertools.cycle(PLACEMENTS)
     for name, ranks in most_ranks.items():
-        costly = len(abis[name]) == 1
+        costly = len(abis[name]) == 1 or name in SLOW
         if ranks > 1 and name not in ON_ONE_NODE and (THOROUGH or not costly):
             yield from ((name, ranks, net) for net in (PLACEMENTS if THOROUGH else [next(turns)]))
 
