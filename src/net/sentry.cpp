@@ -31,9 +31,8 @@ Sentry::~Sentry() {
 }
 
 Error Sentry::watch(int descriptor) {
-  epoll_event event{EPOLLIN | EPOLLONESHOT, {.fd = descriptor}};
-  for (const int action : {EPOLL_CTL_MOD, EPOLL_CTL_ADD})
-    if (epoll_ctl(events_.get(), action, descriptor, &event) == 0) return {};
+  epoll_event event{EPOLLIN, {.fd = descriptor}};
+  if (epoll_ctl(events_.get(), EPOLL_CTL_ADD, descriptor, &event) == 0 || errno == EEXIST) return {};
   return system_error("cannot watch the network");
 }
 
@@ -41,6 +40,8 @@ void Sentry::run() {
   pthread_setname_np(pthread_self(), "shoal-sentry");
   for (epoll_event event{}; TEMP_FAILURE_RETRY(epoll_wait(events_.get(), &event, 1, -1)) == 1;) {
     if (event.data.fd == stop_.get()) return;
+    // Even a disarmed entry would cost every packet a callback in the kernel.
+    epoll_ctl(events_.get(), EPOLL_CTL_DEL, event.data.fd, nullptr);
     alarm_();
   }
 }
