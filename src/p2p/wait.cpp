@@ -41,6 +41,7 @@ void Engine::idle(Rest& rest) {
   }
   {
     const Lock::Opening opening(lock);
+    if (yields <= 0 && far_) return;  // polling a network is pause enough
     if (yields <= 0) return relax();
     node.host.yield();
   }
