@@ -1,6 +1,8 @@
 """Reports about ranks on several hosts."""
 
 import json
+import re
+import time
 
 import pytest
 from diagnosis.reports import assert_says, eventually, read_pids
@@ -20,6 +22,24 @@ def test_a_deadlock_is_proven(run, mistakes, net):
         "ranks 1,3 | on beta\n",
         "Rank 0 holds an unreceived message from rank 1 with tag 8.",
     )
+
+
+@pytest.mark.parametrize("net", ["ucx", "ofi"])
+def test_a_message_that_the_network_holds_up_is_no_deadlock(
+    make_cluster, start, command, shoal, mistakes, net
+):
+    with make_cluster() as hosts:
+        job = start(hosts, shoal, "run", "--net", net, "-H", "alpha,beta,alpha", mistakes, "relay")
+        read_pids(job, 3)
+        port = re.search(r':(\d+) +users:\(\("shoal"', command(*hosts.on("beta"), "ss", "-tnp").stdout)[1]
+        # Of all that beta sends, only its watcher's words get through.
+        rules = f"rule add pref 1 ipproto tcp dport {port} lookup main\nrule add pref 2 blackhole\n"
+        assert command(*hosts.on("beta"), "ip", "-batch", "-", input=rules).returncode == 0
+        print("go", file=job.stdin)
+        time.sleep(2.5)  # well over what a proof takes
+        assert job.poll() is None, job.communicate()
+        command(*hosts.on("beta"), "ip", "rule", "del", "pref", 2)
+        assert (*job.communicate(), job.returncode) == ("", "", 0)
 
 
 def test_a_rank_that_finalizes_early_is_named(run, mistakes):
