@@ -14,6 +14,7 @@ Result<std::string> map(const std::string& line, Dialect dialect) {
   SHOAL_LET(plan, parse_command_line(Words(pieces.begin(), pieces.end()), dialect));
   SHOAL_LET(hosts, settle_hosts(plan));
   std::vector<std::vector<Cpu>> cpus;
+  cpus.reserve(hosts.size());
   for (const std::string& host : hosts)
     cpus.push_back(*synthetic_cpus(text("package:{} core:2 pu:1", std::max(host[0] - 'a', 0) + 1)));
   SHOAL_LET(host_by_rank, map_ranks(plan, hosts, cpus));
