@@ -69,6 +69,12 @@ Result<std::string> own_addresses(std::size_t room) {
   return list;
 }
 
+Result<job::Descriptor> take_from(const job::Descriptor& listener) {
+  job::Descriptor caller(accept4(listener.get(), nullptr, nullptr, kFlags));
+  if (!caller && (errno == EMFILE || errno == ENFILE)) return system_error("cannot take a caller");
+  return caller;
+}
+
 Error not_open() {
   return fail(ErrorClass::port, "the port has been closed, or its process has ended or cannot be reached");
 }
@@ -101,14 +107,11 @@ Error Port::listen_to_other_hosts() {
   return {};
 }
 
-job::Descriptor Port::next_caller() {
-  if (closed()) return {};
-  if (job::Descriptor caller(accept4(local_.get(), nullptr, nullptr, kFlags));
-      caller && job::trusted_peer(caller.get()))
-    return caller;
-  if (!remote_) return {};
-  if (job::Descriptor caller(accept4(remote_.get(), nullptr, nullptr, kFlags)); caller)
-    unproven_.push_back(std::move(caller));
+Result<job::Descriptor> Port::next_caller() {
+  SHOAL_LET(near, take_from(local_));
+  if (near && job::trusted_peer(near.get())) return std::move(near);
+  SHOAL_LET(far, take_from(remote_));
+  if (far) unproven_.push_back(std::move(far));
   for (auto caller = unproven_.begin(); caller != unproven_.end(); ++caller) {
     job::Secret shown{};
     const ssize_t length = recv(caller->get(), shown.data(), shown.size(), 0);
@@ -118,7 +121,7 @@ job::Descriptor Port::next_caller() {
     return length == std::ssize(shown) && same(shown, secret_) ? std::move(taken) : job::Descriptor();
   }
   if (unproven_.size() > kMostUnproven) unproven_.pop_front();
-  return {};
+  return job::Descriptor();
 }
 
 std::vector<int> Port::sockets() const {

@@ -20,7 +20,7 @@ class Port {
 
   const std::string& name() const { return name_; }
   // A caller that may connect, if one is waiting. It may have given up since.
-  job::Descriptor next_caller();
+  Result<job::Descriptor> next_caller();
   std::vector<int> sockets() const;
 
   // Other threads may still hold the port, and forked processes its sockets.

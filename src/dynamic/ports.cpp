@@ -31,19 +31,27 @@ Result<std::function<Error()>> time_limit(p2p::Engine& engine, const Info* hints
 Error not_ours() { return fail(ErrorClass::port, "port_name is not a port that this process has open"); }
 Error no_name() { return fail(ErrorClass::port, "port_name is null"); }
 
+// Until `look` has one, or fails.
+Result<job::Descriptor> await_socket(p2p::Engine& engine,
+                                     const std::function<Result<job::Descriptor>(Sockets&)>& look) {
+  Result<job::Descriptor> found = job::Descriptor();
+  await_outside(engine, [&](Sockets& sockets) {
+    found = look(sockets);
+    return !found.ok() || *found;
+  });
+  return found;
+}
+
 NewLink place_call(p2p::Engine& engine, const char* port_name, const Info* hints) {
   if (!port_name) return no_name();
   SHOAL_LET(late, time_limit(engine, hints, kSecondsToConnect, "MPI_Comm_accept"));
   SHOAL_LET(call, Call::dial(port_name));
-  Result<job::Descriptor> answer = job::Descriptor();
-  await_outside(engine, [&](Sockets& sockets) {
-    answer = call.answer();
-    sockets = call.sockets();
-    if (answer.ok() && !*answer)
-      if (Error error = late()) answer = std::move(error);
-    return !answer.ok() || *answer;
-  });
-  SHOAL_LET(socket, std::move(answer));
+  SHOAL_LET(socket, await_socket(engine, [&](Sockets& sockets) -> Result<job::Descriptor> {
+              SHOAL_LET(answer, call.answer());
+              sockets = call.sockets();
+              if (!answer) SHOAL_TRY(late());
+              return std::move(answer);
+            }));
   // The other end waits for this greeting, and so never counts on a caller that has timed out.
   return link_over(engine, std::move(socket));
 }
@@ -83,16 +91,13 @@ NewCommunicator Ports::accept(const char* name, const Info* hints, int root, Com
 
 NewLink take_call(p2p::Engine& engine, Port& port, const std::function<Error(Sockets&)>& hopeless) {
   for (;;) {
-    job::Descriptor caller;
-    Error error;
-    await_outside(engine, [&](Sockets& sockets) {
-      caller = port.next_caller();
-      sockets = port.sockets();
-      if (!caller) error = hopeless(sockets);
-      return caller || error;
-    });
-    SHOAL_TRY(std::move(error));
-    if (NewLink link = link_over(engine, std::move(caller)); link.ok()) return link;
+    SHOAL_LET(socket, await_socket(engine, [&](Sockets& sockets) -> Result<job::Descriptor> {
+                SHOAL_LET(caller, port.next_caller());
+                sockets = port.sockets();
+                if (!caller) SHOAL_TRY(hopeless(sockets));
+                return std::move(caller);
+              }));
+    if (NewLink link = link_over(engine, std::move(socket)); link.ok()) return link;
   }
 }
 

@@ -263,6 +263,8 @@ CASE_ON(disconnecting_waits_for_requests_that_were_freed, 1) {
     MPI_Comm_disconnect(comms[i]);
     memset(out, 0, kCount * sizeof *out);
     CHECK(holds(in, i == 0 ? !child : child, kCount));
+    free(in);
+    free(out);
   }
 }
 
@@ -276,6 +278,49 @@ CASE_ON(freeing_disconnecting_and_finalizing_meet_each_other, 2) {
   }
   if (child) MPI_Comm_disconnect(&other);
 }
+
+CASE_ON(two_jobs_share_a_window_and_a_file, 2) {
+  const bool child = parent() != MPI_COMM_NULL;
+  MPI_Comm other = other_job(__func__, 2), all = merged(other, child);
+  const int me = rank_in(all);
+  int cells[] = {0, 0, 0, 0};
+  MPI_Win window;
+  MPI_Win_create(cells, sizeof cells, sizeof(int), MPI_INFO_NULL, all, &window);
+  MPI_Win_fence(0, window);
+  const int mark = 10 + me;
+  for (int to = 0; to < 4; ++to) MPI_Put(&mark, 1, MPI_INT, to, me, 1, MPI_INT, window);
+  MPI_Win_fence(0, window);
+  CHECK_INTS(cells, 10, 11, 12, 13);
+  MPI_Win_free(&window);
+
+  MPI_File file;
+  MPI_File_open(all, "of two jobs", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL,
+                &file);
+  CHECK_EQ(MPI_File_write_at_all(file, (3 - me) * (MPI_Offset)sizeof me, &me, 1, MPI_INT, MPI_STATUS_IGNORE),
+           MPI_SUCCESS);
+  MPI_File_sync(file);
+  MPI_Barrier(all);
+  MPI_File_read_at_all(file, 0, cells, 4, MPI_INT, MPI_STATUS_IGNORE);
+  CHECK_INTS(cells, 3, 2, 1, 0);
+  MPI_File_close(&file);
+  MPI_Comm_disconnect(&all);
+  MPI_Comm_disconnect(&other);
+}
+
+#if MPI_VERSION >= 4
+BARE_CASE(a_session_spawns_a_job_that_uses_only_sessions, 2) {
+  MPI_Session session;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+  MPI_Group group;
+  MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+  MPI_Comm own;
+  MPI_Comm_create_from_group(group, "own", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &own);
+  const bool child = parent() != MPI_COMM_NULL;
+  MPI_Comm other = child ? parent() : spawn(__func__, 1, own, NULL);
+  check_members(merged(other, child), child * 10 + rank_in(own), (int[]){0, 1, 10});
+  MPI_Session_finalize(&session);
+}
+#endif
 
 static void* spawn_and_ask(void* comm) {
   MPI_Comm child = spawn("threads_spawn_at_the_same_time", 1, *(MPI_Comm*)comm, NULL);
