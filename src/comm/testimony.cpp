@@ -1,6 +1,8 @@
 // What a process adds to its rank's Stall, and how a rank that no launcher watches ends its own deadlock.
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/settings.hpp"
 #include "comm/process.hpp"
 #include "diagnosis/proof.hpp"
@@ -11,6 +13,19 @@ namespace {
 
 // Beside those that a wait refers to.
 constexpr std::size_t kMostComms = 256;
+
+// The numbers of other jobs' processes mean nothing to a reader.
+void blur_other_jobs(diagnosis::Stall& stall, const p2p::Directory& directory) {
+  const auto blur = [&](int& peer) { peer = directory.foreign(peer) ? diagnosis::kOtherJob : peer; };
+  for (diagnosis::Item& item : stall.unreceived) blur(item.peer);
+  for (diagnosis::Wait& wait : stall.waits) {
+    for (diagnosis::Item& item : wait.items) blur(item.peer);
+    for (diagnosis::Need need : std::exchange(wait.needs, {})) {
+      std::for_each(need.each.begin(), need.each.end(), blur);
+      wait.needs.insert(std::move(need));
+    }
+  }
+}
 
 }  // namespace
 
@@ -32,6 +47,7 @@ void Process::testify(diagnosis::Stall& stall) {
   }
 
   connections.testify(stall);
+  blur_other_jobs(stall, engine.directory);
   stall.sessions = knows_sessions_;
 
   // At the lower levels no thread may call MPI while another is in it.

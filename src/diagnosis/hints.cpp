@@ -70,7 +70,8 @@ std::string near_miss(const Stall& stall, const Item& wanted, const Item& held) 
   const bool same_source = wanted.peer == held.peer || wanted.peer == kAnySource;
   const bool same_tag = wanted.tag == held.tag || wanted.tag == kAnyTag;
   if (same_comm + same_source + same_tag != 2) return "";
-  const std::string message = text("an unreceived message from rank {} with tag {}", held.peer, held.tag);
+  const std::string message =
+      text("an unreceived message from {} with tag {}", name_ranks({held.peer}), held.tag);
   if (!same_comm)
     return text("{} on {}, but waits on {}. Is the communicator wrong?", message, name_comm(stall, held.comm),
                 name_comm(stall, wanted.comm));

@@ -38,7 +38,8 @@ std::string name_awaited(const Scene& scene, int rank, const Wait& wait, Peers p
                 name_comm(*scene.ranks[rank].stall(), need->comm));
   }
   const bool in_collective = !wait.needs.empty() && wait.needs.begin()->sequence != 0;
-  if (peers == Peers::relative && ranks.size() == 1 && !in_collective && !wait.finalizing)
+  if (peers == Peers::relative && ranks.size() == 1 && ranks.front() != kOtherJob && !in_collective &&
+      !wait.finalizing)
     return text("rank{:+}", ranks.front() - rank);
   return (wait.any && ranks.size() > 1 ? "any of " : "") + name_ranks(ranks);
 }

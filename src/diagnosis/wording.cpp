@@ -8,6 +8,8 @@
 namespace shoal::diagnosis {
 
 std::string name_ranks(const std::vector<int>& ranks) {
+  if (!ranks.empty() && ranks.back() == kOtherJob)
+    return (ranks.size() > 1 ? name_ranks({ranks.begin(), ranks.end() - 1}) + " and " : "") + "another job";
   constexpr int kMostRuns = 8;
   std::string words = ranks.size() == 1 ? "rank " : "ranks ";
   int runs = 0;
@@ -34,9 +36,8 @@ std::string describe(const Stall& stall, const Item& item) {
   const std::string comm = name_comm(stall, item.comm);
   if (item.kind == Item::Kind::collective)
     return text("{} (collective {}) on {}", item.name, item.sequence, comm);
-  const std::string envelope =
-      text("{} with {} on {}", item.peer < 0 ? "any rank" : text("rank {}", item.peer),
-           item.tag < 0 ? "any tag" : text("tag {}", item.tag), comm);
+  const std::string envelope = text("{} with {} on {}", item.peer < 0 ? "any rank" : name_ranks({item.peer}),
+                                    item.tag < 0 ? "any tag" : text("tag {}", item.tag), comm);
   switch (item.kind) {
     case Item::Kind::send:
       return text("a send of {} bytes to {}", item.bytes, envelope);

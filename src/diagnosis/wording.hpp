@@ -9,6 +9,9 @@
 
 namespace shoal::diagnosis {
 
+// Stands in a Stall for any process of another job. No rank has it, so a wait on it is never proved stuck.
+inline constexpr int kOtherJob = 1 << 30;
+
 // "rank 3", or "ranks 0-2,5". `ranks` is in ascending order.
 std::string name_ranks(const std::vector<int>& ranks);
 std::string capitalized(std::string words);

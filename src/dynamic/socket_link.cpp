@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "diagnosis/wording.hpp"
+
 namespace shoal::dynamic {
 namespace {
 
@@ -47,14 +49,15 @@ class SocketLink final : public Link {
 }  // namespace
 
 void await_outside(p2p::Engine& engine, const std::function<bool(Sockets&)>& done) {
-  engine.wait_until([&] {
+  const auto look = [&] {
     Sockets sockets;
     if (done(sockets)) return true;
     // Without the alarm, the wait ends only later.
     for (const int socket : sockets)
       (void)engine.node.host.watch(socket, engine.node.bell(engine.node.rank).word);
     return false;
-  });
+  };
+  engine.wait_until(look, [](diagnosis::Wait& wait) { wait.needs.insert({{diagnosis::kOtherJob}}); });
 }
 
 NewLink link_over(p2p::Engine& engine, job::Descriptor socket) {

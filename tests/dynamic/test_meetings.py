@@ -56,7 +56,7 @@ def test_another_user_can_neither_look_up_nor_connect(serve, start, finish, serv
     assert lines(finish(server)) == ["sum 3"]
 
 
-def test_no_wait_on_a_port_or_another_job_is_taken_for_a_deadlock(serve, start, finish):
+def test_no_wait_on_a_port_or_another_job_is_taken_for_a_deadlock(serve, start, finish, shoal, command):
     """The deadlocked job shows that the others have waited for long enough."""
     _, silent = serve(0, "nap", 100000)
     waiting = [start(ranks, "port", silent, "connect") for ranks in (0, 2)]
@@ -68,6 +68,8 @@ def test_no_wait_on_a_port_or_another_job_is_taken_for_a_deadlock(serve, start, 
             waiting.append(server)
     assert "deadlock" in finish(start(2, "stall")).stderr
     assert not eventually(lambda: any(job.poll() is not None for job in waiting), seconds=1.5)
+    for job in (waiting[1], waiting[3], waiting[-6]):
+        assert "for another job" in command(shoal, "why", job.pid).stdout
 
 
 @pytest.mark.parametrize("ranks", [0, 3])

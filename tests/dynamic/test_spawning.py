@@ -98,3 +98,31 @@ def test_spawned_ranks_are_not_confined_to_the_roots_cores(run, party):
 def test_the_universe_is_that_of_the_first_job(run, party, flags):
     result = run("-n", 1, *flags, party, "universe", "spawn", 1, party, "universe")
     assert lines(result) == ["universe 37"] * 2
+
+
+def test_strict_checking_spans_both_jobs(run, party):
+    result = run(
+        "--strict",
+        "-n",
+        2,
+        party,
+        "spawn",
+        1,
+        party,
+        "sum",
+        "merge",
+        "sum",
+        "free",
+        ";",
+        "sum",
+        "merge",
+        "sum",
+        "free",
+    )
+    assert lines(result) == ["sum 1", "sum 3", "sum 4", "sum 4"]
+
+
+def test_running_out_of_descriptors_is_an_error(command, party):
+    result = command("prlimit", "--nofile=24:", party, "spawn", 24, party, "sum", ";", "sum")
+    assert result.returncode != 0
+    assert "Too many open files" in result.stderr
