@@ -11,6 +11,7 @@
 enum { kLong = 1 << 22 };
 
 static MPI_Comm other;
+static MPI_Info hints = MPI_INFO_NULL;
 static int rank;
 static char** words;
 static int data[kLong];
@@ -25,15 +26,10 @@ static void tell(int code) {
   printf("%s\n", string);
 }
 
-static MPI_Info hints(void) {
-  static MPI_Info info = MPI_INFO_NULL;
-  if (info == MPI_INFO_NULL) MPI_Info_create(&info);
-  return info;
-}
-
 static void hint(void) {
+  if (hints == MPI_INFO_NULL) MPI_Info_create(&hints);
   const char* key = take();
-  MPI_Info_set(hints(), key, take());
+  MPI_Info_set(hints, key, take());
 }
 
 // spawn N PROGRAM WORD... [;]
@@ -42,7 +38,7 @@ static void spawn(void) {
   char** command = words;
   while (*words && strcmp(*words, ";") != 0) ++words;
   if (*words) *words++ = NULL;
-  MPI_Comm_spawn(command[0], command + 1, count, hints(), 0, MPI_COMM_WORLD, &other, MPI_ERRCODES_IGNORE);
+  MPI_Comm_spawn(command[0], command + 1, count, hints, 0, MPI_COMM_WORLD, &other, MPI_ERRCODES_IGNORE);
 }
 
 static char port[MPI_MAX_PORT_NAME];
@@ -59,8 +55,8 @@ static void publish(void) {
   if (rank == 0) MPI_Publish_name(service, MPI_INFO_NULL, port);
 }
 static void look_up(void) { MPI_Lookup_name(take(), MPI_INFO_NULL, port); }
-static void accept_group(void) { MPI_Comm_accept(port, hints(), 0, MPI_COMM_WORLD, &other); }
-static void connect_group(void) { MPI_Comm_connect(port, hints(), 0, MPI_COMM_WORLD, &other); }
+static void accept_group(void) { MPI_Comm_accept(port, hints, 0, MPI_COMM_WORLD, &other); }
+static void connect_group(void) { MPI_Comm_connect(port, hints, 0, MPI_COMM_WORLD, &other); }
 static void merge(void) {
   MPI_Comm inter = other;
   MPI_Intercomm_merge(inter, 0, &other);
