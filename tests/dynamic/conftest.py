@@ -16,7 +16,7 @@ def party(build):
 
 @pytest.fixture
 def start(shoal, party):
-    """start(ranks, *steps) begins the program, with no launcher if `ranks` is 0, and kills it after the test."""
+    """start(ranks, *steps) begins the program, unlaunched if `ranks` is 0, and kills it after the test."""
     jobs = []
 
     def start_job(ranks, *steps):
