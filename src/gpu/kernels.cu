@@ -14,25 +14,33 @@ __device__ Thread this_thread(Signal signal) {
           std::int64_t{gridDim.y} * kBlockThreads};
 }
 
-// Data that stays on this GPU needs only the cheaper fence to be seen by all later work.
-__device__ void make_visible(Signal signal) {
-  if (signal.remote) return __threadfence_system();
+// Publishes the block's stores to this GPU, and says whether all other blocks have done so.
+__device__ bool finishes_last() {
+  const unsigned last = gridDim.x * gridDim.y - 1;
 #if __CUDA_ARCH__ >= 700
-  asm volatile("fence.acq_rel.gpu;" ::: "memory");  // __threadfence() is sequentially consistent, and slower
+  // Half a microsecond quicker than sequentially consistent fences.
+  unsigned before = 0;
+  if (last == 0)
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
+  else
+    asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "l"(&finished_blocks), "r"(last)
+                 : "memory");
 #else
   __threadfence();
+  const unsigned before = atomicInc(&finished_blocks, last);
+  __threadfence();
 #endif
+  return before == last;
 }
 
 __device__ void finish(Signal signal) {
   __syncthreads();
   if (threadIdx.x != 0) return;
-  make_visible(signal);
-  const unsigned last = gridDim.x * gridDim.y - 1;
-  if (last > 0) {
-    if (atomicInc(&finished_blocks, last) != last) return;
-    make_visible(signal);
-  }
+  if (signal.remote) __threadfence_system();
+  if (!finishes_last()) return;
+  if (signal.remote) __threadfence_system();
   at<volatile std::uint64_t>(signal.word) = signal.ticket;
 }
 

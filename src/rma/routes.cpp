@@ -210,7 +210,7 @@ Result<bool> Agent::on_gpu(const Operation& operation, Span span, const Region& 
   if (!place.inside_allocation() || (folds && !place.site->context->has_kernels())) return false;
   gpu::Site& site = *place.site;
   gpu::Context& context = *site.context;
-  SHOAL_LET(fence, gpus.arrive(site, gpu::Ask::now));
+  SHOAL_LET(fence, gpus.arrive(site, gpu::Ask::later));
   const gpu::Address mapped = site.imports.open(region.shared);
   if (mapped == 0) return false;
   SHOAL_TRY(context.follow(fence));
