@@ -28,8 +28,11 @@ bool Engine::poll() {
     open_new_rings();
   for (Peer* from : senders_)
     if (from->in.peek()) moved |= read_ring(*from);
-  if (far_) [[unlikely]]
+  if (far_) [[unlikely]] {
+    // A collective that its node has released can then post its receives, and spare their data a copy.
+    moved |= advance_activities();
     moved |= far_->poll();
+  }
   for (Transfer& transfer : flowing_) moved |= flow(transfer);
   for (Peer& to : busy_) moved |= flush(to);
   if (!activities_.empty()) moved |= advance_activities();
