@@ -39,12 +39,17 @@ Task complete(Team& team, gpu::Site& site, Result<gpu::Ticket>& ticket) {
   co_return error;
 }
 
-// Until peers may touch this member's data.
-Task get_ready(Team& team, const Call& call, Holdings& holdings, bool packs) {
+// Until peers may touch this member's data, or it is certain that none will. A member that has just launched
+// a kernel pays dearly for a question to the driver, and can have its next kernel wait instead.
+Task get_ready(Team& team, const Call& call, Holdings& holdings, bool direct, Meeting& meeting) {
   gpu::Site& site = *holdings.site;
-  auto fence = team.engine.device.gpus().arrive(site, call.stream_ordered ? gpu::Ask::never : gpu::Ask::now);
+  const bool packs = direct && holdings.relay;
+  const bool leads = direct && !packs && team.blocking() && site.last_user() == team.engine.node.rank;
+  const gpu::Ask ask = leads ? gpu::Ask::later : gpu::Ask::now;
+  auto fence = team.engine.device.gpus().arrive(site, call.stream_ordered ? gpu::Ask::never : ask);
   Error error = fence.take_error();
   if (error) co_return error;
+  if (leads && meeting.claim_ahead()) co_return site.context->follow(*fence);
   co_await until(team, p2p::kClock, [&] {
     error = site.poll(*fence);
     return fence->empty();
@@ -99,13 +104,13 @@ Task run_on_device(Team& team, const Call& call, bool* declined) {
   bool direct = scribe.write(team, call, holdings);
   gpu::Site* site = holdings.site.get();
   if (!direct) stay_on_host(team);
+  Meeting meeting(team, site);
   if (site) {
     // A failure that lasts is met again, and reported, when the data is staged.
-    const Error unready = co_await get_ready(team, call, holdings, direct && holdings.relay);
+    const Error unready = co_await get_ready(team, call, holdings, direct, meeting);
     direct = direct && !unready;
   }
 
-  Meeting meeting(team, site);
   if (direct) {
     meeting.arrive(scribe.manifest());
     co_await settled(team, meeting);

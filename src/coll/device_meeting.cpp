@@ -7,7 +7,22 @@ namespace {
 constexpr std::uint64_t kUnable = 1 << 16;
 constexpr std::uint64_t kSequenceUnit = 2 * kUnable;
 
+constexpr std::chrono::microseconds kMoment{2};
+
 }  // namespace
+
+bool Meeting::claim_ahead() {
+  const gpu::Clock::time_point limit = gpu::Clock::now() + kMoment;
+  for (int member = 0; member < team_.size; ++member) {
+    if (member == team_.me) continue;
+    const auto& words = team_.board.page(member).device;
+    while (words[kArrival].load(std::memory_order_acquire) != sequence_)
+      if (gpu::Clock::now() > limit) return false;
+    if (words[kGpu].load(std::memory_order_relaxed) != site_->context->gpu()) return false;
+  }
+  team_.board.page(0).device[kClaim].store(sequence_, std::memory_order_relaxed);  // arrive() publishes it
+  return claimed_ahead_ = true;
+}
 
 void Meeting::arrive(shm::Offset manifest) {
   if (shared_[kAwaited].load(std::memory_order_relaxed) == 0) shared_[kAwaited].store(1);
@@ -55,6 +70,7 @@ Meeting::Outcome Meeting::look() {
 }
 
 Meeting::Outcome Meeting::try_claim(int first, bool defer) {
+  if (std::exchange(claimed_ahead_, false)) return Outcome::claimed;
   std::atomic<std::uint64_t>& claim = team_.board.page(first).device[kClaim];
   std::uint64_t claimed = claim.load(std::memory_order_relaxed);
   if (claimed >= sequence_) return Outcome::unknown;

@@ -22,6 +22,8 @@ class Meeting {
 
   Outcome outcome() const { return outcome_; }
 
+  // Before arriving: claims the work, if all others are on this GPU and arrive within a moment.
+  bool claim_ahead();
   void arrive(shm::Offset manifest);
   // Whether there is an outcome. For after each of the other steps.
   bool settled() { return (outcome_ = look()) != Outcome::unknown; }
@@ -49,6 +51,7 @@ class Meeting {
   const std::uint64_t sequence_ = team_.sequence();
   gpu::Clock::time_point deadline_;
   int workers_ = 0;
+  bool claimed_ahead_ = false;
   bool awaits_approval_ = false;
   Outcome outcome_ = Outcome::unknown;
 };
