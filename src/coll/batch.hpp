@@ -10,12 +10,6 @@
 
 namespace shoal::coll {
 
-// The block that a member has for itself.
-inline Error copy_block(const Team& team, const Buffer& to, const Buffer& from) {
-  if (to.data != from.data || to.layout != from.layout) copy(to, from, std::min(to.bytes, from.bytes));
-  return from.bytes == to.bytes ? Error() : unequal_block(team, team.me, from.bytes, to.bytes);
-}
-
 class Batch {
  public:
   Batch(Team& team, Signature signature, int most)
@@ -36,8 +30,9 @@ class Batch {
       start(buffer, member, pattern, p2p::Mode::receive);
   }
 
-  void note(Error error) {
-    if (!error_) error_ = std::move(error);
+  void copy_own(const Buffer& to, const Buffer& from) {
+    if (from.bytes != to.bytes) note(unequal_block(team_, team_.me, from.bytes, to.bytes));
+    if (to.data != from.data || to.layout != from.layout) copy(to, from, std::min(to.bytes, from.bytes));
   }
 
   auto all_finished() {
@@ -73,6 +68,10 @@ class Batch {
       note(tag_mismatch(team_, status.source, status.tag, tag_));
     else if (sent != room)
       note(unequal_block(team_, status.source, sent, room));
+  }
+
+  void note(Error error) {
+    if (!error_) error_ = std::move(error);
   }
 
   Team& team_;

@@ -136,7 +136,7 @@ Task Courier::meet(Body own, bool gives, Range from) {
       board.publish(signature_, bytes);
     }
   }
-  co_await unless_revoked(posts(team, from));
+  co_await unless_revoked(posts<false>(team, from));
   note(team.revoked().copy());
 
   parts_.clear();

@@ -35,12 +35,12 @@ inline bool uses_device(Team& team, const Call& call) {
 Task run_on_device(Team& team, const Call& call, bool* declined = nullptr);
 
 // Tells members with GPU buffers that this one will not join them in the running collective.
-inline void stay_on_host(Team& team, std::uint64_t sequence) {
-  team.board.page(team.board.seat).on_host.store(sequence, std::memory_order_release);
+inline void stay_on_host(Team& team, int seat, std::uint64_t sequence) {
+  team.board.page(seat).on_host.store(sequence, std::memory_order_release);
   if (team.board.header().device[kAwaited].load(std::memory_order_relaxed) != 0) [[unlikely]]
     team.board.wake_members();
 }
-inline void stay_on_host(Team& team) { stay_on_host(team, team.sequence()); }
+inline void stay_on_host(Team& team) { stay_on_host(team, team.me, team.sequence()); }
 
 // For the end of every collective. A rank that lags may learn of the failure a few calls early.
 inline Error check_not_spoilt(const Team& team) {

@@ -48,7 +48,7 @@ Task exchange_blocks(Team& team, const Call& call) {
     else
       batch.send(member, out.buffer(i));
   }
-  if (to_self) batch.note(copy_block(team, own(in), own(out)));
+  if (to_self) batch.copy_own(own(in), own(out));
   for (int i = 0; i < in.count; ++i)
     if (const int member = in.member(i); member >= 0 && member != self) batch.receive(member, in.buffer(i));
   co_await batch.all_finished();

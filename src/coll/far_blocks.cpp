@@ -237,10 +237,13 @@ Task copy_own_block(Team& team, Signature signature, const Blocks& blocks) {
   if (i < 0 || i >= out.count || out.member(i) != team.me) co_return {};
   const Buffer from = out.buffer(i);
   const Buffer to = blocks.into(team.me);
-  if (!team.engine.device.holds(from) && !team.engine.device.holds(to)) co_return copy_block(team, to, from);
   Batch batch(team, signature, 2);
-  batch.receive(team.me, to);
-  batch.send(team.me, from);
+  if (team.engine.device.holds(from) || team.engine.device.holds(to)) {
+    batch.receive(team.me, to);
+    batch.send(team.me, from);
+  } else {
+    batch.copy_own(to, from);
+  }
   co_await batch.all_finished();
   co_return batch.close();
 }

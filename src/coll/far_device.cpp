@@ -63,7 +63,7 @@ Task allreduce_on_device(Team& team, const Call& call) {
 
 }  // namespace
 
-void stay_off_device(Team& team) { stay_on_host(team, last_step(team)); }
+void stay_off_device(Team& team) { stay_on_host(team, team.board.seat, last_step(team)); }
 
 Task run_far_on_device(Team& team, const Call& call) {
   const Placement& placement = *team.placement;

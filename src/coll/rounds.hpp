@@ -19,11 +19,12 @@ inline auto room(Team& team, Bytes bytes) {
 }
 
 // Until the other members of the range have posted. A rank that sleeps is woken only by the highest one
-// still missing, since ranks tend to arrive in ascending order.
-inline auto posts(Team& team, Range range) {
+// still missing, since ranks tend to arrive in ascending order. On one node a member is its own seat.
+template <bool kOneNode = true>
+auto posts(Team& team, Range range) {
   return until(team, shm::kAnybody, [&team, first = range.first, member = range.end() - 1]() mutable {
     for (; member >= first; --member) {
-      if (member == team.board.seat || team.board.posted(member)) continue;
+      if (member == (kOneNode ? team.me : team.board.seat) || team.board.posted(member)) continue;
       team.wait.awaited = team.board.rank_at(member);
       return false;
     }
