@@ -9,7 +9,7 @@
 #include <rdma/fi_tagged.h>
 
 #include <algorithm>
-#include <cstring>
+#include <map>
 
 #include "net/library.hpp"
 
@@ -49,6 +49,8 @@ class Ofi final : public Transport {
     SHOAL_LET(info, choose_provider());
     name = text("ofi {}", info->fabric_attr->prov_name);
     reports_ends = false;
+    keeps_order = name == "ofi tcp" || name == "ofi net";
+    gathers_ = info->tx_attr->iov_limit >= 2;
     takes_host_memory = merit(*info) == kHardware && info->ep_attr->max_msg_size >= kLargestBlock;
     injection_ = std::min(info->tx_attr->inject_size, kLargestInjection);
     SHOAL_TRY(check("fi_fabric", fi_fabric(info->fabric_attr, &fabric_, nullptr)));
@@ -88,6 +90,7 @@ class Ofi final : public Transport {
                      Start::done);
     }
     if (!operation) return Start::refused;
+    if (!gathers_) return send_copy(route, head, body, operation);
     const std::array parts{iovec{const_cast<std::byte*>(head.data()), head.size()},
                            iovec{const_cast<std::byte*>(body.data()), body.size()}};
     return outcome(route.peer,
@@ -152,7 +155,6 @@ class Ofi final : public Transport {
     hints->caps = FI_MSG | FI_TAGGED;
     hints->mode = FI_CONTEXT | FI_CONTEXT2;  // Operation::scratch
     hints->ep_attr->type = FI_EP_RDM;
-    hints->tx_attr->iov_limit = 2;
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
     hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
@@ -181,8 +183,18 @@ class Ofi final : public Transport {
     return Start::refused;
   }
 
+  Start send_copy(Route route, Head head, Body body, Operation* operation) {
+    std::vector<std::byte> whole(head.size() + body.size());
+    std::copy(body.begin(), body.end(), std::copy(head.begin(), head.end(), whole.begin()));
+    const Start start =
+        outcome(route.peer, fi_send(endpoint_, whole.data(), whole.size(), nullptr, route.handle, operation));
+    if (start == Start::begun) copies_[operation] = std::move(whole);
+    return start;
+  }
+
   void complete(void* context, Bytes bytes) {
     auto& operation = *static_cast<Operation*>(context);
+    if (!gathers_) copies_.erase(&operation);
     if (operation.peer != kNoPeer) return listener_.ended(operation, bytes);
     auto& inbox = static_cast<Inbox&>(operation);
     if (bytes >= kHeadBytes)
@@ -216,6 +228,8 @@ class Ofi final : public Transport {
   fid_ep* endpoint_ = nullptr;
   std::size_t injection_ = 0;  // the longest packet that is copied as it is sent
   bool refused_ = false;       // since the last sleep; no event says when to try again
+  bool gathers_ = true;        // a head and a body may lie apart
+  std::map<Operation*, std::vector<std::byte>> copies_;  // if not
   std::vector<Inbox*> idle_;
   std::array<Inbox, kInboxes> inboxes_;
 };

@@ -75,6 +75,7 @@ class Transport {
   std::string address;
   int descriptor = -1;       // if it has one
   bool reports_ends = true;  // of peers; if not, it may just refuse to send to them
+  bool keeps_order = false;  // so that a gap shows that packets were lost with a connection
   // Which memory is best moved in bulk. Over TCP none of the host's is: packets need no second handshake, and
   // are read while they are still in the cache.
   bool takes_host_memory = false;

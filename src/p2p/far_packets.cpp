@@ -150,6 +150,8 @@ void Far::arrived(net::Head head, net::Body body) {
   if (packet.kind == Kind::receipt) return;
 
   if (const Bytes ahead = distance(link.consumed, packet.position); ahead != 0) {
+    if (transports_.back()->keeps_order)
+      return broken(peer, "packets were lost when its connection was reset");
     std::vector<std::byte>& copy = link.early[packet.position];
     if (ahead < 0 || ahead > kWidestWindow || !copy.empty()) reject(link, "a packet out of its place");
     copy.resize(head.size() + body.size());
