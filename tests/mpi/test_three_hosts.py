@@ -13,9 +13,8 @@ from test_mpi import FATAL_CASES, declared_cases
 
 THOROUGH = os.environ.get("TEST_THOROUGH") == "1"
 
-# These compare CPU numbers, name localhost, or connect their ranks by a Unix socket.
+# These compare CPU numbers, or connect their ranks by a Unix socket.
 ON_ONE_NODE = {
-    "each_spawned_program_has_its_own_number_and_hints",
     "a_split_by_hardware_follows_where_ranks_are_bound_now",
     "joining_leaves_the_socket_as_it_found_it",
 }
