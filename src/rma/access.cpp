@@ -56,7 +56,7 @@ Error check_op(const Op& op, const Datatype& type, bool fetches) {
 [[gnu::always_inline]] inline Result<Buffer> Window::admit(const Place& place) {
   const Member& member = members_[place.rank];
   if (member.access == Access::started) [[unlikely]]
-    await_post(place.rank);
+    SHOAL_TRY(await_post(place.rank));
   if (member.access == Access::none && all_ == Access::none && !fenced_) [[unlikely]]
     return refuse(place, true);
   if (place.count == 0 || place.type->size() == 0) return Buffer();

@@ -102,11 +102,7 @@ Error Courier::send(int rank, const Operation& operation, Span span, bool guarde
 
 Error Courier::send_paced(int rank, const Operation& operation, Span span, bool guarded) {
   for (Link& to = link(rank); span.bytes() > 0;) {
-    if (to.load > kMostLoad)
-      engine_.wait_until([&] { return to.load <= kMostLoad; },
-                         [&](diagnosis::Wait& wait) {
-                           if (!to.sent.empty()) to.sent.front()->explain(wait);
-                         });
+    while (to.load > kMostLoad) SHOAL_TRY(await(*Ref(to.sent.front())));
     SHOAL_TRY(add(to, operation, span, guarded));
   }
   return {};
@@ -224,13 +220,18 @@ std::vector<Ref<Request>> Courier::end_all(Ending ending) {
   return requests;
 }
 
+Error Courier::await(const Request& batch) {
+  return wait_on(
+      comm_, [&] { return batch.complete; }, [&](diagnosis::Wait& wait) { batch.explain(wait); });
+}
+
 Error Courier::finish(int rank, Ending ending) {
-  if (const Ref<Request> last = end(rank, ending)) engine_.wait_for(*last);
+  if (const Ref<Request> last = end(rank, ending)) SHOAL_TRY(await(*last));
   return std::move(link(rank).failure);
 }
 
 Error Courier::finish_all(Ending ending) {
-  for (const Ref<Request>& last : end_all(ending)) engine_.wait_for(*last);
+  for (const Ref<Request>& last : end_all(ending)) SHOAL_TRY(await(*last));
   return take_failure();
 }
 

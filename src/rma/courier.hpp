@@ -109,8 +109,7 @@ class Courier final : p2p::Activity {
 
   bool advance() override;
   int awaited() const override { return shm::kNobody; }
-  // What it waits for releases only calls that say so themselves.
-  void explain(diagnosis::Stall& /*stall*/) override {}
+  void explain(diagnosis::Stall& stall) override;
 
   Link& link(int rank) { return links_.try_emplace(rank, rank).first->second; }
   void mark_busy(Link& link);
@@ -119,6 +118,7 @@ class Courier final : p2p::Activity {
   void give_parcel(Parcel& parcel);
 
   // courier.cpp
+  Error await(const Request& batch);
   Batch& open(Link& to);
   Error add(Link& to, const Operation& operation, Span& span, bool guarded);
   void ship(Link& to, bool answered);
@@ -142,6 +142,15 @@ class Courier final : p2p::Activity {
   std::vector<Parcel> spare_;
   std::unique_ptr<Order> scratch_ = std::make_unique_for_overwrite<Order>();
 };
+
+// Engine::wait_until, but it fails once `comm` has lost a member, who may be the one that is waited for.
+template <class Done, class Explain>
+Error wait_on(const Communicator& comm, const Done& done, const Explain& explain) {
+  const Error& loss = comm.team().revoked();
+  bool over = false;
+  comm.engine.wait_until([&] { return (over = done()) || loss; }, explain);
+  return over ? Error() : loss.copy();
+}
 
 // Whether some member is far from this rank, which is then so for all of them.
 bool has_far_members(const Communicator& comm);

@@ -84,11 +84,13 @@ Error Window::start(const Group& group) {
   return {};
 }
 
-void Window::await_post(int rank) {
+Error Window::await_post(int rank) {
   const std::atomic<std::uint32_t>& posts = seat_->from(rank).posts;
-  engine_.wait_until([&] { return ahead(posts.load(std::memory_order_acquire), members_[rank].completes); },
-                     [&](diagnosis::Wait& wait) { wait.needs.insert({{comm_->job_rank_of(rank)}}); });
+  SHOAL_TRY(wait_on(
+      *comm_, [&] { return ahead(posts.load(std::memory_order_acquire), members_[rank].completes); },
+      [&](diagnosis::Wait& wait) { wait.needs.insert({{comm_->job_rank_of(rank)}}); }));
   members_[rank].access = Access::posted;
+  return {};
 }
 
 Error Window::complete() {
@@ -120,16 +122,18 @@ Error Window::wait() {
     if (!origins_) return;
     for (const int origin : *origins_) wait.needs.insert({{comm_->job_rank_of(origin)}});
   };
-  engine_.wait_until([&] { return exposure_over(); }, explain);
-  return {};
+  return wait_on(
+      *comm_, [&] { return exposure_over(); }, explain);
 }
 
 Result<bool> Window::test() {
   if (!origins_) return not_open("MPI_Win_post");
-  return engine_.test([&] { return exposure_over(); });
+  if (engine_.test([&] { return exposure_over(); })) return true;
+  SHOAL_TRY(comm_->team().revoked().copy());
+  return false;
 }
 
-void Window::await_latch(int rank, bool to_share) {
+Error Window::await_latch(int rank, bool to_share) {
   Latch& latch = members_[rank].seat->epoch;
   const auto explain = [&](diagnosis::Wait& wait) {
     if (const int holder = latch.holder(); holder != shm::kNobody)
@@ -137,7 +141,8 @@ void Window::await_latch(int rank, bool to_share) {
     else  // sharers are only counted
       wait.needs.insert({.comm = comm_->team().id(), .any_member = true});
   };
-  engine_.wait_until([&] { return latch.looks_open(engine_.node.rank, to_share); }, explain);
+  return wait_on(
+      *comm_, [&] { return latch.looks_open(engine_.node.rank, to_share); }, explain);
 }
 
 Error Window::lock(int rank, bool exclusive, bool unchecked) {
@@ -147,16 +152,13 @@ Error Window::lock(int rank, bool exclusive, bool unchecked) {
   if (member.locked()) return fail(ErrorClass::rma_sync, "rank = {} is locked by this process already", rank);
   // A far lock is not waited for. A program that takes several in a fixed order must get them in that order.
   if (locks_ > 0 && !unchecked) SHOAL_TRY(finish_all(Ending::remote));
+  if (!unchecked && !member.seat) courier_->lock(rank, exclusive ? Hold::exclusive : Hold::shared);
+  if (Seat* seat = member.seat; seat && !unchecked)
+    while (!(exclusive ? seat->epoch.try_take(engine_.node.rank) : seat->epoch.try_share()))
+      SHOAL_TRY(await_latch(rank, !exclusive));
   member.access = unchecked ? Access::unchecked : exclusive ? Access::exclusive : Access::shared;
   ++locks_;
   fenced_ = false;
-  if (unchecked) return {};
-  if (!member.seat) {
-    courier_->lock(rank, exclusive ? Hold::exclusive : Hold::shared);
-    return {};
-  }
-  Latch& latch = member.seat->epoch;
-  while (!(exclusive ? latch.try_take(engine_.node.rank) : latch.try_share())) await_latch(rank, !exclusive);
   return {};
 }
 
@@ -187,12 +189,12 @@ void Window::release_shares(int end) {
 Error Window::lock_all(bool unchecked) {
   SHOAL_TRY(check_no_access());
   fenced_ = false;
-  all_ = unchecked ? Access::unchecked : Access::shared;
   for (int rank = 0; !unchecked && rank < comm_->size(); ++rank) {
     if (Seat* seat = members_[rank].seat; !seat || seat->epoch.try_share()) continue;
     release_shares(rank);
-    await_latch(std::exchange(rank, -1), true);
+    SHOAL_TRY(await_latch(std::exchange(rank, -1), true));
   }
+  all_ = unchecked ? Access::unchecked : Access::shared;
   return {};
 }
 

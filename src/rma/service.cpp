@@ -63,6 +63,19 @@ bool Courier::serve(Link& from) {
   return moved;
 }
 
+// A batch that is held up may have a signal in it or behind it. Only a lock can hold one up for good.
+void Courier::explain(diagnosis::Stall& stall) {
+  for (const Link& from : busy_) {
+    if (from.arrivals.empty()) continue;
+    const Arrival& arrival = from.arrivals.front();
+    if (arrival.transfer->complete &&
+        reinterpret_cast<const Heading&>(arrival.batch.front()).take != Hold::none)
+      stall.background.insert({.comm = comm_.team().id(), .any_member = true});
+    else
+      stall.background.emplace();
+  }
+}
+
 void Courier::carry_out(Link& from, Arrival& arrival) {
   Parcel& answer = arrival.answer = take_parcel();
   for (Bytes at = sizeof(Heading); at < std::ssize(arrival.batch);) {

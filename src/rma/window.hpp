@@ -135,8 +135,8 @@ class Window final : public Object {
   void signal(int rank, Ending ending);
   Error finish_all(Ending ending);
   void release_shares(int end);
-  void await_post(int rank);
-  void await_latch(int rank, bool to_share);
+  Error await_post(int rank);
+  Error await_latch(int rank, bool to_share);
   bool exposure_over();
   void settle();
 

@@ -120,6 +120,19 @@ static void host(void) {
   printf("%s %d on %s\n", take(), rank, name);
 }
 
+static MPI_Win window;
+
+static void make_window(void) {
+  MPI_Win_create(data, sizeof data, 1, MPI_INFO_NULL, other, &window);
+  MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+}
+static void expose(void) {
+  MPI_Group all;
+  MPI_Win_get_group(window, &all);
+  MPI_Win_post(all, 0, window);
+  tell(MPI_Win_wait(window));
+}
+
 static void say(void) { puts(take()); }
 static void pid(void) { printf("%d %d\n", getpid(), getppid()); }
 static void nap(void) { usleep(1000 * number()); }
@@ -168,6 +181,8 @@ static const struct {
               {"barrier", barrier},
               {"disconnect", disconnect},
               {"send", send_all},
+              {"window", make_window},
+              {"expose", expose},
               {"say", say},
               {"pid", pid},
               {"nap", nap},

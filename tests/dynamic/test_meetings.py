@@ -86,6 +86,12 @@ def test_a_server_outlives_the_death_of_a_client(serve, start, finish, ranks, wa
     assert total == "sum 1"
 
 
+def test_a_wait_on_a_window_ends_with_the_death_of_a_member(serve, start, finish):
+    server, port = serve(0, "accept", "survive", "merge", "window", "expose")
+    start(0, "port", port, "connect", "merge", "window", "nap", 20, "die")
+    assert finish(server).stdout.startswith("MPI_ERR_PROC_ABORTED: MPI_Win_wait")
+
+
 @pytest.mark.parametrize("wait", ["receive-any", "finalize"])
 def test_by_default_the_death_of_a_connected_job_ends_this_one(serve, start, finish, wait):
     server, port = serve(2, "accept", wait)

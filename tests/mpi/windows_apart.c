@@ -1,5 +1,7 @@
 // What matters most where a window's ranks lie on different nodes, and operations end after their calls. All
 // of it holds on one node too.
+#include <signal.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -154,4 +156,38 @@ CASE_ON(a_long_access_beyond_what_is_attached_touches_nothing, 2) {
   CHECK_EQ(MPI_Win_unlock_all(win), MPI_SUCCESS);
   MPI_Win_free(&win);
   CHECK(untouched(cells, kCells + 1) && holds(data, rank, kCells + 1));
+}
+
+static int* slow_page;
+
+static void page_in_slowly(int signal_number) {
+  (void)signal_number;
+  sleep(3);
+  mprotect(slow_page, sizeof(int), PROT_READ);
+}
+
+// Rank 2's accumulation holds up rank 1's, and with it rank 0, for longer than a proof of deadlock takes.
+COSTLY_CASE(a_slow_accumulation_ends_nobody, 3) {
+  int* cell;
+  MPI_Win win;
+  MPI_Win_allocate(sizeof(int), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &cell, &win);
+  *cell = 0;
+  slow_page = mmap(NULL, sizeof(int), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  MPI_Group world;
+  MPI_Group others;
+  MPI_Comm_group(MPI_COMM_WORLD, &world);
+  (rank == 0 ? MPI_Group_excl : MPI_Group_incl)(world, 1, (int[]){0}, &others);
+  if (rank == 0) {
+    MPI_Win_post(others, 0, win);
+    MPI_Win_wait(win);
+    CHECK_EQ(*cell, 1);
+    MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+  } else {
+    rank == 1 ? (void)usleep(500000) : (void)signal(SIGSEGV, page_in_slowly);
+    MPI_Win_start(others, 0, win);
+    MPI_Accumulate(rank == 1 ? &rank : slow_page, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_SUM, win);
+    MPI_Win_complete(win);
+    if (rank == 1) MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+  MPI_Win_free(&win);
 }
