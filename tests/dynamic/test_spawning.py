@@ -61,6 +61,14 @@ def test_a_disconnected_jobs_failure_gives_the_status_and_spares_the_parent(run,
     assert f"spawned job of {party}" in result.stderr
 
 
+@pytest.mark.parametrize(("step", "words"), [("stall", "deadlock"), ("die", "rank 0 was killed by SIGKILL")])
+def test_a_disconnected_jobs_failure_hides_no_later_one(run, party, step, words):
+    child = [party, "disconnect", "exit", 7]
+    result = run("-n", 1, party, "spawn", 1, *child, ";", "disconnect", "nap", 600, step)
+    assert result.returncode == 7
+    assert words in result.stderr
+
+
 def test_a_parents_failure_ends_the_spawned_job_quietly(run, party):
     result = run("-n", 1, party, "spawn", 2, party, "nap", 100000, ";", "exit", 5)
     assert result.returncode == 5

@@ -71,6 +71,14 @@ Verdict Supervisor::supervise() {
     check_absentees();
     check_deadlines();
   }
+  Verdict verdict = conclude();
+  if (!ward_failure_) return verdict;
+  verdict.report.insert(0, ward_failure_->report);
+  if (verdict.signal == 0) verdict.status = ward_failure_->status;
+  return verdict;
+}
+
+Verdict Supervisor::conclude() {
   if (!verdict_ && !suspect_) return {0, remarks()};
   // Some programs never finalize, and other launchers run them. If all ranks agree, none was left waiting. A
   // wrapper script may have hidden a crash.
@@ -163,9 +171,9 @@ void Supervisor::mark_ended(int rank) {
 // Ranks that were still connected to it hear of that themselves.
 void Supervisor::ward_ended(const Event& event) {
   (void)wards_.extract(event.steward);
-  if (event.value != 0 && !verdict_ && !suspect_)
-    verdict_ = {event.value,
-                text("shoal: a job that {} spawned ended with status {}\n", name(event.rank), event.value)};
+  if (event.value != 0 && !verdict_ && !suspect_ && !ward_failure_)
+    ward_failure_ = {event.value, text("shoal: a job that {} spawned ended with status {}\n",
+                                       name(event.rank), event.value)};
 }
 
 void Supervisor::lose(int steward, const std::string& cause) {

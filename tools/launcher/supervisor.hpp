@@ -48,6 +48,7 @@ class Supervisor {
 
   std::string name(int rank) const;
   Verdict not_finalized(int rank) const;
+  Verdict conclude();
   void hear(const Event& event);
   void joined(int rank, job::Model model);
   void notice(int rank, job::Notice::Kind kind, const std::string& words);
@@ -82,6 +83,7 @@ class Supervisor {
 
   std::multimap<int, std::string> remarks_;  // by rank
   std::optional<Verdict> verdict_;
+  std::optional<Verdict> ward_failure_;  // the first failure, if that was a spawned job's; this one runs on
   // A rank whose program has gone without finalizing. It failed first, but its status, or the
   // news that every rank ends so, is still to come.
   std::optional<int> suspect_;
