@@ -39,14 +39,17 @@ struct Card {
   auto fields() { return std::tie(machine, node, failure, words); }
 };
 
+constexpr std::uint64_t kLongestExchange = 1024 * kMiB;
+
+Error nonsense() { return fail(ErrorClass::other, "the other group's leader talks nonsense"); }
+
 // Values that follow each other, as several processes have written them.
 template <class T>
 Result<std::vector<T>> decode_all(std::string_view bytes) {
   codec::Decoder decoder{bytes};
   std::vector<T> values;
   while (!decoder.bytes.empty() && !decoder.damaged) decoder(values.emplace_back());
-  if (values.empty() || decoder.damaged)
-    return fail(ErrorClass::other, "the other group's leader talks nonsense");
+  if (values.empty() || decoder.damaged) return nonsense();
   return values;
 }
 
@@ -109,6 +112,7 @@ class Bridge {
   Result<std::string> swap(std::string_view own) {
     std::uint64_t length = 0;
     SHOAL_TRY(link_->exchange(encode(own.size()), {reinterpret_cast<char*>(&length), sizeof length}));
+    if (length > kLongestExchange) return nonsense();
     std::string other(length, '\0');
     SHOAL_TRY(link_->exchange(own, other));
     return other;
@@ -154,10 +158,11 @@ class Bridge {
   // The network library is loaded only if some member is on another machine.
   Error introduce(bool other_hosts = false) {
     SHOAL_LET(cards, collect_cards(other_hosts));
+    if (cards.size() != names_.size()) return nonsense();
     const auto elsewhere = [own = cards.front().machine](const Card& card) { return card.machine != own; };
     if (!other_hosts && std::any_of(cards.begin(), cards.end(), elsewhere)) return introduce(true);
     for (std::size_t i = 0; i < names_.size(); ++i) {
-      const Card& card = cards.at(i);
+      const Card& card = cards[i];
       if (card.failure != ErrorClass::success)
         return fail(card.failure, "rank {} of job {:016x} cannot be reached: {}", names_[i].rank,
                     names_[i].job, card.words);

@@ -155,11 +155,15 @@ Result<Call> Call::dial(std::string_view port_name) {
   if (fields.size() == 3)
     return fail(ErrorClass::port, "the port is on another host, which has no IPv4 address");
   const int number = job::parse_natural(fields[3]).value_or(0);
+  SHOAL_LET(own, own_addresses(SIZE_MAX));
+  own += ',';
   for (const std::string_view address : job::split(fields[4], ',')) {
     sockaddr_in to{AF_INET, htons(static_cast<std::uint16_t>(number))};
     if (number == 0 || number > UINT16_MAX ||
         inet_pton(AF_INET, std::string(address).c_str(), &to.sin_addr) != 1)
       return malformed();
+    // Hosts share some addresses, such as a container bridge's. Any user here could be listening on those.
+    if (own.find(text(",{},", address)) != std::string::npos) continue;
     job::Descriptor socket = tcp_socket();
     if (connect(socket.get(), reinterpret_cast<const sockaddr*>(&to), sizeof to) == 0 || errno == EINPROGRESS)
       call.attempts_.push_back({std::move(socket), true});
