@@ -174,6 +174,8 @@ bool Backend::leave(bool finish, const diagnosis::Record& call) {
   advance();
 
   const bool clean = unfinished_.empty();
+  // Parting takes an answer from each peer on another host, which may be what has failed.
+  if (!clean || !finish) engine_.close_network();
   if (clean) {
     engine_.wait_until([&] { return engine_.census().moving == 0; });
     engine_.device.drain_streams();

@@ -53,8 +53,9 @@ class Backend final : p2p::Activity {
   // Any operation that is complete, or 0. With `wait`, 0 means that there are no operations.
   Result<Id> finished(bool wait);
 
-  // Finishes all but the receives, and tells the other ranks that this one is gone. It waits for none of them
-  // otherwise. Returns whether the Backend may be destroyed, and the program's buffers freed.
+  // Finishes all but the receives, and tells the other ranks that this one is gone. It waits for those on
+  // other hosts to answer, and for none otherwise. Returns whether the Backend may be destroyed, and the
+  // program's buffers freed.
   bool leave(bool finish, const diagnosis::Record& call);
 
  private:
