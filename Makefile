@@ -3,6 +3,7 @@
 #   make test       build and run the tests
 #   make lint       check formatting, and run the linters
 #   make install    install under PREFIX
+#   make wheel      build dist/*.whl, which carries the libraries that it needs
 BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
@@ -11,7 +12,7 @@ CMAKE_FLAGS ?=
 configure = cmake -S . -B "$(BUILD)" $(CMAKE_FLAGS)
 compile = cmake --build "$(BUILD)" --parallel $(JOBS)
 
-.PHONY: all demo test lint install clean
+.PHONY: all demo test lint install wheel clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -37,6 +38,16 @@ lint:
 
 install: all
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+
+wheel:
+	.ci/packages build wheel
+	rm -rf dist "$(BUILD)-wheel/dist"
+	python3 -m venv "$(BUILD)-wheel/venv"
+	"$(BUILD)-wheel/venv/bin/pip" install --quiet auditwheel patchelf
+	CMAKE_ARGS="$(CMAKE_FLAGS)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) SKBUILD_BUILD_DIR="$(BUILD)-wheel" \
+	  CMAKE_GENERATOR="Unix Makefiles" \
+	  "$(BUILD)-wheel/venv/bin/pip" wheel --wheel-dir "$(BUILD)-wheel/dist" .
+	PATH="$(abspath $(BUILD))-wheel/venv/bin:$$PATH" auditwheel repair --wheel-dir dist "$(BUILD)"-wheel/dist/*.whl
 
 clean:
 	cmake --build "$(BUILD)" --target clean

@@ -7,6 +7,7 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from typing import cast
 
 import torch
 import torch.distributed as dist
@@ -57,7 +58,7 @@ def training(device: torch.device, group: dist.ProcessGroup) -> Step:
 
 def seconds_each(step: Step, repeats: int, device: torch.device) -> float:
     """On the slowest rank, until the device has finished too."""
-    finish = torch.cuda.synchronize if device.type == "cuda" else lambda: None
+    finish: Step = torch.cuda.synchronize if device.type == "cuda" else lambda: None
     finish()
     dist.barrier()
     start = time.perf_counter()
@@ -86,7 +87,7 @@ def main() -> None:
     device = options.device
 
     dist.init_process_group("shoal")
-    groups = [dist.new_group(), dist.new_group(backend="gloo")]
+    groups = [cast(dist.ProcessGroup, dist.new_group(backend=name)) for name in ("shoal", "gloo")]
 
     def show(line: str) -> None:
         if dist.get_rank() == 0:

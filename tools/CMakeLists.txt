@@ -1,12 +1,18 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET GLOBAL hwloc>=2.1)
 
+include(${PROJECT_SOURCE_DIR}/cmake/wheel.cmake)
+
 # shoal_links(DIRECTORY TARGET NAME...): relative symbolic links, in the build tree and in the installed one.
 function(shoal_links directory target)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${directory})
   foreach(name ${ARGN})
     file(CREATE_LINK ${target} ${PROJECT_BINARY_DIR}/${directory}/${name} SYMBOLIC)
-    install(FILES ${PROJECT_BINARY_DIR}/${directory}/${name} DESTINATION ${directory})
+    if(SKBUILD)
+      shoal_wheel_link(${directory} ${target} ${name})
+    else()
+      install(FILES ${PROJECT_BINARY_DIR}/${directory}/${name} DESTINATION ${directory})
+    endif()
   endforeach()
 endfunction()
 

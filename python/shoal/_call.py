@@ -46,7 +46,7 @@ _REDUCTIONS = {
     for name, op in ops.items()
 }
 _AVG = ReduceOp.AVG.value
-_PREMUL_SUM = ReduceOp.RedOpType.PREMUL_SUM.value
+_PREMUL_SUM = ReduceOp.RedOpType.__members__["PREMUL_SUM"].value
 
 
 def table(counts: Sequence[int], addresses: Sequence[int], call: "Call") -> Data:

@@ -56,7 +56,7 @@ class Group(dist.ProcessGroup):
         if isinstance(world, Group):
             self._job: Job = world._job
             self._id = self._job.found_group(self._name, options.global_ranks_in_group, options.timeout)
-            self._end = weakref.finalize(self, self._job.free_group, self._id)
+            self._end: Callable[[], object] = weakref.finalize(self, self._job.free_group, self._id)
         else:
             _latest_store[:] = [options.store]
             self._job = Job(options.store, self._rank, self._size, options.timeout)
@@ -152,8 +152,10 @@ class Group(dist.ProcessGroup):
     def reduce(self, tensors: Tensors, opts: Any = None) -> Work:
         call = Call(tensor := _only(tensors))
         root, op = (opts.rootRank, opts.reduceOp) if opts else (0, _SUM)
-        sent, received, *how = call.reduction(tensor, tensor if root == self._rank else None, op, self._size)
-        return self._work(self._issue(call, opts, _REDUCE, sent, (received[0], sent[1]), *how, root), tensors)
+        result = tensor if root == self._rank else None
+        sent, (address, _), datatype, op = call.reduction(tensor, result, op, self._size)
+        self._issue(call, opts, _REDUCE, sent, (address, sent[1]), datatype, op, root)
+        return self._work(call, tensors)
 
     def reduce_scatter(self, outputs: Tensors, inputs: Sequence[Tensors], opts: Any = None) -> Work:
         call = Call(output := _only(outputs))

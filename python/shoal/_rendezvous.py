@@ -23,7 +23,8 @@ def fresh_part(store: Store, rank: int, size: int, timeout: timedelta) -> Store:
         store.set("offer", own)
         if keys := [f"{own}/{other}" for other in range(1, size)]:
             store.wait(keys, timeout)
-            store.multi_set([name.decode() for name in store.multi_get(keys)], [own] * len(keys))
+            names = [name.decode() for name in store.multi_get(keys)]
+            store.multi_set(names, [own] * len(names))  # type: ignore[attr-defined]
         return PrefixStore(own, store)
 
     deadline = time.monotonic() + timeout.total_seconds()

@@ -16,7 +16,7 @@ add_library(shoal_placeholder MODULE placeholder.c)
 set_target_properties(shoal_audit shoal_placeholder PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${directory})
 install(TARGETS shoal_audit shoal_placeholder DESTINATION lib/shoal)
 
-shoal_links(lib/shoal ../libmpi_abi.so.1 libmpi_abi.so.0 libmpi_abi.so.1)
+shoal_links(lib/shoal ../libmpi_abi.so.1 libmpi_abi.so.1 libmpi_abi.so.0)
 shoal_links(lib/shoal libshoal_ompi.so libmpi.so.40)
 # Programs that use only the C API may name MPICH's C++ library, but take nothing from it.
 shoal_links(lib/shoal libshoal_mpich.so
