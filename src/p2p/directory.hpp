@@ -15,7 +15,7 @@ struct Name {
   std::uint64_t job;
   int rank;
 
-  auto operator<=>(const Name&) const = default;
+  auto operator<=>(const Name&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // Equal for processes that share a memory file, whoever computes it.

@@ -51,6 +51,7 @@ Peer& Engine::meet(int rank) {
 }
 
 Error Engine::run(const Buffer& buffer, int peer, const Envelope& envelope, Mode mode, Status* status) {
+  if (far_ && mode == Mode::standard && far_->send_now(this->peer(peer), buffer, envelope)) return {};
   const Ref<Transfer> transfer = prepare(buffer, peer, envelope, mode);
   transfer->start();
   wait_for(*transfer);

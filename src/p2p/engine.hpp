@@ -225,7 +225,6 @@ class Engine {
   // send.cpp
   shm::Slot* claim_slot(Peer& to, Bytes body);
   bool write_eager(Peer& to, const Buffer& buffer, const Envelope& envelope);
-  [[gnu::cold]] bool write_far(Peer& to, const Buffer& buffer, const Envelope& envelope);
   bool write_packet(Peer& to, Packet kind, std::span<const std::byte> body);
   void post(int peer, Packet kind, const Reply& reply) {
     post(peer, kind, std::as_bytes(std::span(&reply, 1)));
@@ -291,7 +290,7 @@ inline shm::Slot* Engine::claim_slot(Peer& to, Bytes body) {
 inline bool Engine::write_eager(Peer& to, const Buffer& buffer, const Envelope& envelope) {
   const Bytes body = Bytes{sizeof envelope} + buffer.bytes;
   shm::Slot* slot = claim_slot(to, body);
-  if (!slot) return to.link && write_far(to, buffer, envelope);
+  if (!slot) return false;
   copy_in(buffer, 0, slot->body() + sizeof envelope, buffer.bytes);
   std::memcpy(slot->body(), &envelope, sizeof envelope);
   to.out.publish(slot, static_cast<std::uint16_t>(Packet::eager), body);

@@ -100,7 +100,7 @@ class Far final : net::Listener {
   bool write(Link& link, std::span<const std::byte> queued);
 
   // far_transfers.cpp
-  bool send_now(Link& link, const Buffer& buffer, const Envelope& envelope);
+  bool send_now(Peer& to, const Buffer& buffer, const Envelope& envelope);
   bool announce(Link& link, Transfer& send);
   void accept(Link& link, Transfer& receive, const Arrival& offer);
   void cancel(Transfer& send);

@@ -54,7 +54,10 @@ Flight& Far::flight_named(Link& link, FlightId id, bool receives) {
   return found->second;
 }
 
-bool Far::send_now(Link& link, const Buffer& buffer, const Envelope& envelope) {
+bool Far::send_now(Peer& to, const Buffer& buffer, const Envelope& envelope) {
+  if (!to.link || !to.queued.empty() || buffer.bytes > tuning_.eager_bytes || engine_.device.holds(buffer))
+    return false;
+  Link& link = *to.link;
   if (buffer.layout || buffer.bytes > tuning_.far_packet || link.full || !link.greeted ||
       held_back(link, buffer.bytes) || !has_room(link))
     return false;

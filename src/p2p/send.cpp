@@ -47,10 +47,6 @@ bool Engine::announce(Peer& to, Transfer& send) {
   return true;
 }
 
-bool Engine::write_far(Peer& to, const Buffer& buffer, const Envelope& envelope) {
-  return far_->send_now(*to.link, buffer, envelope);
-}
-
 bool Engine::write_packet(Peer& to, Packet kind, std::span<const std::byte> body) {
   if (to.link) return far_->write(*to.link, body);
   shm::Slot* slot = claim_slot(to, std::ssize(body));
