@@ -4,7 +4,6 @@
 #include <net/if.h>
 #include <netdb.h>
 #include <sodium.h>
-#include <sys/stat.h>
 
 #include <cerrno>
 #include <climits>
@@ -32,12 +31,7 @@ bool read_hexadecimal(std::string_view digits, Value& value) {
                         nullptr, nullptr, nullptr) == 0;
 }
 
-std::string this_machine() {
-  auto boot = job::read_file("/proc/sys/kernel/random/boot_id");
-  struct stat network {};
-  stat("/proc/self/ns/net", &network);
-  return text("{}-{}", boot.ok() ? boot->substr(0, boot->find('\n')) : "", network.st_ino);
-}
+std::string this_machine() { return text("{}", job::machine_key()); }
 
 Words own_addresses(const std::string& interface) {
   Words addresses;

@@ -1,7 +1,7 @@
 // `shoal watch`: the head and the stewards of a job whose ranks Shoal did not start. They share the standard
 // error of the rank that started them, and end when the ranks have.
 #include <fcntl.h>
-#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -27,7 +27,7 @@ constexpr auto kTimeToFinalize = 5s;
 job::Descriptor detach() {
   if (fork() != 0) _exit(0);
   setsid();
-  syscall(SYS_close_range, 3, ~0U, 0);
+  closefrom(3);
   job::Descriptor handed(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3));
   const job::Descriptor nothing(open("/dev/null", O_RDWR));
   dup2(nothing.get(), STDIN_FILENO);
