@@ -86,7 +86,9 @@ class Courier final : p2p::Activity {
   };
 
   struct Link {
-    int rank;
+    explicit Link(int rank) : rank(rank) {}
+
+    const int rank;
     Hook<Link> hook;  // while it has something under way
 
     // As an origin.

@@ -10,7 +10,7 @@ bool Courier::collect() {
   bool moved = false;
   while (p2p::Message* message = engine_.probe(comm_.envelope(kAnySource, kBatch, Traffic::leaders))) {
     Link& from = link(message->envelope.source);
-    Arrival& arrival = from.arrivals.emplace_back(take_parcel());
+    Arrival& arrival = from.arrivals.emplace_back(Arrival{take_parcel()});
     arrival.batch.resize(message->status().bytes);
     arrival.transfer = engine_.prepare(Buffer::raw(arrival.batch.data(), std::ssize(arrival.batch)),
                                        engine_.claim(*message));

@@ -128,7 +128,7 @@ Error Window::meet(Card own, Error failure) {
     if (card.failure != ErrorClass::success)
       return fail(card.failure, "rank {} cannot set up its part of the window", rank);
     const Region& region = card.region;
-    Member& member = members_.emplace_back(region, card.disp_unit);
+    Member& member = members_.emplace_back(Member{region, card.disp_unit});
     desks |= card.desk != 0;
     if (!engine_.near(comm_->job_rank_of(rank))) continue;
     member.seat = node.at<Seat>(card.seat);

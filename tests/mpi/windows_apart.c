@@ -163,7 +163,7 @@ static int* slow_page;
 static void page_in_slowly(int signal_number) {
   (void)signal_number;
   sleep(3);
-  mprotect(slow_page, sizeof(int), PROT_READ);
+  mprotect(slow_page, sizeof(int), PROT_READ);  // NOLINT(bugprone-signal-handler): a plain system call
 }
 
 // Rank 2's accumulation holds up rank 1's, and with it rank 0, for longer than a proof of deadlock takes.
