@@ -15,6 +15,7 @@ SharedState::SharedState(Communicator& comm, shm::Offset page)
     : comm_(comm), node_(comm.engine.node), page_(node_.at<Page>(page)) {
   std::map<p2p::NodeKey, int> seen;
   std::vector<std::pair<int, int>> turns;
+  turns.reserve(comm.size());
   for (int rank = 0; rank < comm.size(); ++rank)
     turns.emplace_back(seen[comm.engine.node_of(comm.job_rank_of(rank))]++, rank);
   std::sort(turns.begin(), turns.end());
