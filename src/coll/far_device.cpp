@@ -6,6 +6,7 @@
 #include "coll/device_buffers.hpp"
 #include "coll/far.hpp"
 #include "coll/tree.hpp"
+#include "gpu/gpus.hpp"
 
 namespace shoal::coll {
 namespace {
@@ -61,6 +62,36 @@ Task allreduce_on_device(Team& team, const Call& call) {
   co_return folding;
 }
 
+// Staging blocks until the default stream is idle, which the start of a nonblocking call must not. A failure
+// here is met again, and reported, when the data is copied.
+Task follow_default_stream(Team& team, const Call& call) {
+  p2p::Device& device = team.engine.device;
+  Ref<gpu::Site> site;
+  any_buffer(team, call, [&](const Side& /*side*/, const Buffer& buffer, bool /*written*/) {
+    if (!device.holds(buffer)) return false;
+    if (auto region = device.gpus().locate(buffer); region.ok()) site = region->site;
+    return true;
+  });
+  if (!site || call.stream_ordered) co_return Error();
+  auto fence = site->context->fence(gpu::Ask::now);
+  if (fence.ok()) co_await until(team, p2p::kClock, [&] { return site->poll(*fence) || fence->empty(); });
+  co_return Error();
+}
+
+Task choose_way(Team& team, const Call& call) {
+  // A message would follow the default stream, and not the call's own.
+  if (call.stream_ordered || is_reduction(call.kind) || call.kind == Kind::bcast || swaps_in_place(call))
+    return run_staged(team, call);
+  if (travels_directly(team, call)) return exchange_on_device(team, call);
+  return is_allgather(call.kind) ? run_staged(team, call) : move_far(team, call);
+}
+
+Task run_alone(Team& team, const Call& call) {
+  stay_off_device(team);
+  SHOAL_CO_TRY(co_await follow_default_stream(team, call));
+  co_return co_await choose_way(team, call);
+}
+
 }  // namespace
 
 void stay_off_device(Team& team) { stay_on_host(team, team.board.seat, last_step(team)); }
@@ -70,12 +101,7 @@ Task run_far_on_device(Team& team, const Call& call) {
   if (call.kind == Kind::allreduce && !team.inter() && placement.seats(placement.home) > 1 &&
       call.receive.count > 0 && !needs_wide_partials(*call.op, *call.receive.type))
     return allreduce_on_device(team, call);
-  stay_off_device(team);
-  // A message would follow the default stream, and not the call's own.
-  if (call.stream_ordered || is_reduction(call.kind) || call.kind == Kind::bcast || swaps_in_place(call))
-    return run_staged(team, call);
-  if (travels_directly(team, call)) return exchange_on_device(team, call);
-  return is_allgather(call.kind) ? run_staged(team, call) : move_far(team, call);
+  return run_alone(team, call);
 }
 
 }  // namespace shoal::coll
