@@ -82,9 +82,9 @@ Context::~Context() {
 // The pinned memory dies with the context, and its identity is never given out again.
 bool Context::alive() const { return pinned_ && locator_.id_at(address_of(pinned_)) == pinned_id_; }
 
-// The default stream is left alone where it would wait for Shoal itself, or spoil the capture of a graph.
+// The default stream is left alone where it would spoil the capture of a graph.
 Result<Fence> Context::fence(Ask ask) {
-  if (ask == Ask::never || held_blocking_streams_ > 0) return Fence();
+  if (ask == Ask::never) return Fence();
   const Scope scope(*this);
   int capturing = 0;
   if (driver.stream_is_capturing(cuda::legacy_stream(), &capturing) == Code::capture_implicit) return Fence();

@@ -53,9 +53,6 @@ class Context final : public Object {
   bool alive() const;
   // Without them only copy() and copy_by_driver() work.
   bool has_kernels() const { return has_kernels_; }
-  // Whether one of the program's streams waits for this rank. Freeing and unmapping wait for all streams, and
-  // so must be put off.
-  bool held() const { return held_streams_ > 0; }
 
   // Whether freeing or unmapping would wait for work on the default stream.
   bool busy();
@@ -85,8 +82,8 @@ class Context final : public Object {
   friend class Fence;
   friend class Gate;
 
-  // Pinned memory begins with the word that kernels signal, on a line of its own, and the words of gates.
-  static constexpr Bytes kSignalBytes = 64 * kKiB;
+  // Pinned memory begins with the word that kernels signal.
+  static constexpr Bytes kSignalBytes = 4 * kKiB;
 
   Error set_up(int ordinal);
   bool load_kernels();
@@ -113,11 +110,6 @@ class Context final : public Object {
   cuda::Event newest_event_ = nullptr;  // on the default stream; null once it serves another
   std::uint64_t fences_made_ = 0;
   std::uint64_t fences_passed_ = 0;  // those on the default stream pass in order
-
-  Bytes gate_words_end_ = kCacheLine;
-  std::vector<std::uint32_t*> spare_gate_words_;
-  int held_streams_ = 0;
-  int held_blocking_streams_ = 0;  // which the default stream waits for
 
   bool has_kernels_ = false;
   cuda::Module module_ = nullptr;

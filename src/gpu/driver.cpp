@@ -34,8 +34,6 @@ std::unique_ptr<Driver> Driver::find() {
   bind(driver->stream_is_capturing, "cuStreamIsCapturing");
   bind(driver->stream_wait_event, "cuStreamWaitEvent");
   bind(driver->stream_context, "cuStreamGetCtx");
-  bind(driver->stream_flags, "cuStreamGetFlags");
-  bind(driver->launch_on_host, "cuLaunchHostFunc");
   bind(driver->exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
   bind(driver->event_create, "cuEventCreate");
   bind(driver->event_destroy, "cuEventDestroy_v2");
@@ -57,7 +55,6 @@ std::unique_ptr<Driver> Driver::find() {
     dlclose(library);
     return nullptr;
   }
-  bind(driver->stream_wait_value, "cuStreamWaitValue32_v2");
   return driver;
 }
 

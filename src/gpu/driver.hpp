@@ -1,5 +1,5 @@
 // The part of the CUDA driver API that Shoal uses, declared here so that building needs no toolkit. All of
-// it is in driver R470, except where noted. Shoal never loads or initialises the driver: it uses the one that
+// it is in driver R470. Shoal never loads or initialises the driver: it uses the one that
 // the program has.
 #pragma once
 
@@ -47,7 +47,6 @@ inline constexpr unsigned kNonBlockingStream = 1;
 inline constexpr unsigned kUntimedEvent = 2;
 inline constexpr unsigned kMappedHostMemory = 2;
 inline constexpr unsigned kLazyPeerAccess = 1;
-inline constexpr unsigned kWaitAtLeast = 0;
 inline constexpr int kRelaxedCapture = 2;
 inline Stream legacy_stream() { return reinterpret_cast<Stream>(1); }
 
@@ -83,9 +82,6 @@ struct Driver {
   Code (*stream_is_capturing)(Stream, int*);
   Code (*stream_wait_event)(Stream, Event, unsigned);
   Code (*stream_context)(Stream, Context*);
-  Code (*stream_flags)(Stream, unsigned*);
-  Code (*stream_wait_value)(Stream, Address, std::uint32_t, unsigned);  // null before R515
-  Code (*launch_on_host)(Stream, void (*)(void*), void*);
   Code (*exchange_capture_mode)(int*);
   Code (*event_create)(Event*, unsigned);
   Code (*event_destroy)(Event);

@@ -46,7 +46,7 @@ bool Relays::has_surplus() const {
 }
 
 void Relays::trim() {
-  if (!context_.held()) free_beyond(context_.gpu_bytes() / kGpuFractionKept);
+  free_beyond(context_.gpu_bytes() / kGpuFractionKept);
 }
 
 void Relays::free_beyond(Bytes kept) {

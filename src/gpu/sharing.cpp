@@ -124,7 +124,7 @@ void Imports::close_freed(bool urgent) {
 
 void Imports::trim() {
   drop_freed();
-  if (over_cap() && pins_ == 0 && !context_.held()) {
+  if (over_cap() && pins_ == 0) {
     // A failure of the work that is waited for here is reported to those who hold its tickets.
     static_cast<void>(context_.synchronize());
     while (over_cap())
@@ -153,7 +153,7 @@ Imports::Mappings::iterator Imports::drop(Mappings::iterator mapping) {
 }
 
 void Imports::close_dropped(bool urgent) {
-  if (dropped_.empty() || context_.held()) return;
+  if (dropped_.empty()) return;
   if (!urgent && bytes_ + dropped_bytes_ <= context_.gpu_bytes() / kGpuFractionMapped && context_.busy())
     return;
   const Context::Scope scope(context_);

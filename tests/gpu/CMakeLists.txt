@@ -1,9 +1,3 @@
-add_library(cuda_double_core OBJECT double/contexts.cpp double/kernels.cpp double/memory.cpp)
-target_link_libraries(cuda_double_core PUBLIC shoal_options Threads::Threads)
-# Kernels read the same memory as several types.
-target_compile_options(cuda_double_core PUBLIC -O1 -g0 -fno-strict-aliasing)
-set_target_properties(cuda_double_core PROPERTIES CXX_VISIBILITY_PRESET hidden)
-
 # Each of these is found in place of the real library, through LD_LIBRARY_PATH.
 function(shoal_stand_in target output directory)
   add_library(${target} SHARED ${ARGN})
@@ -11,10 +5,10 @@ function(shoal_stand_in target output directory)
                                              LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${directory})
 endfunction()
 
-shoal_stand_in(cuda_double cuda double double/recent.cpp)
-shoal_stand_in(cuda_double_old cuda old_double $<TARGET_OBJECTS:cuda_double_core>)
-target_link_libraries(cuda_double PRIVATE cuda_double_core)
-target_link_libraries(cuda_double_old PRIVATE Threads::Threads)
+# It has only functions that an R470 driver has. Kernels read the same memory as several types.
+shoal_stand_in(cuda_double cuda double double/contexts.cpp double/kernels.cpp double/memory.cpp)
+target_link_libraries(cuda_double PRIVATE shoal_options Threads::Threads)
+target_compile_options(cuda_double PRIVATE -O1 -g0 -fno-strict-aliasing)
 
 # Shoal as it is built without the toolkit: this copy of kernel_image.cpp comes before the one in shoal_gpu.
 set(abi_tables ${PROJECT_BINARY_DIR}/bindings/generated/standard_tables.cpp)

@@ -92,17 +92,13 @@ def test_windows_and_files_span_hosts(build, shoal, command, cluster, tmp_path, 
     assert (result.returncode, result.stdout.count("passed")) == (0, len(names)), result.stderr
 
 
-def test_kernels_cannot_be_loaded(checks):
+def test_driver_is_too_old_for_the_kernels(checks):
     assert_passed(checks(2, "--no-kernels", refuse="kernels"))
 
 
 def test_build_has_no_kernels(checks):
     # The double aborts if it is given any.
     assert_passed(checks(2, "--no-kernels", using=("double", "without_kernels"), refuse="any-image"))
-
-
-def test_driver_is_old(checks):
-    assert_passed(checks(2, using=("old_double",)))
 
 
 def test_stub_library_means_no_gpu(checks):

@@ -230,11 +230,6 @@ DRIVER cuStreamGetCtx(Stream* stream, Context** context) {
   return *context ? kSuccess : kInvalidContext;
 }
 
-DRIVER cuStreamGetFlags(Stream* stream, unsigned* flags) {
-  if (!(stream = resolve(stream))) return kInvalidContext;
-  *flags = stream->blocking ? 0 : 1;
-  return kSuccess;
-}
 
 DRIVER cuStreamDestroy_v2(Stream* stream) { return resolve(stream) ? kSuccess : kInvalidContext; }
 
