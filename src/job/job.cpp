@@ -121,7 +121,6 @@ class Member final : public Job {
     appnum = answer.appnum;
     cpus = answer.cpus;
     id = answer.identity.id;
-    secret = answer.identity.secret;
     round_ = answer.round;
   }
   std::string report_on(Claim::Kind topic) const {
@@ -231,13 +230,6 @@ Error join_as_started(Member& job, Model model) {
 }
 
 }  // namespace
-
-std::vector<int> Job::ranks_of_this_node() const {
-  std::vector<int> ranks;
-  for (int other = 0; other < size; ++other)
-    if (node_of(other) == node_of(rank)) ranks.push_back(other);
-  return ranks;
-}
 
 Result<std::unique_ptr<Job>> Job::join(Model model) {
   auto job = std::make_unique<Member>();

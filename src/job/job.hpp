@@ -48,13 +48,11 @@ class Job {
   int watcher = 0;  // a process id that `shoal why` takes for this job; 0 unless launched
 
   std::uint64_t id = 0;  // random, and no secret
-  Secret secret{};       // random, and known only to the job's processes
 
   // Nodes are numbered in the order of their lowest ranks. Those of one node share `memory`.
   int nodes = 1;
   std::vector<int> node_by_rank;  // empty on one node
   int node_of(int of) const { return node_by_rank.empty() ? 0 : node_by_rank[of]; }
-  std::vector<int> ranks_of_this_node() const;  // in ascending order
 
   // Every rank of a job that spans nodes publishes its network address, any bytes up to 64 KiB, as it starts.
   virtual Error publish(std::string_view address) = 0;
