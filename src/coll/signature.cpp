@@ -79,7 +79,7 @@ Error short_block(const Team& team, int sender, int receiver, Bytes sent, Bytes 
   const diagnosis::Dispute earlier = std::exchange(dispute, {team.id(), team.sequence()});
   node.host.tell(text(
       "shoal: note: in {} (collective {}), rank {} sent {} bytes where rank {} expected {}. The standard "
-      "requires them to be equal. Shoal allows it, and says so only once.\n",
+      "requires them to be equal. Shoal allows it, and says so once on each node.\n",
       name(team.running_call()->kind), team.sequence(), team.rank_of(sender), sent, team.rank_of(receiver),
       room));
   dispute = earlier;
