@@ -2,38 +2,24 @@
 
 #include <algorithm>
 
-#include "coll/operation.hpp"
+#include "coll/record.hpp"
 #include "coll/roles.hpp"
 #include "coll/strict.hpp"
 
 namespace shoal::coll {
 namespace {
 
-// Adds the collective that is about to be enqueued to the record of the program's call.
-inline void put_on_record(const Team& team, const Call& call) {
-  if constexpr (!diagnosis::kEnabled) return;
-  constexpr std::uint8_t kUnknown = diagnosis::Collective::kUnknown;
-  const auto builtin = [](const Side& side) {
-    return side.type ? static_cast<std::uint8_t>(side.type->builtin()) : kUnknown;
-  };
-  diagnosis::Record& record = team.engine.witness.journal.latest();
-  record.head.collective = true;
-  record.collective = {team.id(),
-                       team.next_number(),
-                       {call.send.count, call.receive.count},
-                       call.root,
-                       static_cast<std::uint8_t>(call.kind),
-                       call.op ? static_cast<std::uint8_t>(call.op->kind()) : kUnknown,
-                       {builtin(call.send), builtin(call.receive)}};
-}
-
 class Blocking final : public Operation {
  public:
   Blocking(Team& team, const Call& call) : Operation(call, true), team_(team) {}
 
   Error run() {
-    put_on_record(team_, call);
+    if (diagnosis::kEnabled && call.kind == Kind::allreduce)
+      team_.unrecorded = this;
+    else
+      put_on_record(team_, call, team_.next_number());
     team_.enqueue(*this);
+    catch_up_record(team_);
     if (done_) [[likely]]
       team_.engine.tend();
     else
@@ -130,7 +116,8 @@ class Pending final : public Request, KeptCall, Operation {
     if (team_->engine.strict()) seal_.affix(*team_, KeptCall::call);
     if (moving_) return;
     // A persistent call may have outlived the datatypes of its empty blocks.
-    put_on_record(*team_, persistent ? Call{.kind = KeptCall::call.kind} : KeptCall::call);
+    put_on_record(*team_, persistent ? Call{.kind = KeptCall::call.kind} : KeptCall::call,
+                  team_->next_number());
     enqueue();
   }
 

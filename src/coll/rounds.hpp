@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "coll/record.hpp"
 #include "coll/signature.hpp"
 #include "coll/task.hpp"
 
@@ -22,6 +23,7 @@ inline auto room(Team& team, Bytes bytes) {
 // still missing, since ranks tend to arrive in ascending order. On one node a member is its own seat.
 template <bool kOneNode = true>
 auto posts(Team& team, Range range) {
+  catch_up_record(team);
   return until(team, shm::kAnybody, [&team, first = range.first, member = range.end() - 1]() mutable {
     for (; member >= first; --member) {
       if (member == (kOneNode ? team.me : team.board.seat) || team.board.posted(member)) continue;

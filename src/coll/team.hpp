@@ -127,6 +127,7 @@ class Team final : public Object, public p2p::Activity {
     void* condition = nullptr;
     int awaited = shm::kNobody;
   } wait;
+  const Operation* unrecorded = nullptr;  // see record.hpp
 
  private:
   bool advance() override;

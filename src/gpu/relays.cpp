@@ -45,9 +45,7 @@ bool Relays::has_surplus() const {
   return total > context_.gpu_bytes() / kGpuFractionKept;
 }
 
-void Relays::trim() {
-  free_beyond(context_.gpu_bytes() / kGpuFractionKept);
-}
+void Relays::trim() { free_beyond(context_.gpu_bytes() / kGpuFractionKept); }
 
 void Relays::free_beyond(Bytes kept) {
   auto end = spare_.end();

@@ -230,7 +230,6 @@ DRIVER cuStreamGetCtx(Stream* stream, Context** context) {
   return *context ? kSuccess : kInvalidContext;
 }
 
-
 DRIVER cuStreamDestroy_v2(Stream* stream) { return resolve(stream) ? kSuccess : kInvalidContext; }
 
 DRIVER cuStreamQuery(Stream* stream) {
