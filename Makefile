@@ -45,7 +45,6 @@ wheel:
 	python3 -m venv "$(BUILD)-wheel/venv"
 	"$(BUILD)-wheel/venv/bin/pip" install --quiet auditwheel patchelf
 	CMAKE_ARGS="$(CMAKE_FLAGS)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) SKBUILD_BUILD_DIR="$(BUILD)-wheel" \
-	  CMAKE_GENERATOR="Unix Makefiles" \
 	  "$(BUILD)-wheel/venv/bin/pip" wheel --wheel-dir "$(BUILD)-wheel/dist" .
 	PATH="$(abspath $(BUILD))-wheel/venv/bin:$$PATH" auditwheel repair --wheel-dir dist "$(BUILD)"-wheel/dist/*.whl
 
