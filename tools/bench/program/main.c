@@ -42,6 +42,11 @@ static void warm_up(const Run* job) {
   MPI_Sendrecv(job->in, 1, MPI_DOUBLE, (job->rank + 1) % job->ranks, 0, job->out, 1, MPI_DOUBLE,
                (job->rank + job->ranks - 1) % job->ranks, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   MPI_Allreduce(job->in, job->out, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  // Any rank may come to work for all on a GPU, and maps the others' buffers when it first does.
+  for (int i = 0; job->memory != &kHostMemory && i < 8 * job->ranks; ++i) {
+    job->memory->read(job->out, 1);
+    MPI_Allreduce(job->in, job->out, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  }
 }
 
 // Tells the driver that the job is up, how large it is, and which library it really got.
