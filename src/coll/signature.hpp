@@ -36,7 +36,7 @@ inline int tag_of(Signature signature) { return static_cast<int>((signature & 31
 [[gnu::cold]] Error mismatch(const Team& team, int member, Signature theirs, Signature ours);
 [[gnu::cold]] Error tag_mismatch(const Team& team, int member, int theirs, int ours);
 [[gnu::cold]] Error size_mismatch(const Team& team, int member, Bytes theirs, Bytes ours);
-// Other MPIs run this, so it is noted once for the job and is an error only under `--strict`.
+// Other MPIs run this, so it is noted once on each node and is an error only under `--strict`.
 [[gnu::cold]] Error short_block(const Team& team, int sender, int receiver, Bytes sent, Bytes room);
 // For a block whose size is not what this rank expects.
 [[gnu::cold]] Error unequal_block(const Team& team, int member, Bytes sent, Bytes room);

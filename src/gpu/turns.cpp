@@ -6,9 +6,8 @@
 namespace shoal::gpu {
 namespace {
 
-constexpr Clock::duration kShortestTurn = 2 * kShortestHandOver;
-constexpr Clock::duration kLongestTurn = std::chrono::milliseconds(2);
-constexpr int kLeeway = 2;            // for a single turn, over its share
+constexpr Clock::duration kSmallestShare = 2 * kShortestHandOver;
+constexpr Clock::duration kLargestShare = std::chrono::milliseconds(1);
 constexpr int kCredit = 2;            // rounds, since a run begins while some ranks still run free
 constexpr int kMostQuickReturns = 4;  // then the rank seems to run no kernels, and needs no turns
 constexpr int kBestRecord = 2;
@@ -20,6 +19,9 @@ int rounds_free(int record) { return 1 + (2 << 2 * std::max(-record - 1, 0)); }
 
 Clock::rep ticks(Clock::time_point time) { return time.time_since_epoch().count(); }
 
+// A turn may be slow because others still run free. Letting more of them go would keep it so.
+Clock::rep limit_of_turn(const Turns::Shared& gpu) { return gpu.share * gpu.ranks; }
+
 }  // namespace
 
 // The last rank to arrive does the work, and so should be the first to go on.
@@ -28,7 +30,7 @@ void Turns::arrive(Shared& gpu, Clock::time_point now, Clock::duration absence) 
     leave_gpu();
     shared_ = &gpu;
     ++gpu.ranks;
-  } else if (absence > kShortestHandOver && gpu.ranks > 1 && (gpu.length == 0) != held()) {
+  } else if (absence > kShortestHandOver && gpu.ranks > 1 && (gpu.share == 0) != held()) {
     count(absence.count());
   }
   if (absence > kShortestHandOver)
@@ -58,7 +60,7 @@ void Turns::count(Clock::rep absence) {
   const int ranks = gpu.ranks;
   const int absences = ++gpu.absences;
   if (held()) {
-    if (charge(std::min(absence, gpu.length.load())) && absences >= ranks * rounds_of_turns(gpu.record))
+    if (charge(std::min(absence, limit_of_turn(gpu))) && absences >= ranks * rounds_of_turns(gpu.record))
       end_run(false);
     return;
   }
@@ -72,7 +74,7 @@ void Turns::count(Clock::rep absence) {
 // Ends the run, and returns false, once its turns have taken more than their shares.
 bool Turns::charge(Clock::rep time) {
   Shared& gpu = *shared_;
-  if ((gpu.measure += time) <= gpu.length / kLeeway * (gpu.absences + kCredit * gpu.ranks)) return true;
+  if ((gpu.measure += time) <= gpu.share * (gpu.absences + kCredit * gpu.ranks)) return true;
   end_run(true);
   return false;
 }
@@ -85,12 +87,12 @@ void Turns::judge(int ranks) {
   gpu.absences = 0;
   if (mean_turn > share) return end_run(true);
   if (mean_turn != 0) gpu.record = static_cast<std::int8_t>(std::clamp(gpu.record + 1, 1, kBestRecord));
-  if (share >= kShortestTurn.count()) gpu.length = std::min(kLeeway * share, kLongestTurn.count());
+  if (share >= kSmallestShare.count()) gpu.share = std::min(share, kLargestShare.count());
 }
 
 void Turns::end_run(bool failed) {
   Shared& gpu = *shared_;
-  gpu.length = 0;
+  gpu.share = 0;
   const Clock::rep sum = gpu.measure.exchange(0);
   const int absences = std::max(gpu.absences.exchange(0), 1);
   gpu.mean_turn = failed ? 0 : sum / absences;
@@ -99,9 +101,9 @@ void Turns::end_run(bool failed) {
 
 bool Turns::take(Clock::time_point now, Clock::time_point waiting_since) {
   Shared& gpu = *shared_;
-  const Clock::rep length = gpu.length;
+  const Clock::rep length = limit_of_turn(gpu);
   Clock::rep until = gpu.held_until;
-  if (length == 0 || ticks(now) - ticks(waiting_since) > length * gpu.ranks) {
+  if (length == 0 || ticks(now) - ticks(waiting_since) > (kCredit + 1) * length) {
     give_way();
   } else if (until == 0 || until == held_until_) {
     if (!gpu.held_until.compare_exchange_strong(until, ticks(now) + length)) return false;
@@ -117,7 +119,7 @@ bool Turns::take(Clock::time_point now, Clock::time_point waiting_since) {
 }
 
 void Turns::extend(Clock::time_point now) {
-  const Clock::rep until = ticks(now) + shared_->length;
+  const Clock::rep until = ticks(now) + limit_of_turn(*shared_);
   held_until_ = shared_->held_until.compare_exchange_strong(held_until_, until) ? until : 0;
 }
 

@@ -25,7 +25,7 @@ class Turns {
     std::atomic<int> ranks;
     std::atomic<int> absences;        // in this stretch, which is of turns or free
     std::atomic<std::int8_t> record;  // of the latest runs: so many have paid in a row, or if negative failed
-    std::atomic<Clock::rep> length;   // the limit of a turn; 0 while ranks run free
+    std::atomic<Clock::rep> share;    // 0 while ranks run free
     std::atomic<Clock::rep> held_until;    // 0 if nobody has the turn
     std::atomic<Clock::rep> measure;       // the longest absence of this free round, or the sum of the turns
     std::atomic<Clock::rep> round_before;  // the same of the free round before
@@ -49,11 +49,11 @@ class Turns {
   // How long it may be until every rank has had a turn. A rank that slept meanwhile would be late for its
   // own.
   std::chrono::nanoseconds cycle() const {
-    return Clock::duration(shared_ ? shared_->length * shared_->ranks : 0);
+    return Clock::duration(shared_ ? 2 * shared_->share * shared_->ranks : 0);
   }
 
   bool held() const { return held_until_ != 0; }
-  // Keeps the turn for another length, while the rank works on the GPU inside MPI.
+  // Keeps the turn for another while, while the rank works on the GPU inside MPI.
   void extend(Clock::time_point now);
   void give_way();
 
