@@ -60,7 +60,7 @@ find_program(SHOAL_GFORTRAN gfortran DOC "The compiler of the modules mpi and mp
 if(SHOAL_GFORTRAN)
   set(modules ${SHOAL_INCLUDE}/mpi.mod ${SHOAL_INCLUDE}/mpi_f08.mod)
   add_custom_command(OUTPUT modules.stamp BYPRODUCTS ${modules}
-    COMMAND ${SHOAL_GFORTRAN} -fsyntax-only -ffree-line-length-none -J ${SHOAL_INCLUDE} ${generated}/modules.f90
+    COMMAND ${SHOAL_GFORTRAN} -cpp -fsyntax-only -ffree-line-length-none -J ${SHOAL_INCLUDE} ${generated}/modules.f90
     COMMAND ${CMAKE_COMMAND} -E touch modules.stamp
     DEPENDS ${generated}/modules.f90
     COMMENT "Compiling the modules mpi and mpi_f08"

@@ -15,39 +15,13 @@ int PMPI_Type_get_extent(Word type, MPI_Aint* lb, MPI_Aint* extent);
 
 namespace {
 
-struct Level {
-  std::ptrdiff_t count;
-  std::ptrdiff_t stride;  // in bytes
-};
+using Level = Shape::Level;
 
-// A section as nested loops, innermost first, around a contiguous run of bytes. Leaves room for one more
-// loop.
-struct Shape {
-  explicit Shape(const Descriptor& array) : run(array.element_bytes) {
-    const std::ptrdiff_t unit = std::max(array.span, array.element_bytes);
-    for (const Descriptor::Dimension& dimension : std::span(array.dimensions, array.rank)) {
-      const Level level{dimension.upper - dimension.lower + 1, dimension.stride * unit};
-      if (level.count <= 0) {  // empty, or of assumed size
-        depth = 0;
-        return;
-      }
-      if (depth == 0 && level.stride == run)
-        run *= level.count;
-      else if (level.count > 1)
-        levels[depth++] = level;
-    }
-  }
-
-  std::ptrdiff_t bytes() const {
-    std::ptrdiff_t total = run;
-    for (int i = 0; i < depth; ++i) total *= levels[i].count;
-    return total;
-  }
-
-  std::ptrdiff_t run;
-  int depth = 0;
-  std::array<Level, 16> levels;
-};
+constexpr const char* kForeign =
+    "has an array descriptor that is not gfortran's; Shoal serves mpi_f08 for gfortran alone";
+// gfortran gives this type to a CLASS, along with the size, and for a scalar the address, of its own record
+// of it.
+constexpr std::int16_t kCfiTypeOther = -1;
 
 // Returns where `packed` continues.
 char* copy_runs(const Shape& shape, int depth, char* array, char* packed, bool back) {
@@ -99,57 +73,90 @@ int type_of_first(std::span<const Level> levels, MPI_Count count, int item) {
 
 }  // namespace
 
+Shape::Shape(const Descriptor& array) : base(array.base), run(array.element_bytes) {
+  if (array.version != 0) problem = kForeign;
+  if (problem) return;
+  const std::ptrdiff_t unit = std::max(array.span, array.element_bytes);
+  for (const Descriptor::Dimension& dimension : std::span(array.dimensions, array.rank))
+    if (!add({dimension.upper - dimension.lower + 1, dimension.stride * unit})) return;
+}
+
+Shape::Shape(const CDescriptor& array) : base(array.base), run(array.element_bytes) {
+  if (array.version != 1)
+    problem = kForeign;
+  else if (array.type == kCfiTypeOther)
+    problem = "is polymorphic, which gfortran misdescribes to this call; pass it inside SELECT TYPE";
+  if (problem) return;
+  for (const CDescriptor::Dimension& dimension : std::span(array.dimensions, array.rank))
+    if (!add({dimension.count, dimension.stride})) return;
+}
+
+bool Shape::add(Level level) {
+  if (level.count <= 0)
+    depth = 0;
+  else if (depth == 0 && level.stride == run)
+    run *= level.count;
+  else if (level.count > 1)
+    levels[depth++] = level;
+  return level.count > 0;
+}
+
+std::ptrdiff_t Shape::bytes() const {
+  std::ptrdiff_t total = run;
+  for (int i = 0; i < depth; ++i) total *= levels[i].count;
+  return total;
+}
+
 bool is_contiguous(const Descriptor& array) {
   if (array.version != 0) return false;
   const bool plain = array.rank == 1 && array.dimensions[0].stride == 1 && array.span <= array.element_bytes;
-  return array.rank == 0 || plain || Shape(array).depth == 0;
+  return array.rank == 0 || plain || Shape(array).is_contiguous();
 }
 
-Section::Section(const Descriptor& array) : address(array.base), array_(array) {
-  if (array.version != 0)
-    problem_ = "has an array descriptor that is not gfortran's; Shoal serves mpi_f08 for gfortran alone";
-  else if (!is_contiguous(array))
+bool is_contiguous(const CDescriptor& array) {
+  if (array.version != 1 || array.type == kCfiTypeOther) return false;
+  const bool plain = array.rank == 1 && array.dimensions[0].stride == array.element_bytes;
+  return array.rank == 0 || plain || Shape(array).is_contiguous();
+}
+
+Section::Section(const Shape& shape) : address(shape.base), shape_(shape), problem_(shape.problem) {
+  if (shape.depth != 0)
     problem_ = "is an array section with gaps, which this call cannot take; pass a contiguous array";
 }
 
-Section::Section(const Descriptor& array, Access access) : Section(array) {
-  if (!problem_ || array.version != 0) return;
-  const Shape shape(array);
+Section::Section(const Shape& shape, Access access) : Section(shape) {
+  if (shape.depth == 0) return;
   address = copy_ = static_cast<char*>(std::malloc(shape.bytes()));
   problem_ = copy_ ? nullptr : "is an array section with gaps, and there is no memory for a copy of it";
   if (!copy_) return;
   // Also for an output, of which the call may write only a part.
-  copy_runs(shape, shape.depth, array.base, copy_, false);
+  copy_runs(shape, shape.depth, shape.base, copy_, false);
   copies_back_ = access != Access::in;
 }
 
-Section::Section(const Descriptor& array, MPI_Count count, int datatype) : Section(array) {
+Section::Section(const Shape& shape, MPI_Count count, int datatype) : Section(shape) {
   this->large_count = count;
   this->count = static_cast<int>(count);
   this->datatype = datatype;
-  if (!problem_ || array.version != 0) return;
+  if (shape.depth == 0) return;
   problem_ = nullptr;
   MPI_Aint lb = 0, extent = 0;
   if (count <= 0 || PMPI_Type_get_extent(to_c(HandleKind::datatype, datatype), &lb, &extent) != 0) return;
-  Shape shape(array);
   if (lb != 0 || extent <= 0 || shape.run % extent != 0) {
     problem_ = "is an array section with gaps, and its datatype would reach across them";
   } else if (count > shape.bytes() / extent) {
     problem_ = "is an array section with fewer elements than its count asks for";
   } else {
-    std::shift_right(shape.levels.begin(), shape.levels.begin() + ++shape.depth, 1);
-    shape.levels[0] = {shape.run / extent, extent};
-    this->datatype = type_of_first(std::span(shape.levels).first(shape.depth), count, datatype);
+    std::shift_right(shape_.levels.begin(), shape_.levels.begin() + ++shape_.depth, 1);
+    shape_.levels[0] = {shape.run / extent, extent};
+    this->datatype = type_of_first(std::span(shape_.levels).first(shape_.depth), count, datatype);
     this->large_count = this->count = 1;
     owns_datatype_ = true;
   }
 }
 
 Section::~Section() {
-  if (copies_back_) {
-    const Shape shape(array_);
-    copy_runs(shape, shape.depth, array_.base, copy_, true);
-  }
+  if (copies_back_) copy_runs(shape_, shape_.depth, shape_.base, copy_, true);
   std::free(copy_);
   if (owns_datatype_) PMPI_Type_free(HeldType(&datatype).get());
 }

@@ -1,6 +1,6 @@
-// Array sections. Shoal's and MPICH's mpi_f08 pass a buffer as gfortran's array descriptor, so that a
-// section such as a(1:n:2) reaches a nonblocking call without a copy that would be gone when the call
-// returns.
+// Array sections. Shoal's and MPICH's mpi_f08 pass a buffer as an array descriptor, so that a section such as
+// a(1:n:2) reaches a nonblocking call without a copy that would be gone when the call returns. A procedure's
+// symbol says which of the two kinds of descriptor it gets, and both are read into a Shape.
 #pragma once
 
 #include "fortran/arguments.hpp"
@@ -26,18 +26,59 @@ struct Descriptor {
   Dimension dimensions[15];
 };
 
-// False also for what is not gfortran's descriptor.
+// gfortran's CFI_cdesc_t, which a BIND(C) procedure gets. Its header comes only with gfortran.
+struct CDescriptor {
+  struct Dimension {
+    std::ptrdiff_t lower;
+    std::ptrdiff_t count;
+    std::ptrdiff_t stride;  // in bytes
+  };
+
+  char* base;
+  std::ptrdiff_t element_bytes;
+  int version;  // 1
+  std::int8_t rank;
+  std::int8_t attribute;
+  std::int16_t type;
+  Dimension dimensions[15];
+};
+
+// False also for a descriptor that cannot be read.
 bool is_contiguous(const Descriptor& array);
+bool is_contiguous(const CDescriptor& array);
+
+// A section as nested loops, innermost first, around a contiguous run of bytes. Leaves room for one more
+// loop.
+struct Shape {
+  struct Level {
+    std::ptrdiff_t count;
+    std::ptrdiff_t stride;  // in bytes
+  };
+
+  explicit Shape(const Descriptor& array);
+  explicit Shape(const CDescriptor& array);
+
+  // Adds the next dimension. False if that is empty or of assumed size: then the array has no gaps.
+  bool add(Level level);
+  bool is_contiguous() const { return !problem && depth == 0; }
+  std::ptrdiff_t bytes() const;
+
+  char* base;
+  const char* problem = nullptr;  // why the descriptor cannot be read
+  std::ptrdiff_t run;
+  int depth = 0;
+  std::array<Level, 16> levels;
+};
 
 // One buffer of a call in which some buffer is not contiguous, in a form that the C call can take.
 class Section {
  public:
   // A call that is done with the buffer when it returns gets a copy, which may be copied back.
-  Section(const Descriptor& array, Access access);
+  Section(const Shape& shape, Access access);
   // One that is not gets a datatype in place of `count` and `datatype`, and then a count of 1.
-  Section(const Descriptor& array, MPI_Count count, int datatype);
+  Section(const Shape& shape, MPI_Count count, int datatype);
   // For the remaining calls the buffer must be contiguous.
-  explicit Section(const Descriptor& array);
+  explicit Section(const Shape& shape);
   Section(const Section&) = delete;
   ~Section();
 
@@ -50,8 +91,8 @@ class Section {
   int datatype = 0;
 
  private:
-  const Descriptor& array_;
-  const char* problem_ = nullptr;
+  Shape shape_;
+  const char* problem_;
   char* copy_ = nullptr;
   bool copies_back_ = false;
   bool owns_datatype_ = false;

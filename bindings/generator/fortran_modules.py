@@ -7,15 +7,23 @@ from fortran_view import (
     MPI_1_CALLBACKS,
     arguments,
     has_cptr_form,
+    is_asynchronous,
     is_choice,
     is_large,
     is_old,
-    outlives_call,
 )
 from kinds import HANDLE_TYPES, Family
 from tables import Direction, Function, Parameter, Section
 
 _BANNER = "! Shoal's Fortran interface to MPI. Generated; do not edit."
+# Before version 12, gfortran crashes in making the C descriptors of some ordinary arguments.
+_BIND_C_MACROS = """#if __GNUC__ >= 12
+#define BIND_C bind(C)
+#define AND_BIND_C , bind(C)
+#else
+#define BIND_C
+#define AND_BIND_C
+#endif"""
 _TYPES = [*HANDLE_TYPES.values(), "MPI_Status"]
 
 # Each is a common block of its own, which the library knows by its address.
@@ -168,7 +176,7 @@ def _declare(function: Function, parameter: Parameter, f08: bool, cptr: bool) ->
     )
     if (direction is Direction.IN or not unspecified) and name != "location":
         declared += f", intent({direction.name.lower()})"
-    if is_choice(parameter) and (outlives_call(function) or name == "location" or "_end" in function.name):
+    if is_choice(parameter) and is_asynchronous(function):
         declared += ", asynchronous"
     return f"{declared} :: {name}{shape}"
 
@@ -180,17 +188,20 @@ def _interface(function: Function, name: str, f08: bool, cptr: bool) -> str:
     if function.returns:
         return _procedure(f"{_result_type(function)} function", name, names, lines)
     lines.append("integer(4), optional, intent(out) :: ierror" if f08 else "integer(4) :: ierror")
-    return _procedure("subroutine", name, [*names, "ierror"], lines)
+    return _procedure("subroutine", name, [*names, "ierror"], lines, f08 and is_asynchronous(function))
 
 
-def _procedure(kind: str, name: str, names: list[str], declarations: list[str]) -> str:
-    return "\n".join([f"{kind} {name}({', '.join(names)})", "import", *declarations, "end"])
+def _procedure(kind: str, name: str, names: list[str], declarations: list[str], bind_c: bool = False) -> str:
+    return "\n".join(
+        [f"{kind} {name}({', '.join(names)}){' BIND_C' * bind_c}", "import", *declarations, "end"]
+    )
 
 
 def _interfaces(specifics: dict[str, str], generic: str = "") -> Iterator[str]:
     """An interface block, and the same procedures under their profiling names."""
     yield from (f"interface {generic}", *specifics.values(), "end interface")
-    yield from (f"procedure({name}) :: P{name}" for name in specifics)
+    for name, interface in specifics.items():
+        yield f"procedure({name}){' AND_BIND_C' * ('BIND_C' in interface)} :: P{name}"
     if generic:
         yield from (f"interface P{generic}", *(f"procedure P{name}" for name in specifics), "end interface")
 
@@ -207,7 +218,8 @@ def _without_c_form(f08: bool) -> Iterator[str]:
         ("MPI_Status_f082f", "f08_status f_status ierror", statuses),
     ):
         name = generic + ("_f08ts" if "(..)" in lines[0] else "_f08" * f08)
-        yield from _interfaces({name: _procedure("subroutine", name, names.split(), lines)}, generic)
+        interface = _procedure("subroutine", name, names.split(), lines, name == "MPI_F_sync_reg_f08ts")
+        yield from _interfaces({name: interface}, generic)
 
 
 def _types_module() -> Iterator[str]:
@@ -279,4 +291,4 @@ def _f08_module(functions: list[Function], sections: list[Section]) -> Iterator[
 def modules_f90(functions: list[Function], sections: list[Section]) -> str:
     offered = [function for function in functions if "standard" in function.abis]
     modules = [*_types_module(), *_mpi_module(offered, sections), *_f08_module(offered, sections)]
-    return "\n".join([_BANNER, *modules, ""])
+    return "\n".join([_BANNER, _BIND_C_MACROS, *modules, ""])

@@ -8,8 +8,10 @@ from calls import is_recorded
 from entries import declaration
 from fortran_view import (
     arguments,
+    bind_c_names,
     f08_names,
     has_cptr_form,
+    is_asynchronous,
     is_choice,
     is_large,
     is_old,
@@ -195,8 +197,8 @@ def _described_by(function: Function, buffer: Parameter) -> tuple[str, str] | No
     return None
 
 
-def _with_descriptors(function: Function) -> Definition:
-    """The procedure of mpi_f08 in which buffers are array descriptors."""
+def _with_descriptors(function: Function, descriptor: str, names: list[str]) -> Definition:
+    """A procedure of mpi_f08 in which buffers are array descriptors of that type."""
     listed = arguments(function)
     buffers = list(filter(is_choice, listed))
 
@@ -216,22 +218,25 @@ def _with_descriptors(function: Function) -> Definition:
             how = f", *{count}, *{datatype}"
             replaced[count] = f"&{name}_.{'large_count' if is_large(function) else 'count'}"
             replaced[datatype] = f"&{name}_.datatype"
-        with_gaps.append(f"Section {name}_(*{name}{how});")
+        with_gaps.append(f"Section {name}_(Shape{{*{name}}}{how});")
         with_gaps.append(f'if ({name}_.refused("{function.name}", "{name}", {scope}, ierror)) return;')
-    body = [forward({each.name: f"{each.name}->base" for each in buffers})]
-    if not function.name.endswith(_ADDRESS_ONLY):
-        contiguous = " && ".join(f"is_contiguous(*{each.name})" for each in buffers)
-        body = [f"if ({contiguous}) {{", *body, "} else {", *with_gaps, forward(replaced), "}"]
+    usable = "!Shape(*{}).problem" if function.name.endswith(_ADDRESS_ONLY) else "is_contiguous(*{})"
+    condition = " && ".join(usable.format(each.name) for each in buffers)
+    direct = forward({each.name: f"{each.name}->base" for each in buffers})
+    body = [f"if ({condition}) {{", direct, "} else {", *with_gaps, forward(replaced), "}"]
     if is_recorded(function):
         body.append("host.note_caller(__builtin_return_address(0));")
-    names = f08_names(function.name, "f08ts")
-    return Definition(f"{_hidden_name(function)}_ts", names, _parameters(function, "Descriptor"), body)
+    return Definition(
+        f"{_hidden_name(function)}_{descriptor}", names, _parameters(function, descriptor), body
+    )
 
 
 def definitions(function: Function) -> Iterator[Definition]:
     yield from _with_addresses(function)
     if any(map(is_choice, function.parameters)) and not is_old(function):
-        yield _with_descriptors(function)
+        yield _with_descriptors(function, "Descriptor", f08_names(function.name, "f08ts"))
+        if is_asynchronous(function):
+            yield _with_descriptors(function, "CDescriptor", bind_c_names(function.name))
 
 
 def procedures_cpp(functions: list[Function]) -> str:

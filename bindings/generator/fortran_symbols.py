@@ -9,7 +9,7 @@ from itertools import product
 
 from abi_tables import BANNER
 from fortran_procedures import Definition, definitions
-from fortran_view import CALLBACKS, MPI_1_CALLBACKS, f08_names, mpif_names
+from fortran_view import CALLBACKS, MPI_1_CALLBACKS, bind_c_names, f08_names, mpif_names
 from kinds import HANDLE_TYPES
 from tables import Function, Section
 
@@ -99,7 +99,7 @@ def _sizeof(abi: str) -> Iterator[Definition]:
 
 
 def _without_c_form(abi: str) -> Iterator[Definition]:
-    names = [*f08_names("MPI_F_sync_reg", "f08ts")]
+    names = [*f08_names("MPI_F_sync_reg", "f08ts"), *bind_c_names("MPI_F_sync_reg")]
     for name in ("MPI_F_sync_reg", "MPI_Pcontrol"):
         names += mpif_names(name) + f08_names(name, "f08")
     yield Definition("do_nothing", names, [], [])

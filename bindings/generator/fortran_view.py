@@ -60,6 +60,16 @@ def outlives_call(function: Function) -> bool:
     )
 
 
+def is_asynchronous(function: Function) -> bool:
+    """Whether it has buffers for which a temporary copy will not do.
+
+    Such a procedure of our mpi_f08 is BIND(C), since for any other gfortran copies a component like s%x.
+    The rest are not, which lets them have LOGICAL and CHARACTER arguments of the usual kind.
+    """
+    needs_place = outlives_call(function) or function.name.endswith(("_address", "_end"))
+    return needs_place and any(map(is_choice, function.parameters))
+
+
 def arguments(function: Function) -> list[Parameter]:
     """Without `ierror`. An integer's kind is that of its C type."""
     result = []
@@ -83,6 +93,11 @@ def mpif_names(name: str) -> list[str]:
     """The symbols that compilers make of a name in mpif.h or `use mpi`, with the profiling ones."""
     spellings = (name.lower(), f"{name.lower()}_", f"{name.lower()}__", name.upper())
     return [*spellings, *(("P" if each.isupper() else "p") + each for each in spellings)]
+
+
+def bind_c_names(name: str) -> list[str]:
+    """Those of our mpi_f08 that take C descriptors. They end without an underscore."""
+    return [f"{p}{name.lower()}_f08ts" for p in ("", "p")]
 
 
 def f08_names(name: str, suffix: str) -> list[str]:

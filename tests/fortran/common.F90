@@ -18,6 +18,15 @@ module common
 
 contains
 
+  ! Whether the message of the last error has these words.
+  logical function says(words)
+    character(*) :: words
+    character(MPI_MAX_ERROR_STRING) :: message
+    integer :: length, ierror
+    call MPI_Error_string(e, message, length, ierror)
+    says = index(message, words) > 0
+  end function
+
   subroutine start()
     character(MPI_MAX_LIBRARY_VERSION_STRING) :: version
     integer :: length, provided

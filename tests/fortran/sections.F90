@@ -65,14 +65,6 @@ contains
     of_rank = reshape([(1000 * owner + i, i = 1, 120)], [6, 5, 4])
   end function
 
-  logical function says(words)
-    character(*) :: words
-    character(MPI_MAX_ERROR_STRING) :: message
-    integer :: length
-    call MPI_Error_string(e, message, length)
-    says = index(message, words) > 0
-  end function
-
   ! With flags where gfortran has a version of 0.
   subroutine as_another_compiler()
     interface

@@ -67,6 +67,13 @@ def test_array_sections_are_sent_in_place_or_refused_with_the_reason(program, ru
     assert (job.returncode, job.stderr) == (0, "")
 
 
+def test_components_of_structures_are_used_in_place(command, program, run):
+    if int(command("gfortran", "-dumpversion").stdout.split(".")[0]) < 12:
+        pytest.skip("before version 12, gfortran passes a copy of a component")
+    job = run("-n", 3, program("standard", "F08", "components.F90"))
+    assert (job.returncode, job.stderr) == (0, "")
+
+
 @pytest.mark.parametrize("interface", ["MPI", "F08"])
 @pytest.mark.parametrize("abi", ABIS)
 def test_a_report_names_the_lines_of_fortran(program, run, abi, interface):
