@@ -55,7 +55,8 @@ def run_case(build, shoal, command, cluster, tmp_path):
         program = build / "tests" / "mpi" / f"cases_{abi}"
         if not program.exists():
             pytest.skip("this MPI was not installed when the build was configured")
-        job = command(*cluster.on("alpha", tmp_path), shoal, "run", "--net", net, "-H", hosts, program, name)
+        words = [shoal, "run", "--net", net, "-H", hosts, program, name]
+        job = command(*cluster.on("alpha", tmp_path), *words, timeout=600)  # some make a million round trips
         assert "Shoal" in job.stdout, job.stdout + job.stderr
         return job
 
