@@ -1,5 +1,7 @@
 #include "backend.hpp"
 
+#include <algorithm>
+
 #include "comm/founding.hpp"
 
 namespace shoal::python {
@@ -133,6 +135,7 @@ Error Backend::await(Id id, shm::Nanoseconds patience) {
   if (!operation) return {};
   shm::Host& host = engine_.node.host;
   const shm::Nanoseconds end = patience > 0 ? host.now() + patience : 0;
+  if (end == 0) operation->deadline = std::min(operation->deadline, host.now() + operation->group->patience);
   Error late;
   wait_for(*operation, [&] {
     if (!operation->complete && end != 0 && host.now() > end) late = overdue(*operation, patience);

@@ -5,6 +5,7 @@
 // failure is final: it is the outcome of everything unfinished and of every later call.
 #pragma once
 
+#include <limits>
 #include <map>
 #include <memory>
 
@@ -47,7 +48,8 @@ class Backend final : p2p::Activity {
   Result<Id> issue(Ref<Request> request, const Order& order);
 
   // An operation is forgotten once one of these two has said that it is complete. If `patience` runs out,
-  // which it does not if it is 0, the operation goes on.
+  // which it does not if it is 0, the operation goes on. A receive may stand for any time: the group's
+  // patience counts from a wait that has none of its own.
   Error await(Id id, shm::Nanoseconds patience);
   Result<bool> test(Id id);
   // Any operation that is complete, or 0. With `wait`, 0 means that there are no operations.
@@ -105,14 +107,17 @@ class Backend final : p2p::Activity {
 class Backend::Operation final : public Request {
  public:
   Operation(Ref<Request> request, Group& group, const Order& order, shm::Nanoseconds now)
-      : request(std::move(request)), group(&group), order(order), deadline(now + group.patience) {}
+      : request(std::move(request)),
+        group(&group),
+        order(order),
+        deadline(order.source ? std::numeric_limits<shm::Nanoseconds>::max() : now + group.patience) {}
 
   void start() override { due = true; }
 
   const Ref<Request> request;
   const Ref<Group> group;
   Order order;
-  const shm::Nanoseconds deadline;
+  shm::Nanoseconds deadline;
   const Id number = ++group->issued;
   bool due = false;
   bool helped = false;  // the helper thread stands by for it

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.distributed import ReduceOp
 
-from shoal._job import Operation
+from shoal._addresses import span
+from shoal._job import Job, Operation
 from shoal._native import VARIED, mpi, number
 
 #: An address and a count.
@@ -55,42 +56,53 @@ def table(counts: Sequence[int], addresses: Sequence[int], call: "Call") -> Data
     return words.buffer_info()[0], VARIED
 
 
-def overlap(first: Tensor, second: Tensor) -> bool:
-    return -first.nbytes < first.data_ptr() - second.data_ptr() < second.nbytes
-
-
 class Call(Operation):
-    """An operation as its arguments are gathered. Tensors that are not contiguous go through copies."""
+    """An operation as its arguments are gathered. Tensors that are not contiguous go through copies.
 
-    __slots__ = ()
+    Outputs are gathered first, so that inputs which overlap them can be copied.
+    """
 
-    def __init__(self, like: Tensor | None) -> None:
+    def __init__(self, job: Job, like: Tensor | None) -> None:
         Operation.__init__(self)
+        self._settle = job.settle
         if like is not None and not like.is_cpu:
             if not like.is_cuda:
                 raise ValueError(f"shoal: takes CPU and CUDA tensors, but this one is on {like.device}")
             self.device = like.get_device()
 
-    def _is_plain(self, tensor: Tensor) -> bool:
+    def use(self, tensor: Tensor, writes: bool = False) -> bool:
+        """Must precede any access to the tensor. Returns whether the core can take it as it is."""
         if tensor.get_device() != self.device:
             raise ValueError("shoal: the tensors of one call must be on one device")
         if tensor.layout is not torch.strided:
             raise ValueError(f"shoal: this call takes dense tensors, but this one is {tensor.layout}")
+        start, end = span(tensor)
+        self._settle(start, end, writes)
+        self.used.add(start, end)
+        if writes:
+            self.written.add(start, end)
         return tensor.is_contiguous() and not tensor.is_conj() and not tensor.is_neg()
 
     def _copy(self, tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
         return tensor.detach().to(dtype or tensor.dtype, copy=True, memory_format=torch.contiguous_format)
 
-    def read(self, tensor: Tensor) -> Data:
-        if not self._is_plain(tensor):
-            tensor = self._copy(tensor)
+    def _keep(self, tensor: Tensor) -> Data:
         self.kept.append(tensor)
         return tensor.data_ptr(), tensor.nbytes
 
+    def read(self, tensor: Tensor, in_place: int = 0) -> Data:
+        """`in_place` is an address within the outputs at which the core does take an input."""
+        plain = self.use(tensor) and (tensor.data_ptr() == in_place or not self.written.meets(*span(tensor)))
+        return self._keep(tensor if plain else self._copy(tensor))
+
     def write(self, tensor: Tensor) -> Data:
-        return self.read(tensor if self._is_plain(tensor) else self._stand_in(tensor))
+        return self._keep(tensor if self.use(tensor, writes=True) else self._stand_in(tensor))
 
     def _stand_in(self, tensor: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+        if any(size > 1 and stride == 0 for size, stride in zip(tensor.shape, tensor.stride(), strict=True)):
+            raise ValueError(
+                "shoal: an expanded tensor cannot take a result, since its elements share memory"
+            )
         copy = self._copy(tensor, dtype)
         self.steps.append(lambda: tensor.copy_(copy))
         return copy
@@ -126,15 +138,19 @@ class Call(Operation):
             raise ValueError(f"shoal: the input is {given.dtype}, but the output is {result.dtype}")
 
         output = result
+        plain = self.use(given, writes=given is result)
         if result is not None:
-            apart = result is given or not overlap(given, result)
-            if not (self._is_plain(result) and dtype == given.dtype and apart):
+            if given is result:
+                direct = plain
+            else:
+                direct = self.use(result, writes=True) and not self.written.meets(*span(given))
+            if not direct or dtype != given.dtype:
                 output = self._stand_in(result, dtype)
         divides = kind == _AVG and dtype in _INTEGERS
         scales = kind in (_AVG, _PREMUL_SUM) and not divides
         if given is result and output is not None:
             given = output
-        elif not self._is_plain(given) or scales or dtype != given.dtype:
+        elif not plain or scales or dtype != given.dtype:
             given = self._copy(given, dtype)
 
         # As in NCCL the terms are scaled and not the sum, which could overflow a half.

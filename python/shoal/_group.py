@@ -14,7 +14,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from shoal._call import BYTE, NOTHING, Call, Data, overlap, table
+from shoal._call import BYTE, NOTHING, Call, Data, table
 from shoal._job import Job, Operation
 from shoal._native import mpi, pack
 from shoal._work import Work
@@ -83,6 +83,7 @@ class Group(dist.ProcessGroup):
         job = self._job
         if call.device >= 0:
             call.lane = job.lane(call.device)
+        call.collective = function not in (_SEND, _RECV)
         at_once = not getattr(options, "asyncOp", True) and self._batch is None
         source = 0 if call.source is None else ctypes.addressof(call.source)
         head = (job.handle, self._id, call.lane, at_once, job.place(), function)
@@ -98,16 +99,16 @@ class Group(dist.ProcessGroup):
         return Work(self._job, [operation for work in works for operation in work.operations], list(results))
 
     def barrier(self, opts: Any = None) -> Work:
-        return self._work(self._issue(Call(None), opts, _BARRIER, NOTHING, NOTHING), [])
+        return self._work(self._issue(Call(self._job, None), opts, _BARRIER, NOTHING, NOTHING), [])
 
     def broadcast(self, tensors: Tensors, opts: Any = None) -> Work:
-        call = Call(tensor := _only(tensors))
+        call = Call(self._job, tensor := _only(tensors))
         root = opts.rootRank if opts else 0
         data = call.read(tensor) if root == self._rank else call.write(tensor)
         return self._work(self._issue(call, opts, _BCAST, data, data, rank=root), tensors)
 
     def allreduce(self, tensors: Tensors, opts: Any = None) -> Work:
-        call = Call(tensor := _only(tensors))
+        call = Call(self._job, tensor := _only(tensors))
         op = opts.reduceOp if opts else _SUM
         if tensor.is_sparse:
             return self._sum_sparse(tensor, op)
@@ -150,7 +151,7 @@ class Group(dist.ProcessGroup):
         return self._together([self.allreduce([tensor], opts) for tensor in tensors], tensors)
 
     def reduce(self, tensors: Tensors, opts: Any = None) -> Work:
-        call = Call(tensor := _only(tensors))
+        call = Call(self._job, tensor := _only(tensors))
         root, op = (opts.rootRank, opts.reduceOp) if opts else (0, _SUM)
         result = tensor if root == self._rank else None
         sent, (address, _), datatype, op = call.reduction(tensor, result, op, self._size)
@@ -158,13 +159,15 @@ class Group(dist.ProcessGroup):
         return self._work(call, tensors)
 
     def reduce_scatter(self, outputs: Tensors, inputs: Sequence[Tensors], opts: Any = None) -> Work:
-        call = Call(output := _only(outputs))
+        call = Call(self._job, output := _only(outputs))
         counts = [block.numel() for block in _only(inputs)]
         if len(counts) != self._size or counts[self._rank] != output.numel():
             raise ValueError(
                 f"shoal: the output has {output.numel()} elements, but the inputs of rank {self._rank} of "
                 f"{self._size} have {counts}"
             )
+        for block in inputs[0]:
+            call.use(block)
         whole = torch.cat([block.detach().reshape(-1) for block in inputs[0]])
         sent, received, *how = call.reduction(whole, output, opts.reduceOp if opts else _SUM, self._size)
         received = table(counts, [received[0]] * self._size, call)
@@ -179,7 +182,7 @@ class Group(dist.ProcessGroup):
 
     def reduce_scatter_single(self, output: Tensor, whole: Tensor, opts: Any = None) -> Work:
         self._check_whole(whole, output)
-        call = Call(output)
+        call = Call(self._job, output)
         reduction = call.reduction(whole, output, opts.reduceOp if opts else _SUM, self._size)
         return self._work(self._issue(call, opts, _REDUCE_SCATTER_BLOCK, *reduction), [output])
 
@@ -188,9 +191,10 @@ class Group(dist.ProcessGroup):
         return self._together([self.reduce_scatter_single(*pair, opts) for pair in pairs], outputs)
 
     def allgather(self, outputs: Sequence[Tensors], inputs: Tensors, opts: Any = None) -> Work:
-        call = Call(own := _only(inputs))
+        call = Call(self._job, own := _only(inputs))
         received = call.blocks(_only(outputs), self._size, written=True)
-        return self._work(self._issue(call, opts, _ALLGATHERV, call.read(own), received), outputs[0])
+        sent = call.read(own, in_place=outputs[0][self._rank].data_ptr())
+        return self._work(self._issue(call, opts, _ALLGATHERV, sent, received), outputs[0])
 
     def allgather_coalesced(self, outputs: Sequence[Tensors], inputs: Tensors, opts: Any = None) -> Work:
         columns = zip(zip(*outputs, strict=True), inputs, strict=True)
@@ -199,23 +203,25 @@ class Group(dist.ProcessGroup):
 
     def all_gather_single(self, whole: Tensor, own: Tensor, opts: Any = None) -> Work:
         self._check_whole(whole, own)
-        call = Call(own)
-        sent = call.read(own)
-        return self._work(self._issue(call, opts, _ALLGATHER, sent, (call.write(whole)[0], sent[1])), [whole])
+        call = Call(self._job, own)
+        address, size = call.write(whole)
+        size //= self._size
+        sent = call.read(own, in_place=address + self._rank * size)
+        return self._work(self._issue(call, opts, _ALLGATHER, sent, (address, size)), [whole])
 
     def all_gather_single_coalesced(self, outputs: Tensors, inputs: Tensors, opts: Any = None) -> Work:
         pairs = zip(outputs, inputs, strict=True)
         return self._together([self.all_gather_single(*pair, opts) for pair in pairs], outputs)
 
     def gather(self, outputs: Sequence[Tensors], inputs: Tensors, opts: Any = None) -> Work:
-        call = Call(own := _only(inputs))
+        call = Call(self._job, own := _only(inputs))
         root = opts.rootRank if opts else 0
         blocks = _only(outputs) if root == self._rank else []
         received = call.blocks(blocks, self._size, written=True) if root == self._rank else NOTHING
         return self._work(self._issue(call, opts, _GATHERV, call.read(own), received, rank=root), blocks)
 
     def gather_single(self, whole: Tensor, own: Tensor, opts: Any = None) -> Work:
-        call = Call(own)
+        call = Call(self._job, own)
         root = opts.rootRank if opts else 0
         received = NOTHING
         if root == self._rank:
@@ -224,23 +230,24 @@ class Group(dist.ProcessGroup):
         return self._work(self._issue(call, opts, _GATHERV, call.read(own), received, rank=root), [whole])
 
     def scatter(self, outputs: Tensors, inputs: Sequence[Tensors], opts: Any = None) -> Work:
-        call = Call(own := _only(outputs))
+        call = Call(self._job, own := _only(outputs))
         root = opts.rootRank if opts else 0
+        received = call.write(own)
         sent = call.blocks(_only(inputs), self._size, written=False) if root == self._rank else NOTHING
-        return self._work(self._issue(call, opts, _SCATTERV, sent, call.write(own), rank=root), outputs)
+        return self._work(self._issue(call, opts, _SCATTERV, sent, received, rank=root), outputs)
 
     def alltoall(self, outputs: Tensors, inputs: Tensors, opts: Any = None) -> Work:
-        call = Call(inputs[0] if inputs else None)
-        sent = call.blocks(inputs, self._size, written=False)
+        call = Call(self._job, inputs[0] if inputs else None)
         received = call.blocks(outputs, self._size, written=True)
+        sent = call.blocks(inputs, self._size, written=False)
         return self._work(self._issue(call, opts, _ALLTOALLV, sent, received), outputs)
 
     def all_to_all_single(
         self, output: Tensor, given: Tensor, rows_in: Sequence[int], rows_out: Sequence[int], opts: Any = None
     ) -> Work:
-        call = Call(given)
+        call = Call(self._job, given)
         received = call.write(output)
-        sent = call.read(given.clone() if overlap(given, output) else given)
+        sent = call.read(given)
         function, size = _ALLTOALLV, self._size
         if rows_in or rows_out or len(given) % size or len(output) % size:
             sent = call.splits(len(given), sent, rows_out, size)
@@ -254,13 +261,13 @@ class Group(dist.ProcessGroup):
         return self._work(self._issue(call, opts, function, sent, received), [output])
 
     def send(self, tensors: Tensors, peer: int, tag: int) -> Work:
-        call = Call(tensor := _only(tensors))
+        call = Call(self._job, tensor := _only(tensors))
         return self._work(
             self._issue(call, None, _SEND, call.read(tensor), NOTHING, BYTE, tag, peer), tensors
         )
 
     def recv(self, tensors: Tensors, peer: int, tag: int) -> Work:
-        call = Call(tensor := _only(tensors))
+        call = Call(self._job, tensor := _only(tensors))
         call.source = ctypes.c_int(peer)
         self._issue(call, None, _RECV, NOTHING, call.write(tensor), BYTE, tag, peer)
         return self._work(call, tensors)

@@ -16,6 +16,7 @@ import torch
 from torch.distributed import DistBackendError, Store
 
 from shoal import _native, _rendezvous
+from shoal._addresses import Addresses
 
 _LIBRARIES = (*(os.path.dirname(path) + os.sep for path in (torch.__file__, __file__)), weakref.__file__)
 _TICK_SECONDS = 0.1
@@ -38,15 +39,19 @@ def _line_of_program(frame: FrameType | None) -> FrameType | None:
 class Operation:
     """One call of the core's. It keeps alive all memory that the call uses, for as long as it must."""
 
-    __slots__ = ("id", "device", "lane", "kept", "steps", "copied", "listeners", "source")
-
     def __init__(self) -> None:
         self.id = 0  # stays 0 if the call completes at once
         self.device = -1
         self.lane = 0
         self.kept: list[object] = []
+        self.used = Addresses()  # the program's, read or written
+        self.written = Addresses()
+        # Whether later calls on that memory wait for it. A message may be waiting for just such a call,
+        # as when the columns of one tensor are exchanged.
+        self.collective = True
         # What must follow the call, such as copying a result to a tensor that is not contiguous.
         self.steps: list[Callable[[], object]] = []
+        self.failure: Exception | None = None  # of a step
         self.copied: torch.cuda.Event | None = None
         self.listeners: list[Callable[[Exception | None], None]] = []
         self.source: ctypes.c_int | None = None  # which a receive fills in
@@ -71,6 +76,7 @@ class Job:
         self._lanes: dict[tuple[int, int], int] = {}
         self._streams: dict[int, torch.cuda.Stream] = {}  # by lane
         self._operations: dict[int, Operation] = {}
+        self._used = Addresses()  # by those operations at least, so that most calls need not look at each
         self._lock = threading.RLock()  # makes sure that steps and listeners run once
         self._failure: Exception | None = None
         self._bell = threading.Event()
@@ -125,6 +131,13 @@ class Job:
                 self._streams[lane] = torch.cuda.current_stream()
         return lane
 
+    def settle(self, start: int, end: int, writes: bool) -> None:
+        """Completes the collectives that must be done with this memory before another call may use it."""
+        if self._operations and self._used.meets(start, end):
+            for earlier in self._operations.copy().values():
+                if earlier.collective and (earlier.used if writes else earlier.written).meets(start, end):
+                    self._finish(earlier)
+
     def issue(self, operation: Operation, arguments: bytes) -> None:
         try:
             operation.id = _native.issue(arguments)
@@ -132,7 +145,11 @@ class Job:
             _abandoned.append(operation)
             raise
         if operation.id:
-            self._operations[operation.id] = operation
+            with self._lock:
+                if not self._operations:
+                    self._used.clear()
+                self._used.update(operation.used)
+                self._operations[operation.id] = operation
             # The caching allocator can reuse what finished operations have kept.
             if operation.lane and not self._listening.active:
                 self._collect()
@@ -140,6 +157,11 @@ class Job:
             self._take_steps(operation)
 
     def wait(self, operation: Operation, patience: int = 0) -> None:
+        self._finish(operation, patience)
+        if operation.failure:
+            raise operation.failure
+
+    def _finish(self, operation: Operation, patience: int = 0) -> None:
         if operation.id:
             _native.wait(self.handle, operation.id, patience)
             self._complete(operation)
@@ -150,19 +172,21 @@ class Job:
             if not _native.test(self.handle, operation.id):
                 return False
             self._complete(operation)
+        if operation.failure:
+            raise operation.failure
         return not operation.copied or operation.copied.query()
 
     def listen(self, operation: Operation, listener: Callable[[Exception | None], None]) -> None:
         """Has `listener` called, in any thread, once the operation has completed or failed."""
         # A listener may wait for this one, and would then keep the watcher from calling it.
         if self._listening.active:
-            self.wait(operation)
+            self._finish(operation)
         with self._lock:
             pending = operation.id in self._operations
             if pending and not self._failure:
                 operation.listeners.append(listener)
                 return self._bell.set()
-        listener(self._failure if pending else None)
+        listener(self._failure if pending else operation.failure)
 
     def _take_steps(self, operation: Operation) -> None:
         """On the stream of the call, for which the allocator made the copies that the steps read."""
@@ -176,15 +200,20 @@ class Job:
 
     def _complete(self, operation: Operation) -> None:
         with self._lock:
-            if operation.steps:
-                self._take_steps(operation)
+            try:
+                if operation.steps:
+                    self._take_steps(operation)
+            except Exception as error:  # it belongs to whoever waits for this operation, not to this thread
+                operation.steps.clear()
+                operation.failure = DistBackendError(f"shoal: the result could not be stored: {error}")
+                operation.failure.__cause__ = error
             self._operations.pop(operation.id, None)
             operation.kept.clear()
             listeners, operation.listeners = operation.listeners, []
         if listeners:
             before, self._listening.active = self._listening.active, True
             for listener in listeners:
-                listener(None)
+                listener(operation.failure)
             self._listening.active = before
 
     def _collect(self, wait: bool = False) -> None:

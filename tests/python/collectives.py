@@ -5,8 +5,10 @@ the calls that it has.
 """
 
 import functools
+import itertools
 import sys
 import threading
+import time
 import warnings
 
 import torch
@@ -163,6 +165,51 @@ def outputs_may_overlap_inputs():
     whole = plain(wholes[rank])
     dist.all_to_all_single(whole, whole)
     same(whole, torch.cat([wholes[r].chunk(size)[rank] for r in ranks]))
+    for shift in (0, 1):
+        blocks = [plain(data(rank, (500_000,), salt=r)) for r in ranks]
+        dist.all_to_all(outputs := blocks[shift:] + blocks[:shift], blocks)
+        same(outputs, [data(r, (500_000,), salt=rank) for r in ranks])
+    whole = plain(wholes[rank])
+    dist.all_gather_into_tensor(whole, whole.chunk(size)[0])
+    same(whole, torch.cat([wholes[r].chunk(size)[0] for r in ranks]))
+
+
+@check
+def calls_on_one_tensor_take_effect_in_order():
+    for shape in ((size, 4), (size, 100_000)):
+        total = sum(data(r, shape) * size for r in ranks)
+        for form, op in itertools.product((plain, strided), (ReduceOp.SUM, ReduceOp.AVG)):
+            tensor, part = form(data(rank, shape) * size), plain(total[0])
+            if rank == last:
+                time.sleep(0.02)  # so that the others' first call is still pending at their second
+            works = [
+                dist.all_reduce(tensor, async_op=True),
+                dist.all_reduce(tensor, op, async_op=True),
+                dist.reduce_scatter(part, list(tensor), async_op=True),
+                dist.all_reduce(tensor[1], async_op=True),
+            ]
+            for work in works:
+                work.wait()
+            twice = total * size if op == ReduceOp.SUM else total
+            same([part, tensor[0], tensor[1]], [twice[rank] * size, twice[0], twice[1] * size])
+
+
+@check
+def calls_that_do_not_conflict_return_at_once():
+    grid = plain(data(rank))
+    wholes = [plain(torch.zeros(size * 6, 5)) for _ in range(2)]
+    store = dist.distributed_c10d._get_default_store()
+    if rank > 0:
+        store.wait(["issued"])
+    works = [dist.all_gather_into_tensor(whole, grid, async_op=True) for whole in wholes]
+    store.set("issued", "")
+    for work in works:
+        work.wait()
+    same(wholes, [torch.cat([*map(data, ranks)])] * 2)
+    before = (rank - 1) % size
+    for work in (dist.irecv(grid[:, 0], before), dist.isend(grid[:, 1], (rank + 1) % size)):
+        work.wait()
+    same(grid[:, 0], data(before)[:, 1])
 
 
 @check
@@ -313,6 +360,7 @@ def bad_arguments_are_refused_and_harm_nothing():
     raises(ValueError, "cannot be split", dist.all_to_all_single, tensor, tensor, [9] * size, [9] * size)
     raises(ValueError, "the list has", dist.all_gather, [tensor], tensor)
     raises(ValueError, "dense", dist.broadcast, tensor.to_sparse(), 0)
+    raises(ValueError, "expanded", dist.all_reduce, tensor[0].expand(4, 5), async_op=True)
     raises(ValueError, "meta", dist.all_reduce, tensor.to("meta"))
     raises(RuntimeError, "tag = -5", dist.send, tensor, (rank + 1) % size, tag=-5)
     raises(RuntimeError, "out of range", dist.group.WORLD.send, [tensor], size, 0)

@@ -6,6 +6,8 @@ A line that ends in `# here` must be named in the report of the mistake.
 import contextlib
 import inspect
 import os
+import threading
+import time
 from datetime import timedelta
 
 import torch
@@ -44,6 +46,7 @@ def reported(*words):
 
 def begin(seconds=120):
     dist.init_process_group("shoal")
+    dist.barrier()  # a short time-out must not run out while the other rank is starting
     return dist.new_group(timeout=timedelta(seconds=seconds))
 
 
@@ -101,6 +104,47 @@ def a_wait_times_out_and_the_call_goes_on():
         hear("late")
         dist.all_reduce(tensor, group=group)
     assert tensor.item() == 2
+
+
+@mistake
+def a_receive_times_out_only_while_it_is_waited_for():
+    group = begin(1)
+    tensor = torch.full((1,), rank)
+    if rank == 1:
+        dist.barrier()
+        return dist.send(tensor, 0, group)
+    works = [dist.irecv(each, 1, group) for each in (tensor, torch.ones(1))]  # here
+    with reported("timed out after 0.1 s"):
+        works[0].wait(timedelta(seconds=0.1))
+    time.sleep(1.5)
+    dist.barrier()
+    works[0].wait()
+    assert tensor.item() == 1
+    with reported("timed out after 1 s"):
+        works[1].wait()
+
+
+@mistake
+def a_result_that_cannot_be_stored_fails_its_call_alone():
+    begin()
+    column = torch.ones(4, 2)[:, 0]
+    if rank == 1:
+        hear("reshaped")
+        dist.all_reduce(column)
+        return dist.all_reduce(column)
+    work = dist.all_reduce(column, async_op=True)
+    future = work.get_future()
+    later = dist.all_reduce(torch.ones(4), async_op=True).get_future()
+    done = threading.Event()
+    later.add_done_callback(lambda _: done.set())
+    column.unsqueeze_(1)
+    tell("reshaped")
+    assert done.wait(60)
+    assert later.value()[0].tolist() == [3] * 4
+    for wait in (future.wait, work.wait):
+        with reported("could not be stored", "shape"):
+            wait()
+    assert work.is_completed() and not work.is_success()
 
 
 @mistake
