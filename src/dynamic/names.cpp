@@ -39,16 +39,18 @@ Error Names::publish(const std::string& service, const std::string& port) {
   const auto taken = [&] {
     return fail(ErrorClass::service, "service_name = \"{}\" is published already", service);
   };
+  // This comes first, so that a rank that must fail never holds the address that its neighbour tries.
+  if (job_.nodes > 1) {
+    SHOAL_LET(shared, job_.share(socket_name(family_, service), port));
+    if (!shared) return taken();
+  }
   Entry entry{port};
   for (const std::string_view scope : {std::string_view(family_), kMachine}) {
     auto listener = job::listen_at(socket_name(scope, service));
     if (listener.ok()) entry.listeners.push_back(std::move(*listener));
     if (listener.ok() || scope == kMachine) continue;
+    if (job_.nodes > 1) SHOAL_TRY(job_.unshare(socket_name(family_, service)));
     return ask(socket_name(scope, service)) ? taken() : listener.take_error();
-  }
-  if (job_.nodes > 1) {
-    SHOAL_LET(shared, job_.share(socket_name(family_, service), port));
-    if (!shared) return taken();
   }
   if (!thread_.joinable()) SHOAL_TRY(start());
   const std::lock_guard guard(mutex_);
