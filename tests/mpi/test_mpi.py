@@ -24,6 +24,7 @@ FATAL_CASES = {
     "an_origin_and_a_target_wait_for_a_rank_in_a_fence": ["deadlock", "MPI_Put", "MPI_Win_wait"],
     "a_call_follows_finalize": ["MPI_Barrier", "MPI_Finalize"],
 }
+NOTE_AND_CALLS = "shoal: note: .* expected .*\n(\n|  .*\n)*"
 HELPED_CASE = "threaded_ranks_wait_for_each_others_locks"
 FULL_DISK_CASE = "a_write_to_a_full_disk_reports_only_what_was_written"
 
@@ -57,8 +58,7 @@ def run_case(build, run, abi, tmp_path):
 def test_case(run_case, name, ranks):
     job = run_case(name, ranks)
     assert job.returncode == 0, job.stderr
-    note_and_calls = "shoal: note: .* expected .*\n(\n|  .*\n)*"
-    assert re.fullmatch(note_and_calls if "unequal_blocks" in name else "", job.stderr)
+    assert re.fullmatch(NOTE_AND_CALLS if "unequal_blocks" in name else "", job.stderr)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import os
 import re
 
 import pytest
-from test_mpi import FATAL_CASES, declared_cases
+from test_mpi import FATAL_CASES, NOTE_AND_CALLS, declared_cases
 
 THOROUGH = os.environ.get("TEST_THOROUGH") == "1"
 
@@ -45,7 +45,8 @@ def cases_for_hosts():
     for name, ranks in most_ranks.items():
         costly = len(abis[name]) == 1 or name in SLOW
         if ranks > 1 and name not in ON_ONE_NODE and (THOROUGH or not costly):
-            yield from ((name, ranks, net) for net in (PLACEMENTS if THOROUGH else [next(turns)]))
+            abi = "standard" if "standard" in abis[name] else "mpich"
+            yield from ((name, ranks, net, abi) for net in (PLACEMENTS if THOROUGH else [next(turns)]))
 
 
 @pytest.fixture
@@ -63,11 +64,11 @@ def run_case(build, shoal, command, cluster, tmp_path):
     return run_on_hosts
 
 
-@pytest.mark.parametrize(("name", "ranks", "net"), list(cases_for_hosts()))
-def test_case(run_case, name, ranks, net):
-    job = run_case(name, ranks, net)
+@pytest.mark.parametrize(("name", "ranks", "net", "abi"), list(cases_for_hosts()))
+def test_case(run_case, name, ranks, net, abi):
+    job = run_case(name, ranks, net, abi)
     assert job.returncode == 0, job.stderr
-    assert re.fullmatch("(shoal: note: .* expected .*\n)+" if "unequal_blocks" in name else "", job.stderr)
+    assert re.fullmatch(f"({NOTE_AND_CALLS})+" if "unequal_blocks" in name else "", job.stderr)
 
 
 def test_a_sum_has_the_same_bits_under_every_abi(run_case):
