@@ -61,7 +61,7 @@ int MPI_Sendrecv(const void* in, int in_count, MPI_Datatype in_type, int to, int
 }
 
 int MPI_Bcast(void* data, int count, MPI_Datatype type, int root, MPI_Comm comm) {
-  return damaged(PMPI_Bcast(data, count, type, root, comm), data, count - 1, comm);
+  return damaged(PMPI_Bcast(data, count, type, root, comm), data, type == MPI_DOUBLE ? count - 1 : 0, comm);
 }
 
 int MPI_Reduce(const void* in, void* out, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm) {
