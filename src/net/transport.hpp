@@ -62,6 +62,8 @@ class Listener {
   virtual void ended(Operation& operation, Bytes bytes) = 0;
   // May be called from within any call. The peer's route must not be used again.
   virtual void broken(int peer, std::string_view cause) = 0;
+  // Somebody, who may be awaited, cannot be heard.
+  virtual void deafened(const Error& cause) = 0;
 
  protected:
   ~Listener() = default;

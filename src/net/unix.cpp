@@ -98,6 +98,8 @@ class Unix final : public Transport {
 
   void admit() {
     Descriptor socket(accept4(door_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!socket && (errno == EMFILE || errno == ENFILE))
+      return listener_.deafened(system_error("cannot take a connection from another job"));
     const int number = socket.get();
     if (socket && job::trusted_peer(number) && watch(EPOLL_CTL_ADD, number, EPOLLIN))
       connections_[number] = {std::move(socket)};

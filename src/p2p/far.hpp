@@ -129,6 +129,7 @@ class Far final : net::Listener {
   bool connect(Link& link);
   Error choose_route(Link& link);
   void broken(int peer, std::string_view cause) override;
+  void deafened(const Error& cause) override { host_.abort(cause); }
   void probe_silent_links();
   void lose(Link& link);
 

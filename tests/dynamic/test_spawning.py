@@ -131,6 +131,6 @@ def test_strict_checking_spans_both_jobs(run, party):
 
 
 def test_running_out_of_descriptors_is_an_error(command, party):
-    result = command("prlimit", "--nofile=24:", party, "spawn", 24, party, "sum", ";", "sum")
+    result = command("prlimit", "--nofile=24:", party, "spawn", 24, party, "receive", ";", "send")
     assert result.returncode != 0
     assert "Too many open files" in result.stderr

@@ -30,6 +30,7 @@ struct End final : Listener {
   }
   void ended(Operation& operation, Bytes bytes) override { ends[&operation] = bytes; }
   void broken(int peer, std::string_view /*cause*/) override { broken_peer = peer; }
+  void deafened(const Error& cause) override { ADD_FAILURE() << cause.message(); }
 
   std::vector<Data> packets;
   std::map<Operation*, Bytes> ends;
