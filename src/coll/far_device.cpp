@@ -17,7 +17,7 @@ std::uint64_t last_step(const Team& team) { return 2 * team.sequence(); }
 
 // Runs a call among the members on this node. Whenever their team waits, the whole team does.
 Task run_near(Team& team, std::uint64_t step, const Call& call, bool* declined) {
-  if (!team.device) team.device = make_ref<Team>(team);
+  if (!team.device) team.device = make_ref<Team>(&team);
   Team& near = static_cast<Team&>(*team.device);
   near.begin_step(step);
   Task task = run_on_device(near, call, declined);

@@ -59,17 +59,17 @@ Team::Team(p2p::Engine& engine, const Charter& charter, Members ranks, int me, i
   if (charter.boards != Charter::kOnEachNode) board.attach(charter.boards);
 }
 
-Team::Team(Team& whole)
-    : engine(whole.engine),
-      members(whole.placement->near),
+Team::Team(Team* whole)
+    : engine(whole->engine),
+      members(whole->placement->near),
       size(static_cast<int>(members->size())),
-      me(whole.board.seat),
+      me(whole->board.seat),
       first_group(0),
       local{0, size},
       remote(local),
-      context(whole.context),
-      board(whole.board),
-      whole(&whole),
+      context(whole->context),
+      board(whole->board),
+      whole(whole),
       plain(false) {}
 
 Ref<Team> Team::split_off(const Charter& charter) {

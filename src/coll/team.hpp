@@ -62,7 +62,7 @@ class Team final : public Object, public p2p::Activity {
        std::shared_ptr<const Placement> known = {});
   // The members of `whole` that are on this node, at its board. It has no queue, and runs steps of the
   // other's collectives; see far_device.cpp.
-  explicit Team(Team& whole);
+  explicit Team(Team* whole);
   ~Team() override;
 
   p2p::Engine& engine;
