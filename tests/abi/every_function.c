@@ -1,5 +1,5 @@
 // Calls each function that its words name, with every argument 0, and prints those that are not implemented.
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>

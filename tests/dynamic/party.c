@@ -1,6 +1,6 @@
 // One side of a meeting between jobs. Its words are the steps of kSteps with their values, which every rank
 // takes in order. `other` is the parent at first, and then the communicator that was made last.
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
@@ -150,8 +150,8 @@ static void become(void) {
 static void chatter(void) {
   static char half[5000];
   memset(half, take()[0], sizeof half);
-  for (int line = 0; line < 200; ++line)
-    if (write(1, half, sizeof half) < 0 || write(1, half, sizeof half) < 0 || write(1, "\n", 1) < 0) abort();
+  for (int piece = 0; piece < 400; ++piece)
+    if (write(1, half, sizeof half) < 0 || (piece % 2 == 1 && write(1, "\n", 1) < 0)) abort();
 }
 
 static const struct {

@@ -1,5 +1,5 @@
 // Ports, names and MPI_Comm_join within one job. tests/dynamic has them between jobs.
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>

@@ -293,7 +293,7 @@ CASE_ON(a_rank_that_never_waits_still_advances_its_sends, 3) {
 // The barrier gives the receiver time to take offers in; others are still queued behind a full ring.
 COSTLY_CASE(very_many_sends_are_cancelled_last_first, 2) {
   enum { kSends = 200000 };
-  MPI_Request* requests = malloc(kSends * sizeof *requests);
+  MPI_Request* requests = malloc(kSends * sizeof(MPI_Request));
   for (int i = 0; i < kSends; ++i) {
     if (i == kSends / 2) MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 0) MPI_Issend(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[i]);

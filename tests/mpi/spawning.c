@@ -1,5 +1,5 @@
 // Each case spawns itself, and tells the two jobs apart by MPI_Comm_get_parent.
-#define _GNU_SOURCE
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>

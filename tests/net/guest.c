@@ -22,7 +22,7 @@ static void exchange(void) {
 
 static void open_page(int signal_number) {
   (void)signal_number;
-  mprotect(page, kPage, PROT_READ | PROT_WRITE);
+  mprotect(page, kPage, PROT_READ | PROT_WRITE);  // NOLINT(bugprone-signal-handler): a bare system call
 }
 
 static const char* if_loaded(const char* library) {
