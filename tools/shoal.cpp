@@ -1,4 +1,5 @@
 // The shoal command. The name that it is called by may choose a launcher's dialect or a compiler wrapper.
+// The man pages and the shells' completion are made from what `shoal help` and each command's --help print.
 #include "compiler.hpp"
 #include "launcher/cluster.hpp"
 #include "launcher/environment.hpp"
@@ -6,58 +7,44 @@
 #include "launcher/spawn.hpp"
 #include "launcher/spawned.hpp"
 #include "launcher/torch.hpp"
+#include "launcher/words.hpp"
 
 namespace shoal {
 namespace {
 
 using namespace launcher;
+using Line = std::span<const std::string>;
 
 constexpr std::string_view kVersion = "Shoal " SHOAL_VERSION "\n";
 // Horovod and others choose their flags by finding one of these names, and Shoal takes the flags of both.
 constexpr std::string_view kLauncherVersion =
     "mpirun (Open MPI) 5.0.0 and MPICH compatible: Shoal " SHOAL_VERSION "\n";
 
-constexpr std::string_view kUsage = R"(Shoal runs MPI programs, whichever MPI they were built for.
-
-  shoal run -n 4 ./app    launch a job; also installed as mpiexec, mpirun and mpirun_rsh
-  shoal exec ./app        run one process on Shoal's library, as in: srun shoal exec ./app
-  shoal why [PID]         show what each rank of a running job is doing
-  shoal bench             time MPI calls, beside other MPIs
-  shoal --version
-  mpicc, mpicxx, mpifort  compile against Shoal
-
-'shoal run --help' and 'shoal bench --help' list their flags.
-
-Environment:
-)";
-
 constexpr std::string_view kRunUsage =
     R"(Usage: shoal run [FLAGS] [NAME=VALUE...] PROGRAM [ARGUMENTS] [: FLAGS PROGRAM...]
 
-Flags may be written with one dash or two.
+Starts the ranks of a job, and ends with the status of the first that fails. PROGRAM may have been built for
+Open MPI, MPICH, MVAPICH, Intel MPI or the standard ABI. Flags may be written with one dash or two.
 
 )";
 
 constexpr std::string_view kExecUsage =
-    "Usage: shoal exec [--substitute HOW] [--torch-env] [NAME=VALUE...] PROGRAM [ARGUMENTS]\n";
+    R"(Usage: shoal exec [--substitute HOW] [--torch-env] [NAME=VALUE...] PROGRAM [ARGUMENTS]
+
+Becomes PROGRAM, with Shoal's library in place of the MPI that it was built for. The process is a job of one
+rank, or a rank of the launcher that started it. The flags mean what they do in 'shoal run'.
+)";
 
 int print(std::string_view lines) { return job::write_all(STDOUT_FILENO, lines) ? 0 : 1; }
 
-int print_usage() {
-  std::string usage(kUsage);
-  for (const settings::Setting& setting : settings::kSettings)
-    usage += text("  {:<24}{}\n", setting.name, setting.help);
-  return print(usage);
-}
-
-Result<int> run(std::span<const std::string> words, Dialect dialect) {
+Result<int> run(Line words, Dialect dialect) {
   SHOAL_LET(plan, parse_command_line(words, dialect));
   if (plan.action == Plan::Action::show_version) return print(kLauncherVersion);
   if (plan.action == Plan::Action::show_help) return print(std::string(kRunUsage) + describe_flags());
   return launch(std::move(plan));
 }
 
-Result<int> exec(std::span<const std::string> words) {
+Result<int> exec(Line words) {
   SHOAL_LET(plan, parse_command_line(words, Dialect::exec));
   if (plan.action == Plan::Action::show_help) return print(kExecUsage);
   SHOAL_LET(command, prepare_command(plan, plan.programs.front()));
@@ -65,9 +52,66 @@ Result<int> exec(std::span<const std::string> words) {
   return replace_process(command);
 }
 
-Result<int> hand_over(std::string_view helper, std::span<const std::string> words) {
+Result<int> hand_over(std::string_view helper, Line words) {
   SHOAL_LET(command, helper_command(helper, words));
   return replace_process(command);
+}
+
+Result<int> help(Line words);
+
+struct Verb {
+  std::string_view name;
+  std::string_view example;    // of the words that follow
+  std::string_view summary;    // empty for what Shoal runs by itself; any other verb must answer --help
+  Result<int> (*start)(Line);  // the line begins with the name
+};
+
+// clang-format off
+constexpr Verb kVerbs[] = {
+    {"run", "-n 4 ./app", "launch a job; also installed as mpiexec, mpirun and mpirun_rsh",
+     [](Line l) { return run(l.subspan(1), Dialect::mpiexec); }},
+    {"exec", "./app", "run one process on Shoal's library, as in: srun shoal exec ./app",
+     [](Line l) { return exec(l.subspan(1)); }},
+    {"why", "[PID]", "show what each rank of a running job is doing",
+     [](Line l) { return hand_over("shoal-explain", l); }},
+    {"bench", "", "time MPI calls, beside other MPIs",
+     [](Line l) { return hand_over("shoal-bench", l.subspan(1)); }},
+    {"node", "", "", [](Line l) { return serve_node(l.subspan(1)); }},
+    {"spawn", "", "", [](Line l) { return launch_spawned(l.subspan(1)); }},
+    {"watch", "", "", [](Line l) { return watch(l.subspan(1)); }},
+};
+// clang-format on
+
+Result<int> start(Line words) {
+  const std::string& name = words.front();
+  if (name == "--version" || name == "-V" || name == "version") return print(kVersion);
+  if (name == "--help" || name == "-h" || name == "help") return help(words.subspan(1));
+  Words names;
+  for (const Verb& verb : kVerbs) {
+    if (verb.name == name) return verb.start(words);
+    if (!verb.summary.empty()) names.emplace_back(verb.name);
+  }
+  return bad_usage("'{}' is not a command. The commands are {} and help.", name, join(names, ", "));
+}
+
+Result<int> help(Line words) {
+  if (!words.empty() && words.front() != "--help") return start(Words{words.front(), "--help"});
+  std::string lines = R"(Usage: shoal COMMAND [ARGUMENTS]
+       shoal help [COMMAND]
+       shoal --version
+
+Shoal runs MPI programs, whichever MPI they were built for. mpicc, mpicxx and mpifort compile against it.
+
+Commands:
+)";
+  const auto list = [&](std::string_view term, std::string_view meaning) {
+    lines += text("  {:<22}  {}\n", term, meaning);
+  };
+  for (const Verb& verb : kVerbs)
+    if (!verb.summary.empty()) list(text("shoal {} {}", verb.name, verb.example), verb.summary);
+  lines += "\nEnvironment:\n";
+  for (const settings::Setting& setting : settings::kSettings) list(setting.name, setting.help);
+  return print(lines);
 }
 
 Result<int> dispatch(std::string_view name, const Words& words) {
@@ -80,20 +124,7 @@ Result<int> dispatch(std::string_view name, const Words& words) {
   if (name == "mpicxx" || name == "mpic++") return wrap_compiler(settings::kCxx, "c++", words);
   if (name == "mpifort" || name == "mpif90" || name == "mpif77")
     return wrap_compiler(settings::kFc, "gfortran", words);
-
-  if (words.empty()) return print_usage();
-  const std::string& verb = words.front();
-  const auto rest = std::span(words).subspan(1);
-  if (verb == "run") return run(rest, Dialect::mpiexec);
-  if (verb == "exec") return exec(rest);
-  if (verb == "node") return serve_node(rest);
-  if (verb == "spawn") return launch_spawned(rest);
-  if (verb == "watch") return watch(rest);
-  if (verb == "bench") return hand_over("shoal-bench", rest);
-  if (verb == "why") return hand_over("shoal-explain", words);
-  if (verb == "--version" || verb == "-V" || verb == "version") return print(kVersion);
-  if (verb == "--help" || verb == "-h" || verb == "help") return print_usage();
-  return bad_usage("'{}' is not a command. The commands are run, exec, why, bench and help.", verb);
+  return words.empty() ? help({}) : start(words);
 }
 
 }  // namespace
