@@ -25,7 +25,7 @@ int cuDevicePrimaryCtxRetain(void** context, int device) {
   return device == 0 ? 0 : kInvalidValue;
 }
 
-int cuCtxSetCurrent(void* context) { return context == queue ? 0 : kInvalidValue; }
+int cuCtxPushCurrent_v2(void* context) { return context == queue ? 0 : kInvalidValue; }
 
 int cuMemAlloc_v2(void** pointer, size_t bytes) {
   *pointer = bytes > 0 ? calloc(1, bytes) : NULL;

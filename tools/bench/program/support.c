@@ -1,5 +1,7 @@
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include "support.h"
 
+#include <errno.h>
 #include <mpi.h>
 #include <sched.h>
 #include <stdarg.h>
@@ -19,7 +21,7 @@ void die(const char* format, ...) {
   va_start(arguments, format);
   vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
-  fprintf(stderr, "shoal-bench-program: %s\n", message);
+  fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
   exit(2);
 }
 

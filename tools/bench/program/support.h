@@ -1,4 +1,4 @@
-// What every part of the measuring program needs: a clock, fatal errors, and a way for ranks to agree.
+// What the programs of `shoal bench` and `shoal check` need: a clock, fatal errors, a way for ranks to agree.
 #pragma once
 
 #include <stddef.h>
