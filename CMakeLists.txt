@@ -12,7 +12,7 @@ endif()
 include(cmake/conventions.cmake)
 
 foreach(dir src/base src/job src/net src/datatype src/gpu src/shm src/diagnosis src/p2p src/coll src/comm src/rma src/io
-            src/dynamic bindings bindings/fortran tools tools/bench python examples)
+            src/dynamic bindings bindings/fortran tools tools/bench tools/check python examples)
   add_subdirectory(${dir})
 endforeach()
 

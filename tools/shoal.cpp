@@ -74,6 +74,8 @@ constexpr Verb kVerbs[] = {
      [](Line l) { return exec(l.subspan(1)); }},
     {"why", "[PID]", "show what each rank of a running job is doing",
      [](Line l) { return hand_over("shoal-explain", l); }},
+    {"check", "", "test this machine or allocation, with the data verified",
+     [](Line l) { return hand_over("shoal-check", l.subspan(1)); }},
     {"bench", "", "time MPI calls, beside other MPIs",
      [](Line l) { return hand_over("shoal-bench", l.subspan(1)); }},
     {"node", "", "", [](Line l) { return serve_node(l.subspan(1)); }},

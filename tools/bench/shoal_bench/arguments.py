@@ -17,13 +17,13 @@ _EXAMPLE = """example:
   shoal bench --peer 'ompi=mpirun.openmpi --oversubscribe -n {n}' --compiler ompi=mpicc.openmpi"""
 
 
-def _count(text: str) -> int:
+def count(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
     return int(text)
 
 
-def _duration(text: str) -> float:
+def duration(text: str) -> float:
     try:
         value = float(text)
     except ValueError:
@@ -34,7 +34,7 @@ def _duration(text: str) -> float:
 
 
 def _size(text: str) -> int:
-    if _count(text) % 8 or int(text) > MOST_BYTES:
+    if count(text) % 8 or int(text) > MOST_BYTES:
         raise argparse.ArgumentTypeError(f"{text} is not a multiple of 8 up to {MOST_BYTES}")
     return int(text)
 
@@ -97,7 +97,7 @@ def _parser() -> argparse.ArgumentParser:
     for flag, element, text in (
         ("--family", str, "families, or all (the first four and launch)"),
         ("--case", str, "cases, besides any families named"),
-        ("--ranks", _count, "rank counts, in place of each case's own"),
+        ("--ranks", count, "rank counts, in place of each case's own"),
         ("--bytes", _size, f"sizes ({','.join(map(str, SIZES))})"),
         ("--memory", _memory, "host, or on a GPU: gpu, pool, mapped (host)"),
     ):
@@ -109,12 +109,10 @@ def _parser() -> argparse.ArgumentParser:
     group.add_argument("--list", action="store_true", help="print what would be measured, and stop")
 
     group = parser.add_argument_group("method and output")
-    group.add_argument("--rounds", type=_count, default=5, metavar="N", help="alternating rounds (5)")
+    group.add_argument("--rounds", type=count, default=5, metavar="N", help="alternating rounds (5)")
+    group.add_argument("--budget-ms", type=duration, default=15, metavar="MS", help="time for each case (15)")
     group.add_argument(
-        "--budget-ms", type=_duration, default=15, metavar="MS", help="time for each case (15)"
-    )
-    group.add_argument(
-        "--limit", type=_duration, default=2, metavar="SECONDS", help="stop a case after this (2)"
+        "--limit", type=duration, default=2, metavar="SECONDS", help="stop a case after this (2)"
     )
     group.add_argument("--json", type=Path, metavar="FILE", help="also write every sample and ratio to FILE")
     return parser

@@ -30,7 +30,7 @@ def spread(ranks: int, hosts: Sequence[str]) -> str:
     return ",".join(f"{host}:{share}" for host, share in shares if share)
 
 
-def _compile(name: str, compiler: Sequence[str], sources: Path, program: Path) -> Path:
+def compile_program(name: str, compiler: Sequence[str], sources: Path, program: Path) -> Path:
     command = [*compiler, "-O3", "-o", str(program), *map(str, sorted(sources.glob("*.c"))), "-ldl"]
     try:
         build = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
@@ -71,7 +71,7 @@ def make_peers(
     def program(number: int, name: str) -> Path:
         if name in binaries:
             return binaries[name].absolute()
-        return _compile(name, compilers[name], sources, build_directory / f"peer{number}")
+        return compile_program(name, compilers[name], sources, build_directory / f"peer{number}")
 
     return [
         Contender(name, launchers[name], program(number, name), hosts)

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .contenders import Contender
-from .job import Job, run_job
+from .job import ANNOUNCEMENT, Job, run_job
 from .model import FLOOR, LAUNCH, Item, Results, Sample, Status
 
-_ANNOUNCEMENT = re.compile(r"# (\d+) ranks of (.*)")
 _ROW = re.compile(r"(\S+) +\S+ +\d+ +(\d+) +\d+ +([\d.]+) +\S+ +(ok|bound|wrong)\s*")
 _IDLE = "idle"
 
@@ -59,7 +58,7 @@ def _start(
 ) -> Job | Sample:
     """Runs a job. Returns a crash in its place if it never came up with the right number of ranks."""
     job = run_job([*contender.command(ranks), *arguments], method.patience(ranks))
-    announcement = next(filter(None, map(_ANNOUNCEMENT.fullmatch, job.lines)), None)
+    announcement = next(filter(None, map(ANNOUNCEMENT.fullmatch, job.lines)), None)
     if announcement is None:
         return _crash(job)
     if int(announcement[1]) != ranks:
