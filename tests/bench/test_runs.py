@@ -162,6 +162,8 @@ def test_a_launcher_that_starts_the_wrong_number_of_ranks_is_not_timed(bench, pr
     ("arguments", "message"),
     [
         (["--bytes=12"], "12 is not a multiple of 8"),
+        (["--plot=a.png"], "should end in .svg"),
+        (["--read=a.json", "--rounds=2"], "takes only --plot"),
         (["--rounds=0"], "'0' is not a positive whole number"),
         (["--peer=mpirun"], "not of the form NAME=VALUE"),
         (["--peer=a=mpirun -n 2", "--compiler=a=cc"], "must hold {n}"),
@@ -175,6 +177,13 @@ def test_bad_arguments_are_explained(command, shoal, arguments, message):
     done = command(shoal, "bench", *arguments)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_a_saved_run_is_plotted_again_without_measuring(bench, command, shoal, tmp_path):
+    text, _ = bench("--case=pingpong", "--bytes=8,1000", f"--plot={tmp_path}/first.svg")
+    done = command(shoal, "bench", "--read=results.json", "--plot=again.svg", cwd=tmp_path)
+    assert (done.returncode, done.stdout, done.stderr) == (0, text, "")
+    assert "pingpong" in (tmp_path / "first.svg").read_text() == (tmp_path / "again.svg").read_text()
 
 
 def test_the_program_can_be_run_directly(run, program):

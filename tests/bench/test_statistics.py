@@ -1,14 +1,18 @@
 """The driver's planning, statistics and report, on made-up samples."""
 
+import json
 import sys
+from xml.etree import ElementTree
 
 import pytest
-from shoal_bench.comparison import compare, median, medians_of, shoal_failed
+from shoal_bench.comparison import compare, median, medians_of, shoal_failed, verdict
 from shoal_bench.job import Job, run_job
 from shoal_bench.model import BenchError, Item, Results, Sample, Status
 from shoal_bench.plan import Case, Filters, plan, random_sizes
-from shoal_bench.report import as_json, as_text
+from shoal_bench.plot import as_svg
+from shoal_bench.report import as_text
 from shoal_bench.rounds import is_settled, read_rows
+from shoal_bench.stored import as_json, read_json
 
 WRONG = Sample(Status.WRONG, detail="element 3 differs")
 CRASH = Sample(Status.CRASH, detail="exit status 139")
@@ -118,6 +122,75 @@ def test_gpu_report_has_a_contiguous_figure_with_steps_beside_it():
     table = {Item("x", family, "gpu", 2, 8): {"shoal": 1, "a": time} for family, time in times.items()}
     rows = [line.split() for line in as_text(results_of(table)).splitlines()]
     assert ["contiguous", "a", "8.00x", "2.00x", "4.00x"] in [row[:5] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ({"shoal": 1, "a": 2, "b": 9, "shoal-mpich": 0.5}, "met"),
+        ({"shoal": 1, "a": 1.99, "b": 9}, "short"),
+        ({"shoal": 1.14, "floor": 1, "a": 1.2}, "met"),
+        ({"shoal": 1.16, "floor": 1, "a": 1.2}, "short"),
+        ({"shoal": 1.1, "floor": 1, "a": 1.05}, "slower"),
+        ({"shoal": 1, "a": WRONG, "b": bound(3)}, "met"),
+        ({"shoal": bound(1), "a": 9}, "failed"),
+        ({"shoal": 1, "a": CRASH}, None),
+    ],
+)
+def test_the_goal_is_twice_the_fastest_peer_or_near_the_floor_and_never_slower(row, expected):
+    results = results_of({PINGPONG: row})
+    found = verdict(PINGPONG, medians_of(results)[PINGPONG], results.peers)
+    assert (found and found.value) == expected
+
+
+MIXED = {PINGPONG: {"shoal": 2, "floor": 1, "a": 3}, BCAST: {"shoal": 2, "a": 1}, STEP: {"shoal": 1, "a": 4}}
+
+
+def test_misses_are_counted_and_listed_from_the_worst():
+    text = as_text(results_of(MIXED))
+    assert "Of 3 cases with host buffers, 2 miss the goal" in text
+    assert [line.split() for line in text.splitlines() if line.startswith(("slower", "short"))] == [
+        ["slower", "bcast", "8", "1,000", "0.500x", "a"],
+        ["short", "pingpong", "2", "8", "1.50x", "a", "2.00x"],
+    ]
+
+
+def test_a_stored_run_gives_the_same_report_and_plot(tmp_path):
+    results = results_of(MIXED | {Item("x", "steps", "gpu", 2, 8): {"shoal": WRONG, "a": bound(5)}})
+    results.samples[STEP]["a"] += [ok(7), ok(9)]
+    results.libraries, results.bad_exits = {"a": "An MPI 1.0"}, {"a": "exit status 3"}
+    (file := tmp_path / "run.json").write_text(json.dumps(as_json(results, {})))
+    assert (as_text(read_json(file)), as_svg(read_json(file))) == (as_text(results), as_svg(results))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"version": 1', '"version": 2', "has version 2, and this Shoal reads 1"),
+        ('"shoal-bench"', '"other"', "was not written by shoal bench"),
+        ('"ranks"', '"rank"', "it lacks 'ranks'"),
+        ('"value": 3', '"value": -3', "-3 is no time"),
+        ('"value": 3', '"value": "3"', "is damaged"),
+        ("{", "", "is damaged"),
+    ],
+)
+def test_a_damaged_or_foreign_file_is_explained(tmp_path, old, new, message):
+    (file := tmp_path / "run.json").write_text(json.dumps(as_json(results_of(MIXED), {})).replace(old, new))
+    with pytest.raises(BenchError, match=message):
+        read_json(file)
+
+
+def test_the_plot_draws_each_peer_at_its_ratio_to_shoal():
+    svg = ElementTree.fromstring(as_svg(results_of({PINGPONG: {"shoal": 3, "a": 6, "b": 1.5, "c": 12}})))
+    c, b, a, shoal = (float(line.get("points").split(",")[1]) for line in svg[-1].findall("{*}polyline"))
+    assert shoal > a
+    assert [b - shoal, a - c] == pytest.approx([shoal - a] * 2, abs=0.2)
+
+
+def test_names_stay_text_in_the_plot_and_the_report():
+    results = results_of({PINGPONG: {"shoal": 1, "<b>\x1b[2J": 2}})
+    assert "<b>\\x1b[2J" in list(ElementTree.fromstring(as_svg(results)).itertext())
+    assert "\x1b" not in as_text(results)
 
 
 @pytest.mark.parametrize("seed", range(50))

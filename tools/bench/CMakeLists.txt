@@ -7,7 +7,7 @@ set(program_headers
 set(driver_modules
     shoal_bench/__init__.py shoal_bench/arguments.py shoal_bench/comparison.py shoal_bench/contenders.py
     shoal_bench/job.py shoal_bench/main.py shoal_bench/model.py shoal_bench/plan.py shoal_bench/report.py
-    shoal_bench/rounds.py shoal_bench/terminal.py)
+    shoal_bench/plot.py shoal_bench/rounds.py shoal_bench/stored.py shoal_bench/terminal.py)
 
 # shoal_portable_tool(NAME PROGRAM FILE... PYTHON FILE...): a Python driver, shoal-NAME, and the plain MPI program that it
 # runs. The program's sources are installed too, so that it can be built for any other MPI.

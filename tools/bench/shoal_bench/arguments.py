@@ -115,6 +115,10 @@ def _parser() -> argparse.ArgumentParser:
         "--limit", type=duration, default=2, metavar="SECONDS", help="stop a case after this (2)"
     )
     group.add_argument("--json", type=Path, metavar="FILE", help="also write every sample and ratio to FILE")
+    group.add_argument("--plot", type=Path, metavar="FILE", help="also draw the results, as SVG")
+    group.add_argument(
+        "--read", type=Path, metavar="FILE", help="measure nothing; report and plot what --json wrote"
+    )
     return parser
 
 
@@ -123,6 +127,13 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     arguments = parser.parse_args(words)
     if arguments.bytes and arguments.seed is not None:
         parser.error("--bytes and --seed both choose the sizes; give one of them")
+    if arguments.plot and arguments.plot.suffix.lower() != ".svg":
+        parser.error(f"the plot is SVG, so '{arguments.plot}' should end in .svg")
+    if arguments.read and vars(parser.parse_args([])) | {
+        "read": arguments.read,
+        "plot": arguments.plot,
+    } != vars(arguments):
+        parser.error("--read measures nothing, and takes only --plot")
     if arguments.net and not arguments.hosts:
         parser.error("--net is for jobs on several hosts; give --hosts too")
     if arguments.budget_ms > arguments.limit * 100:

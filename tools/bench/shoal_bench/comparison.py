@@ -7,13 +7,17 @@ peer was neither wrong nor crashed. A peer's bound counts as its time, which can
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 
-from .model import SHOAL, Item, Results, Sample, Status
+from .model import FLOOR, SHOAL, Item, Results, Sample, Status
 
 # Those that enter the means.
 FAMILIES = ("point-to-point", "collectives", "steps", "datatypes", "one-sided", "files")
 OVERALL = "overall"
 CONTIGUOUS = "contiguous"
+# Each case should be GOAL times as fast as the fastest peer, or take at most NEAR_FLOOR times its floor.
+GOAL = 2
+NEAR_FLOOR = 1.15
 
 Medians = Mapping[Item, Mapping[str, Sample]]
 
@@ -52,6 +56,40 @@ def speedup(row: Mapping[str, Sample], peer: str) -> float | None:
 def least_speedup(row: Mapping[str, Sample], peers: Sequence[str]) -> tuple[float, str] | None:
     """The speed-up over whichever peer is fastest at this one item, and that peer."""
     return min(((ratio, peer) for peer in peers if (ratio := speedup(row, peer)) is not None), default=None)
+
+
+class Verdict(Enum):
+    MET = "met"
+    SHORT = "short"
+    SLOWER = "slower"
+    FAILED = "failed"
+
+    @property
+    def meaning(self) -> str:
+        return {
+            Verdict.MET: f"at {GOAL}x the fastest peer, or within {NEAR_FLOOR - 1:.0%} of the floor",
+            Verdict.SHORT: "ahead, but by less",
+            Verdict.SLOWER: "slower than the fastest peer",
+            Verdict.FAILED: "wrong, crashed or stopped under Shoal",
+        }[self]
+
+
+def over_floor(row: Mapping[str, Sample]) -> float | None:
+    share = speedup(row, FLOOR)
+    return 1 / share if share and row[FLOOR].status is Status.OK else None
+
+
+def verdict(item: Item, row: Mapping[str, Sample], peers: Sequence[str]) -> Verdict | None:
+    """None where there is nothing to judge: no MPI call is timed, or no peer has a time."""
+    if item.family == "idle" or item.case == "pack-by-hand" or SHOAL not in row or not rivals(peers):
+        return None
+    if row[SHOAL].status is not Status.OK:
+        return Verdict.FAILED
+    if not (least := least_speedup(row, rivals(peers))):
+        return None
+    if least[0] < 1:
+        return Verdict.SLOWER
+    return Verdict.MET if least[0] >= GOAL or (over_floor(row) or GOAL) <= NEAR_FLOOR else Verdict.SHORT
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,18 @@ from .comparison import shoal_failed
 from .contenders import HOSTS_FIELD, RANKS_FIELD, Contender, make_peers
 from .model import FLOOR, SHOAL, BenchError, Results
 from .plan import SIZES, Filters, plan, random_sizes, read_catalogue
-from .report import as_json, as_text
+from .plot import as_svg
+from .report import as_text
 from .rounds import Method, run_rounds
+from .stored import as_json, read_json
+
+
+def _report_again(arguments: argparse.Namespace) -> int:
+    results = read_json(arguments.read)
+    if arguments.plot:
+        arguments.plot.write_text(as_svg(results), encoding="utf-8")
+    print(as_text(results))
+    return 1 if shoal_failed(results) else 0
 
 
 def _bench(libexec: Path, arguments: argparse.Namespace) -> int:
@@ -48,6 +58,9 @@ def _bench(libexec: Path, arguments: argparse.Namespace) -> int:
         )
         # Opened first, so that a bad path does not cost a whole run.
         json_file = stack.enter_context(arguments.json.open("w")) if arguments.json else None
+        plot_file = (
+            stack.enter_context(arguments.plot.open("w", encoding="utf-8")) if arguments.plot else None
+        )
         results = Results([peer.name for peer in peers], {item: {} for item in items})
         try:
             run_rounds([*own, *peers], method, results)
@@ -57,6 +70,8 @@ def _bench(libexec: Path, arguments: argparse.Namespace) -> int:
         if json_file:
             choices = {"seed": arguments.seed, "hosts": arguments.hosts, "net": arguments.net}
             json.dump(as_json(results, asdict(method) | choices), json_file, indent=1)
+        if plot_file:
+            plot_file.write(as_svg(results))
     return 1 if shoal_failed(results) or results.rounds < method.rounds else 0
 
 
@@ -64,7 +79,8 @@ def main(libexec: Path, words: Sequence[str]) -> int:
     """Returns 1 if Shoal failed a case or the run was interrupted, and 2 if it could not be made."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return _bench(libexec, parse_arguments(words))
+        arguments = parse_arguments(words)
+        return _report_again(arguments) if arguments.read else _bench(libexec, arguments)
     except (BenchError, OSError) as error:
         print(f"shoal bench: {error}", file=sys.stderr)
         return 2

@@ -1,10 +1,23 @@
-"""Presents a run as text and as JSON."""
+"""Presents a run as text."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
 
-from .comparison import CONTIGUOUS, FAMILIES, Mean, Medians, Scope, compare, least_speedup, medians_of, rivals
+from .comparison import (
+    CONTIGUOUS,
+    FAMILIES,
+    Mean,
+    Medians,
+    Scope,
+    Verdict,
+    compare,
+    least_speedup,
+    medians_of,
+    over_floor,
+    rivals,
+    verdict,
+)
 from .model import FLOOR, SHOAL, Item, Results, Sample, Status
+from .terminal import printable
 
 SOUND_ROUNDS = 5
 
@@ -49,7 +62,7 @@ def _case_table(medians: Medians, items: Sequence[Item], peers: Sequence[str]) -
     return _table(rows)
 
 
-def _mean_cell(mean: Mean | None, cases: int) -> str:
+def mean_cell(mean: Mean | None, cases: int) -> str:
     if mean is None:
         return "-"
     partial = f" ({mean.cases} of {cases})" if mean.cases < cases else ""
@@ -61,7 +74,7 @@ def _summary(memory: str, scopes: Sequence[Scope], peers: Sequence[str]) -> str:
     rows = [["", "cases", *peers, "fastest per case"]]
     for scope in scopes:
         means = [*map(scope.peers.get, peers), scope.fastest_per_case]
-        rows.append([scope.name, str(scope.cases), *(_mean_cell(mean, scope.cases) for mean in means)])
+        rows.append([scope.name, str(scope.cases), *(mean_cell(mean, scope.cases) for mean in means)])
     parts.append(_table(rows))
 
     steps = next((scope for scope in scopes if scope.name == "steps"), None)
@@ -69,9 +82,9 @@ def _summary(memory: str, scopes: Sequence[Scope], peers: Sequence[str]) -> str:
     for scope in scopes:
         if scope.best_peer is not None:
             mean = scope.peers[scope.best_peer]
-            in_steps = _mean_cell(steps.peers.get(scope.best_peer), steps.cases) if steps else "not run"
+            in_steps = mean_cell(steps.peers.get(scope.best_peer), steps.cases) if steps else "not run"
             worst = f"{_ratio(mean.worst_speedup)} {mean.worst_case}"
-            rows.append([scope.name, scope.best_peer, _mean_cell(mean, scope.cases), in_steps, worst])
+            rows.append([scope.name, scope.best_peer, mean_cell(mean, scope.cases), in_steps, worst])
     if len(rows) > 1:
         parts.append(_table(rows, left=(0, 1, 4)))
     if fastest := scopes[0].fastest_per_case:
@@ -79,6 +92,35 @@ def _summary(memory: str, scopes: Sequence[Scope], peers: Sequence[str]) -> str:
     if any(scope.name == CONTIGUOUS for scope in scopes):
         parts.append(f"'{CONTIGUOUS}' is point-to-point and collectives together.")
     return "\n\n".join(parts)
+
+
+def _goal(medians: Medians, memory: str, peers: Sequence[str]) -> str:
+    """Counts the cases that meet the goal, and lists the others from the worst."""
+    found = {
+        item: v for item, row in medians.items() if item.memory == memory and (v := verdict(item, row, peers))
+    }
+    if not found:
+        return ""
+    counts = [[str(list(found.values()).count(kind)), kind.meaning] for kind in Verdict]
+    misses = []
+    for item in (item for item in found if found[item] is not Verdict.MET):
+        ratio, peer = least_speedup(medians[item], rivals(peers)) or (0, "")
+        floor = over_floor(medians[item])
+        cells = [
+            item.case,
+            str(item.ranks),
+            f"{item.size:,}" if item.size else "",
+            _ratio(ratio) if ratio else "",
+        ]
+        misses.append((ratio, [found[item].value, *cells, peer, _ratio(floor) if floor else ""]))
+    rows = [
+        ["missed", "case", "ranks", "bytes", "speed-up", "over", "of floor"],
+        *(row for _, row in sorted(misses)),
+    ]
+    heading = f"Of {len(found)} cases with {memory} buffers, {len(misses)} miss the goal"
+    return "\n\n".join(
+        [heading, _table(counts, left=(1,)), _table(rows, left=(0, 1, 5))][: 3 if misses else 2]
+    )
 
 
 def _problems(medians: Medians, results: Results) -> list[str]:
@@ -116,42 +158,9 @@ def as_text(results: Results) -> str:
         parts += [title, _case_table(medians, items, results.peers)]
 
     scopes = compare(medians, results.peers)
-    for memory in dict.fromkeys(scope.memory for scope in scopes):
-        parts.append(_summary(memory, [scope for scope in scopes if scope.memory == memory], results.peers))
+    for memory in dict.fromkeys(item.memory for item in medians):
+        parts.append(_goal(medians, memory, results.peers))
+        if own := [scope for scope in scopes if scope.memory == memory]:
+            parts.append(_summary(memory, own, results.peers))
     parts.append("\n".join(_problems(medians, results)))
-    return "\n\n".join(filter(None, parts))
-
-
-def as_json(results: Results, method: Mapping[str, object]) -> dict[str, object]:
-    medians = medians_of(results)
-
-    def outcome(item: Item, name: str) -> dict[str, object]:
-        middle = medians[item][name]
-        rounds = [
-            {"status": sample.status.value, "value": sample.value} for sample in results.samples[item][name]
-        ]
-        return {
-            "status": middle.status.value,
-            "median": middle.value,
-            "detail": middle.detail,
-            "rounds": rounds,
-        }
-
-    return {
-        "method": {**method, "rounds": results.rounds},
-        "libraries": results.libraries,
-        "cases": [
-            {
-                "case": item.case,
-                "family": item.family,
-                "memory": item.memory,
-                "ranks": item.ranks,
-                "bytes": item.size,
-                "unit": item.unit,
-                "results": {name: outcome(item, name) for name in row},
-            }
-            for item, row in medians.items()
-        ],
-        "speedups": [asdict(scope) for scope in compare(medians, results.peers)],
-        "bad_exits": results.bad_exits,
-    }
+    return printable("\n\n".join(filter(None, parts)))

@@ -1,13 +1,13 @@
 """Gathers the samples. In each round the contenders take turns at each group of items, one job a turn."""
 
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .contenders import Contender
 from .job import ANNOUNCEMENT, Job, run_job
 from .model import FLOOR, LAUNCH, Item, Results, Sample, Status
+from .terminal import Progress
 
 _ROW = re.compile(r"(\S+) +\S+ +\d+ +(\d+) +\d+ +([\d.]+) +\S+ +(ok|bound|wrong)\s*")
 _IDLE = "idle"
@@ -104,7 +104,9 @@ def _run_items(contender: Contender, items: Sequence[Item], method: Method, resu
     return samples
 
 
-def _take_turn(contender: Contender, group: Sequence[Item], method: Method, results: Results) -> None:
+def _take_turn(
+    contender: Contender, group: Sequence[Item], method: Method, results: Results, progress: Progress
+) -> None:
     name = contender.name
     items = [item for item in group if name != FLOOR or item.has_floor]
     items = [item for item in items if not is_settled(results.samples[item].get(name, []))]
@@ -113,7 +115,7 @@ def _take_turn(contender: Contender, group: Sequence[Item], method: Method, resu
         for item, sample in zip(items, samples, strict=False):
             results.samples[item].setdefault(name, []).append(sample)
             if sample.status is Status.WRONG:
-                print(f"WRONG RESULT from {name}: {item}", file=sys.stderr)
+                progress.say(f"WRONG RESULT from {name}: {item}", alarm=True, error=True)
         items = items[len(samples) :]
 
 
@@ -125,10 +127,15 @@ def run_rounds(contenders: Sequence[Contender], method: Method, results: Results
         apart = item.family if item.family in (LAUNCH, _IDLE) else ""
         groups.setdefault((item.memory, item.ranks, apart), []).append(item)
 
-    for number in range(method.rounds):
-        first = number % len(contenders)
-        for (memory, ranks, apart), group in groups.items():
-            print(f"round {number + 1} of {method.rounds}: {apart or memory}, {ranks} ranks", file=sys.stderr)
-            for contender in [*contenders[first:], *contenders[:first]]:
-                _take_turn(contender, group, method, results)
-        results.rounds += 1
+    with Progress(method.rounds * len(groups) * len(contenders)) as progress:
+        for number in range(method.rounds):
+            first = number % len(contenders)
+            for (memory, ranks, apart), group in groups.items():
+                stage = f"round {number + 1} of {method.rounds}: {apart or memory}, {ranks} ranks"
+                if not progress.live:
+                    progress.say(stage, error=True)
+                for contender in [*contenders[first:], *contenders[:first]]:
+                    progress.show(f"{stage}, {contender.name}")
+                    _take_turn(contender, group, method, results, progress)
+                    progress.advance()
+            results.rounds += 1

@@ -19,7 +19,7 @@ class Progress:
         self.live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._total, self._done = total, 0
         self._start, self._drawn = time.monotonic(), 0.0
-        self._label = ""
+        self._shown = -1
 
     def __enter__(self) -> "Progress":
         return self
@@ -36,14 +36,14 @@ class Progress:
         self._done += 1
 
     def show(self, label: str) -> None:
-        """A label that changes only in its last words, such as a size, is not drawn every time."""
+        """Draws each new step, but not every label within one."""
         now = time.monotonic()
-        if now - self._drawn > _REDRAW_SECONDS or label.split()[:1] != self._label.split()[:1]:
+        if now - self._drawn > _REDRAW_SECONDS or self._shown != self._done:
             bar = "#" * (_BAR * self._done // self._total)
             self._draw(
                 f"[{bar:.<{_BAR}}] {self._done}/{self._total} {now - self._start:.0f} s  {printable(label)}"
             )
-            self._drawn, self._label = now, label
+            self._drawn, self._shown = now, self._done
 
     def say(self, text: str, alarm: bool = False, error: bool = False) -> None:
         stream = sys.stderr if error else sys.stdout
