@@ -16,6 +16,11 @@ foreach(dir src/base src/job src/net src/datatype src/gpu src/shm src/diagnosis 
   add_subdirectory(${dir})
 endforeach()
 
+if(NOT SKBUILD)
+  add_subdirectory(tools/manual)
+  add_subdirectory(packaging)
+endif()
+
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

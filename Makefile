@@ -3,6 +3,7 @@
 #   make test       build and run the tests
 #   make lint       check formatting, and run the linters
 #   make install    install under PREFIX
+#   make deb        build dist/*.deb, for the release of Debian or Ubuntu that builds it
 #   make wheel      build dist/*.whl, which carries the libraries that it needs
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -12,7 +13,7 @@ CMAKE_FLAGS ?=
 configure = cmake -S . -B "$(BUILD)" $(CMAKE_FLAGS)
 compile = cmake --build "$(BUILD)" --parallel $(JOBS)
 
-.PHONY: all demo test lint install wheel clean
+.PHONY: all demo test lint install deb wheel clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -39,9 +40,15 @@ lint:
 install: all
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
 
+deb:
+	.ci/packages build deb
+	$(MAKE) all
+	cpack --config "$(BUILD)/CPackConfig.cmake" -B "$(BUILD)/deb"
+	install -D -m 644 -t dist "$(BUILD)"/deb/*.deb
+
 wheel:
 	.ci/packages build wheel
-	rm -rf dist "$(BUILD)-wheel/dist"
+	rm -rf dist/*.whl "$(BUILD)-wheel/dist"
 	python3 -m venv "$(BUILD)-wheel/venv"
 	"$(BUILD)-wheel/venv/bin/pip" install --quiet auditwheel patchelf
 	CMAKE_ARGS="$(CMAKE_FLAGS)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) SKBUILD_BUILD_DIR="$(BUILD)-wheel" \

@@ -1,12 +1,13 @@
 #include "compiler.hpp"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "job/installation.hpp"
+#include "job/system.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/spawn.hpp"
 #include "launcher/words.hpp"
+#include "printing.hpp"
 
 namespace shoal {
 namespace {
@@ -39,8 +40,33 @@ std::string quoted(std::string_view word) {
 
 int show(Words words) {
   for (std::string& word : words) word = quoted(word);
-  std::puts(launcher::join(words).c_str());
-  return 0;
+  return print(launcher::join(words) + "\n");
+}
+
+struct Question {
+  std::string_view flag;
+  std::string_view help;
+  Words answer;
+};
+
+std::string help(std::span<const Question> questions) {
+  std::string lines = R"(Usage: mpicc [ARGUMENTS]
+       mpicxx [ARGUMENTS]
+       mpifort [ARGUMENTS]
+
+Runs the C, C++ or Fortran compiler with Shoal's headers and libraries added, for MPI 5.0's standard ABI.
+Programs get a run path to the libraries. mpic++, mpif90 and mpif77 are other names of these commands.
+Every argument goes to the compiler, except these flags, which may be written with one dash or two.
+
+)";
+  lines += entry("-show --showme -link-info", "print the whole command, and do not run it");
+  lines += entry("-compile-info", "the same, without the flags for linking");
+  for (const Question& question : questions) lines += entry(question.flag, question.help);
+  lines += entry("--showme:help", "show this help");
+  lines += "\nEnvironment:\n";
+  for (const auto& setting : {settings::kCc, settings::kCxx, settings::kFc})
+    lines += entry(setting.name, setting.help);
+  return lines;
 }
 
 }  // namespace
@@ -59,19 +85,24 @@ Result<int> wrap_compiler(const settings::Setting& choice, std::string_view usua
     if (!word.empty()) compiler.emplace_back(word);
   if (compiler.empty()) compiler.emplace_back(usual);
 
+  const Question questions[] = {
+      {"--showme:command", "print the compiler", compiler},
+      {"--showme:compile", "print the flags for compiling", compile},
+      {"--showme:link", "print the flags for linking", link},
+      {"--showme:incdirs", "print the directory of the headers and modules", {include}},
+      {"--showme:libdirs", "print the directory of the libraries", {lib}},
+      {"--showme:libs", "print the libraries", libraries},
+      // Meson takes the first number, and of several wrappers the one with the highest.
+      {"--showme:version", "print the versions of MPI and Shoal", {"MPI", "5.0.0:", "Shoal", SHOAL_VERSION}}};
+
   Words passed;
   bool only_show = false;
   bool links = true;
   for (const std::string& word : words) {
     const std::string_view flag = std::string_view(word).substr(word.starts_with("--") ? 1 : 0);
-    if (flag == "-showme:compile") return show(compile);
-    if (flag == "-showme:link") return show(link);
-    if (flag == "-showme:command") return show(compiler);
-    if (flag == "-showme:incdirs") return show({include});
-    if (flag == "-showme:libdirs") return show({lib});
-    if (flag == "-showme:libs") return show(libraries);
-    // Meson takes the first number, and of several wrappers the one with the highest.
-    if (flag == "-showme:version") return show({"MPI", "5.0.0:", "Shoal", SHOAL_VERSION});
+    if (flag == "-showme:help") return print(help(questions));
+    for (const Question& question : questions)
+      if (flag == question.flag.substr(1)) return show(question.answer);
     const bool compile_info = is_one_of(flag, {"-compile-info", "-compile_info"});
     if (compile_info || is_one_of(word, {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"})) links = false;
     if (compile_info || is_one_of(flag, {"-show", "-showme", "-link-info", "-link_info"})) {

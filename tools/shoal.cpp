@@ -8,6 +8,7 @@
 #include "launcher/spawned.hpp"
 #include "launcher/torch.hpp"
 #include "launcher/words.hpp"
+#include "printing.hpp"
 
 namespace shoal {
 namespace {
@@ -34,8 +35,6 @@ constexpr std::string_view kExecUsage =
 Becomes PROGRAM, with Shoal's library in place of the MPI that it was built for. The process is a job of one
 rank, or a rank of the launcher that started it. The flags mean what they do in 'shoal run'.
 )";
-
-int print(std::string_view lines) { return job::write_all(STDOUT_FILENO, lines) ? 0 : 1; }
 
 Result<int> run(Line words, Dialect dialect) {
   SHOAL_LET(plan, parse_command_line(words, dialect));
@@ -81,6 +80,7 @@ constexpr Verb kVerbs[] = {
     {"node", "", "", [](Line l) { return serve_node(l.subspan(1)); }},
     {"spawn", "", "", [](Line l) { return launch_spawned(l.subspan(1)); }},
     {"watch", "", "", [](Line l) { return watch(l.subspan(1)); }},
+    {"complete", "", "", [](Line l) { return hand_over("shoal-manual", l); }},
 };
 // clang-format on
 
@@ -103,16 +103,14 @@ Result<int> help(Line words) {
        shoal --version
 
 Shoal runs MPI programs, whichever MPI they were built for. mpicc, mpicxx and mpifort compile against it.
+The exit status is 0 for success, 2 for a mistake in the command line, and otherwise 1 or that of the job.
 
 Commands:
 )";
-  const auto list = [&](std::string_view term, std::string_view meaning) {
-    lines += text("  {:<22}  {}\n", term, meaning);
-  };
   for (const Verb& verb : kVerbs)
-    if (!verb.summary.empty()) list(text("shoal {} {}", verb.name, verb.example), verb.summary);
+    if (!verb.summary.empty()) lines += entry(text("shoal {} {}", verb.name, verb.example), verb.summary);
   lines += "\nEnvironment:\n";
-  for (const settings::Setting& setting : settings::kSettings) list(setting.name, setting.help);
+  for (const settings::Setting& setting : settings::kSettings) lines += entry(setting.name, setting.help);
   return print(lines);
 }
 
