@@ -1,10 +1,17 @@
 #include "backend.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "comm/founding.hpp"
 
 namespace shoal::python {
+namespace {
+
+constexpr shm::Nanoseconds kLastWait = 2'000'000'000;  // for the GPU, when a rank leaves after a failure
+constexpr std::chrono::microseconds kGlance{200};
+
+}  // namespace
 
 Result<std::unique_ptr<Backend>> Backend::join(job::Store& store, int rank, int size) {
   SHOAL_LET(job, job::Job::join(store, rank, size));
@@ -56,7 +63,7 @@ Result<Id> Backend::issue(Ref<Request> request, const Order& order) {
   Group& group = *groups_.at(order.group);
   request->stream_ordered = order.lane != nullptr;
   const auto operation = make_ref<Operation>(std::move(request), group, order, engine_.node.host.now());
-  operation->due = !order.lane || order.lane->idle();
+  operation->due = !order.lane || order.lane->admits(*operation->request);
   const Id id = ++last_id_;
   operations_[id] = operation;
   unfinished_.push_back(operation->hook, *operation);
@@ -64,14 +71,29 @@ Result<Id> Backend::issue(Ref<Request> request, const Order& order) {
   advance();
 
   if (!operation->complete && !failure_ && !(order.at_once && operation->request->active)) {
-    // A stream has the helper thread at work until the operation is complete.
-    Error error = order.lane ? order.lane->start(operation).take_error() : engine_.helper.stand_by();
-    operation->helped = !order.lane && !error;
-    if (error) break_down(mistaken(*operation, error));
+    if (const Error error = enlist_helper(*operation)) break_down(mistaken(*operation, error));
   }
   if (!operation->complete && !failure_ && !order.at_once) return id;
   SHOAL_TRY(await(id, 0));
   return 0;
+}
+
+Error Backend::enlist_helper(Operation& operation) {
+  Lane* lane = operation.order.lane;
+  // The stream then has it at work until the operation is complete.
+  if (!operation.due) return lane->start(&operation).take_error();
+  SHOAL_TRY(lane ? engine_.device.start_helper() : engine_.helper.stand_by());
+  if (lane) engine_.helper.add_duty();
+  operation.helped = true;
+  return {};
+}
+
+void Backend::dismiss_helper(Operation& operation) {
+  if (!std::exchange(operation.helped, false)) return;
+  if (operation.order.lane)
+    engine_.helper.end_duty();
+  else
+    engine_.helper.stand_down();
 }
 
 bool Backend::advance() {
@@ -111,7 +133,11 @@ void Backend::begin(Operation& operation) {
 
 void Backend::conclude(Operation& operation) {
   if (operation.order.source) *operation.order.source = operation.request->status.source;
-  if (operation.helped) engine_.helper.stand_down();
+  if (Lane* aside = operation.order.aside; aside && !aside->has_data(*operation.request)) {
+    if (const Error error = aside->follow(*operation.request)) return break_down(mistaken(operation, error));
+    owing_.emplace_back(&operation);
+  }
+  dismiss_helper(operation);
   operation.hook.unlink();
   engine_.complete(operation);
 }
@@ -153,7 +179,16 @@ Result<bool> Backend::test(Id id) {
   return true;
 }
 
+bool Backend::owes_data() {
+  std::erase_if(owing_,
+                [](const Ref<Operation>& each) { return each->order.aside->has_data(*each->request); });
+  for (const Ref<Operation>& operation : owing_)
+    if (host_->now() > operation->deadline) host_->abort(overdue(*operation, operation->group->patience));
+  return !owing_.empty();
+}
+
 Result<Id> Backend::finished(bool wait) {
+  owes_data();
   const auto first_complete = [&] {
     for (const auto& [id, operation] : operations_)
       if (operation->complete) return id;
@@ -172,11 +207,17 @@ bool Backend::leave(bool finish, const diagnosis::Record& call) {
   for (const auto& [id, operation] : std::map(operations_))
     if (finish && !operation->order.source)
       wait_for(*operation, [done = operation] { return done->complete; });
+  // The peers' streams may be waiting for this process's kernels.
+  const shm::Nanoseconds end = host_->now() + kLastWait;
+  while (owes_data() && ((finish && !failure_) || host_->now() < end)) {
+    const Lock::Opening opening(lock());
+    std::this_thread::sleep_for(kGlance);
+  }
   if (!failure_) failure_ = fail(ErrorClass::comm, "the process group has been destroyed");
   engine_.wake_threads();
   advance();
 
-  const bool clean = unfinished_.empty();
+  const bool clean = unfinished_.empty() && owing_.empty();
   // Parting takes an answer from each peer on another host, which may be what has failed.
   if (!clean || !finish) engine_.close_network();
   if (clean) {

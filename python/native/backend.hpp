@@ -23,6 +23,7 @@ using Lane = p2p::Stream;
 struct Order {
   Id group;
   Lane* lane;    // null for host memory
+  Lane* aside;   // and otherwise is held until the data is in place, which may be after it is complete
   bool at_once;  // the caller would wait for it next
   int* source;   // where a receive notes its sender, or null
   diagnosis::Record call;
@@ -54,6 +55,9 @@ class Backend final : p2p::Activity {
   Result<bool> test(Id id);
   // Any operation that is complete, or 0. With `wait`, 0 means that there are no operations.
   Result<Id> finished(bool wait);
+  // Whether the data of any complete operation is not in place yet. The program's streams may be waiting for
+  // it, and would go on with wrong data if they were let go. So one that times out ends the process.
+  bool owes_data();
 
   // Finishes all but the receives, and tells the other ranks that this one is gone. It waits for those on
   // other hosts to answer, and for none otherwise. Returns whether the Backend may be destroyed, and the
@@ -74,6 +78,8 @@ class Backend final : p2p::Activity {
   void explain(diagnosis::Stall& /*stall*/) override {}
 
   void begin(Operation& operation);
+  Error enlist_helper(Operation& operation);
+  void dismiss_helper(Operation& operation);
   void conclude(Operation& operation);
   template <class Done>
   void wait_for(const Operation& operation, const Done& done);
@@ -96,6 +102,7 @@ class Backend final : p2p::Activity {
   std::vector<Ref<Lane>> lanes_;
   std::map<Id, Ref<Operation>> operations_;  // until the caller knows that they are complete
   List<Operation> unfinished_;
+  std::vector<Ref<Operation>> owing_;
   Id last_id_ = 0;
   std::size_t places_end_ = 1;  // the empty text at 0 serves when there is no more room
   bool forsaken_ = false;       // at the last look
@@ -120,7 +127,7 @@ class Backend::Operation final : public Request {
   shm::Nanoseconds deadline;
   const Id number = ++group->issued;
   bool due = false;
-  bool helped = false;  // the helper thread stands by for it
+  bool helped = false;  // the helper thread works or stands by for it
   Hook<Operation> hook;
 };
 

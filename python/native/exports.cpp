@@ -27,6 +27,7 @@ struct Arguments {
   Backend* backend;
   Id group;
   Lane* lane;
+  Lane* aside;
   Word at_once;
   diagnosis::Address place;
   Word function;
@@ -120,8 +121,8 @@ Result<Word> issue(const Arguments& given) {
   constexpr Word kSend = function_named("MPI_Send");
   constexpr Word kReceive = function_named("MPI_Recv");
   SHOAL_LET(comm, given.backend->communicator(given.group));
-  Order order{given.group, given.lane, given.at_once != 0, given.source,
-              record_of(given.function, given.place)};
+  Order order{given.group,        given.lane,   given.aside,
+              given.at_once != 0, given.source, record_of(given.function, given.place)};
   SHOAL_LET(request, given.function == kSend || given.function == kReceive
                          ? message(*comm, given, order, given.function == kReceive)
                          : collective(*comm, given));
@@ -231,6 +232,10 @@ Word shoal_await(Backend* backend, Id id, Word patience) {
 
 Word shoal_test(Backend* backend, Id id) {
   return enter(backend, [&] { return backend->test(id); });
+}
+
+Word shoal_owes_data(Backend* backend) {
+  return enter(backend, [&] { return Word{backend->owes_data()}; });
 }
 
 Word shoal_finished(Backend* backend, bool wait) {

@@ -43,8 +43,7 @@ void Backend::check_forsaken() {
 
 void Backend::break_down(Error cause) {
   if (failure_) return;
-  for (Operation& operation : unfinished_)
-    if (std::exchange(operation.helped, false)) engine_.helper.stand_down();
+  for (Operation& operation : unfinished_) dismiss_helper(operation);
   failure_ = std::move(cause);
   engine_.wake_threads();
 }

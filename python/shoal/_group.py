@@ -81,15 +81,16 @@ class Group(dist.ProcessGroup):
         rank: int = 0,
     ) -> Call:
         job = self._job
-        if call.device >= 0:
-            call.lane = job.lane(call.device)
+        call.lane, aside = job.lanes(call.device) if call.device >= 0 else (0, 0)
         call.collective = function not in (_SEND, _RECV)
         at_once = not getattr(options, "asyncOp", True) and self._batch is None
         source = 0 if call.source is None else ctypes.addressof(call.source)
-        head = (job.handle, self._id, call.lane, at_once, job.place(), function)
+        head = (job.handle, self._id, call.lane, aside, at_once, job.place(), function)
         job.issue(call, pack(*head, *sent, *received, rank, datatype, op_or_tag, source))
         if self._batch is not None:
             self._batch.append(call)
+        elif at_once and call.ready:
+            job.follow(call)
         return call
 
     def _work(self, call: Call, results: Tensors) -> Work:

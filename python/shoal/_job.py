@@ -52,14 +52,14 @@ class Operation:
         # What must follow the call, such as copying a result to a tensor that is not contiguous.
         self.steps: list[Callable[[], object]] = []
         self.failure: Exception | None = None  # of a step
-        self.copied: torch.cuda.Event | None = None
+        self.ready: torch.cuda.Event | None = None  # if the GPU may still be at work on a complete call
         self.listeners: list[Callable[[Exception | None], None]] = []
         self.source: ctypes.c_int | None = None  # which a receive fills in
 
     def follow(self) -> None:
-        """Orders the current stream after the steps. The core's part is complete for every stream."""
-        if self.copied:
-            torch.cuda.current_stream(self.device).wait_event(self.copied)
+        """Orders the current stream after a call that is complete."""
+        if self.ready:
+            torch.cuda.current_stream(self.device).wait_event(self.ready)
 
 
 class _Listening(threading.local):
@@ -73,9 +73,11 @@ class Job:
         self._process = os.getpid()
         self._foundings: collections.Counter[str] = collections.Counter()
         self._places: dict[tuple[str, int], int] = {}
-        self._lanes: dict[tuple[int, int], int] = {}
+        self._lanes: dict[tuple[int, int], tuple[int, int]] = {}
+        self._asides: dict[int, int] = {}  # by device
         self._streams: dict[int, torch.cuda.Stream] = {}  # by lane
         self._operations: dict[int, Operation] = {}
+        self._on_gpu: dict[Operation, None] = {}  # complete, and not yet followed by their own streams
         self._used = Addresses()  # by those operations at least, so that most calls need not look at each
         self._lock = threading.RLock()  # makes sure that steps and listeners run once
         self._failure: Exception | None = None
@@ -121,20 +123,26 @@ class Job:
             place = self._places[key] = _native.place(self.handle, words.encode("unicode_escape"))
         return place
 
-    def lane(self, device: int) -> int:
-        """The core's handle for the device's current stream."""
+    def lanes(self, device: int) -> tuple[int, int]:
+        """The core's handles for the current stream, and for one that waits for calls in its stead."""
         key = (device, torch._C._cuda_getCurrentRawStream(device))
-        if (lane := self._lanes.get(key)) is None:
-            with torch.cuda.device(device):
+        if (lanes := self._lanes.get(key)) is None:
+            with torch.cuda.device(device), self._lock:
                 torch.cuda.default_stream().query()  # makes the context current in this thread
-                lane = self._lanes[key] = _native.lane(self.handle, key[1])
-                self._streams[lane] = torch.cuda.current_stream()
+                if device not in self._asides:
+                    self._asides[device] = self._lane(torch.cuda.Stream(priority=-1))
+                lanes = self._lanes[key] = self._lane(torch.cuda.current_stream()), self._asides[device]
+        return lanes
+
+    def _lane(self, stream: torch.cuda.Stream) -> int:
+        lane = _native.lane(self.handle, stream.cuda_stream)
+        self._streams[lane] = stream
         return lane
 
     def settle(self, start: int, end: int, writes: bool) -> None:
         """Completes the collectives that must be done with this memory before another call may use it."""
-        if self._operations and self._used.meets(start, end):
-            for earlier in self._operations.copy().values():
+        if (self._operations or self._on_gpu) and self._used.meets(start, end):
+            for earlier in (*self._operations.copy().values(), *self._on_gpu.copy()):
                 if earlier.collective and (earlier.used if writes else earlier.written).meets(start, end):
                     self._finish(earlier)
 
@@ -146,15 +154,20 @@ class Job:
             raise
         if operation.id:
             with self._lock:
-                if not self._operations:
-                    self._used.clear()
-                self._used.update(operation.used)
+                self._note_use(operation)
                 self._operations[operation.id] = operation
             # The caching allocator can reuse what finished operations have kept.
             if operation.lane and not self._listening.active:
                 self._collect()
-        elif operation.steps:
+        else:
             self._take_steps(operation)
+            if operation.ready:
+                self._let_go()
+
+    def _note_use(self, operation: Operation) -> None:
+        if not self._operations and not self._on_gpu:
+            self._used.clear()
+        self._used.update(operation.used)
 
     def wait(self, operation: Operation, patience: int = 0) -> None:
         self._finish(operation, patience)
@@ -165,7 +178,26 @@ class Job:
         if operation.id:
             _native.wait(self.handle, operation.id, patience)
             self._complete(operation)
+        if operation.ready:
+            self.follow(operation)
+
+    def follow(self, operation: Operation) -> None:
+        """Orders the current stream after a complete call, whose own stream may then reuse its memory."""
         operation.follow()
+        if self.lanes(operation.device)[0] == operation.lane:
+            self._forget(operation)
+
+    def _forget(self, operation: Operation) -> None:
+        with self._lock:
+            self._on_gpu.pop(operation, None)
+            operation.kept.clear()
+
+    def _let_go(self) -> None:
+        """Forgets the oldest calls, as far as the GPU is done with them."""
+        for operation in self._on_gpu.copy():
+            if operation.ready and not operation.ready.query():
+                return
+            self._forget(operation)
 
     def test(self, operation: Operation) -> bool:
         if operation.id:
@@ -174,7 +206,7 @@ class Job:
             self._complete(operation)
         if operation.failure:
             raise operation.failure
-        return not operation.copied or operation.copied.query()
+        return not operation.ready or operation.ready.query()
 
     def listen(self, operation: Operation, listener: Callable[[Exception | None], None]) -> None:
         """Has `listener` called, in any thread, once the operation has completed or failed."""
@@ -191,24 +223,33 @@ class Job:
     def _take_steps(self, operation: Operation) -> None:
         """On the stream of the call, for which the allocator made the copies that the steps read."""
         stream = self._streams.get(operation.lane)
+        if stream and not operation.ready and _native.owes_data(self.handle):
+            with self._lock:
+                self._note_use(operation)
+                operation.ready = self._streams[self._asides[operation.device]].record_event()
+                self._on_gpu[operation] = None
+        if not operation.steps:
+            return
         # In this mode any tensor may be written, and autograd is off.
         with torch.inference_mode(), torch.cuda.stream(stream) if stream else contextlib.nullcontext():
+            operation.follow()
             while operation.steps:
                 operation.steps.pop(0)()
         if stream:
-            operation.copied = stream.record_event()
+            operation.ready = stream.record_event()
 
     def _complete(self, operation: Operation) -> None:
         with self._lock:
             try:
-                if operation.steps:
+                if operation.id in self._operations:
                     self._take_steps(operation)
             except Exception as error:  # it belongs to whoever waits for this operation, not to this thread
                 operation.steps.clear()
                 operation.failure = DistBackendError(f"shoal: the result could not be stored: {error}")
                 operation.failure.__cause__ = error
             self._operations.pop(operation.id, None)
-            operation.kept.clear()
+            if operation not in self._on_gpu:
+                operation.kept.clear()
             listeners, operation.listeners = operation.listeners, []
         if listeners:
             before, self._listening.active = self._listening.active, True
@@ -222,6 +263,8 @@ class Job:
             _native.wait(self.handle, operation.id, 0)
             self._complete(operation)
             wait = False
+        if self._on_gpu:
+            self._let_go()
 
     def _watch(self) -> None:
         """Completes futures, and lets go of memory that the program does not wait for.

@@ -14,7 +14,7 @@ Put = CFUNCTYPE(c_int, c_char_p, c_char_p)
 Get = CFUNCTYPE(c_void_p, c_char_p)
 
 #: Makes the argument of `issue`.
-pack = struct.Struct("14q").pack
+pack = struct.Struct("15q").pack
 #: As a count, says that the address is that of a table of counts and addresses.
 VARIED = -1
 
@@ -47,6 +47,7 @@ place = _declare("place", c_void_p, c_char_p)
 issue = _declare("issue", c_char_p)
 wait = _declare("await", c_void_p, c_int64, c_int64)
 test = _declare("test", c_void_p, c_int64)
+owes_data = _declare("owes_data", c_void_p)
 finished = _declare("finished", c_void_p, c_bool)
 
 

@@ -9,6 +9,10 @@
 #include "datatype/buffer.hpp"
 #include "datatype/op.hpp"
 
+namespace shoal::gpu {
+struct Cue;
+}
+
 namespace shoal::coll {
 
 // clang-format off
@@ -63,6 +67,7 @@ struct Call {
   Op* op = nullptr;
   const Neighbors* neighbors = nullptr;  // must live as long as the request's owner
   bool stream_ordered = false;           // as in Request
+  gpu::Cue* cue = nullptr;               // likewise
 };
 
 }  // namespace shoal::coll

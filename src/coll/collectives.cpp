@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "coll/device.hpp"
 #include "coll/record.hpp"
 #include "coll/roles.hpp"
 #include "coll/strict.hpp"
+#include "gpu/promises.hpp"
 
 namespace shoal::coll {
 namespace {
@@ -105,7 +107,7 @@ class KeptCall {
   return Blocking(team, kept.call).run();
 }
 
-class Pending final : public Request, KeptCall, Operation {
+class Pending : public Request, KeptCall, Operation {
  public:
   Pending(Team& team, const Call& given, std::function<Error()> then)
       : KeptCall(team, given), Operation(KeptCall::call, false), team_(&team), then_(std::move(then)) {}
@@ -134,6 +136,10 @@ class Pending final : public Request, KeptCall, Operation {
         coll::start(*team_, announcement(charter_), [self = Ref<Pending>(this)] { return self->settle(); });
     if (moving_) announcing_ = static_cast<Pending*>(request.get());
   }
+
+ protected:
+  Team& team() const { return *team_; }
+  Call& kept() { return KeptCall::call; }
 
  private:
   Error settle() {
@@ -168,6 +174,21 @@ class Pending final : public Request, KeptCall, Operation {
   SendSeal seal_;
 };
 
+// A call that takes its turn on a stream.
+class Deferred final : public Pending {
+ public:
+  Deferred(Team& team, const Call& given) : Pending(team, given, nullptr) {
+    if (team.plain && uses_device(team, kept())) kept().cue = &cue_;
+  }
+
+  gpu::Cue* cue() override { return kept().cue; }
+
+ private:
+  void dispose() override { team().engine.pool.destroy(this); }
+
+  gpu::Cue cue_;
+};
+
 }  // namespace
 
 Error run(Team& team, const Call& call) {
@@ -182,9 +203,7 @@ Ref<Request> start(Team& team, const Call& call, std::function<Error()> then) {
   return request;
 }
 
-Ref<Request> defer(Team& team, const Call& call) {
-  return team.engine.pool.make<Pending>(team, call, nullptr);
-}
+Ref<Request> defer(Team& team, const Call& call) { return team.engine.pool.make<Deferred>(team, call); }
 
 Ref<Request> prepare(Team& team, const Call& call) {
   Ref<Pending> request = team.engine.pool.make<Pending>(team, call, nullptr);

@@ -6,6 +6,9 @@
 // reaches this collective, all stage their buffers and run the host algorithm. The two cannot both happen: a
 // member that has arrived turns to the host only when another has, or when the work has been found
 // impossible.
+//
+// A stream-ordered member arrives at once, with its stream's promise that the data will be ready. The work is
+// then queued behind those promises, and is done as far as hosts go when it has been promised in turn.
 #pragma once
 
 #include "coll/call.hpp"

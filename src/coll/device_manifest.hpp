@@ -22,6 +22,7 @@ struct Manifest {
   std::uint64_t gpu;    // 0 if it has no data
   int outs;
   int ins;
+  gpu::Promise ready;  // until it is kept, its buffers must not be touched
 
   // As in Fold. A reduction has one block out, its input, and one in.
   bool takes_part;
@@ -52,7 +53,11 @@ class Scribe {
 
   // Returns false if the call has to be staged. The site is set even then.
   bool write(Team& team, const Call& call, Holdings& holdings);
-  shm::Offset manifest() const { return memory_; }
+  // Completes the manifest, and says where it is.
+  shm::Offset manifest(gpu::Promise ready) {
+    node_.at<Manifest>(memory_)->ready = ready;
+    return memory_;
+  }
 
  private:
   // The buffer behind a block.

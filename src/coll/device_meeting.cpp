@@ -1,5 +1,7 @@
 #include "coll/device_meeting.hpp"
 
+#include <bit>
+
 namespace shoal::coll {
 namespace {
 
@@ -102,11 +104,27 @@ void Meeting::report(int workers, bool able) {
   if (workers > 1 && tally == std::uint64_t(workers)) team_.board.wake_members();
 }
 
-void Meeting::finish() {
+void Meeting::finish(gpu::Promise promise) {
+  if (promise) {
+    auto& own = team_.board.page(team_.me).device;
+    own[kPromise].store(std::bit_cast<std::uint64_t>(promise), std::memory_order_relaxed);
+    own[kPromised].store(sequence_, std::memory_order_relaxed);
+  }
   awaits_approval_ = false;
   if (workers_ > 1 && count_in(kFinishes, true) < std::uint64_t(workers_)) return;
   shared_[kDone].store(sequence_, std::memory_order_release);
   team_.board.wake_members();
+}
+
+// They stay until this member has arrived for the next collective.
+std::vector<gpu::Promise> Meeting::promises() const {
+  std::vector<gpu::Promise> all;
+  for (int member = 0; member < team_.size; ++member) {
+    const auto& words = team_.board.page(member).device;
+    if (words[kPromised].load(std::memory_order_relaxed) == sequence_)
+      all.push_back(std::bit_cast<gpu::Promise>(words[kPromise].load(std::memory_order_relaxed)));
+  }
+  return all;
 }
 
 }  // namespace shoal::coll

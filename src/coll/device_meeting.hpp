@@ -30,7 +30,10 @@ class Meeting {
 
   const Manifest* manifest_of(int member) const;
   void report(int workers, bool able);
-  void finish();
+  // With a promise, the worker's share is done only once that is kept.
+  void finish(gpu::Promise promise);
+  // When it is done: those of all workers.
+  std::vector<gpu::Promise> promises() const;
 
  private:
   // The words of `Board::Page::device`.
@@ -39,6 +42,8 @@ class Meeting {
     kManifest,  // where that lies
     kGpu,       // as in the manifest
     kClaim,     // of a GPU's first member, and written by all on that GPU: the last sequence number claimed
+    kPromised,  // the last sequence number for which the member has made a promise
+    kPromise,   // and that promise; kDone publishes both
   };
 
   Outcome look();

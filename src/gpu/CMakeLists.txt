@@ -1,6 +1,6 @@
 shoal_layer(gpu
   SOURCES census.cpp context.cpp driver.cpp gate.cpp gpus.cpp kernel_image.cpp launches.cpp local.cpp locator.cpp
-          packer.cpp relays.cpp sharing.cpp staging.cpp turns.cpp
+          packer.cpp promises.cpp relays.cpp sharing.cpp staging.cpp turns.cpp
   USES shoal_base shoal_datatype shoal_shm ${CMAKE_DL_LIBS})
 
 # Machine code runs on later cards of the same generation. The driver compiles the PTX for any others.

@@ -81,6 +81,7 @@ class Context final : public Object {
  private:
   friend class Fence;
   friend class Gate;
+  friend class Promises;
 
   // Pinned memory begins with the word that kernels signal.
   static constexpr Bytes kSignalBytes = 4 * kKiB;

@@ -27,6 +27,7 @@ std::unique_ptr<Driver> Driver::find() {
   bind(driver->context_device, "cuCtxGetDevice");
   bind(driver->context_push, "cuCtxPushCurrent_v2");
   bind(driver->context_pop, "cuCtxPopCurrent_v2");
+  bind(driver->context_synchronize, "cuCtxSynchronize");
   bind(driver->stream_create, "cuStreamCreate");
   bind(driver->stream_destroy, "cuStreamDestroy_v2");
   bind(driver->stream_query, "cuStreamQuery");
@@ -43,6 +44,9 @@ std::unique_ptr<Driver> Driver::find() {
   bind(driver->free, "cuMemFree_v2");
   bind(driver->allocate_pinned, "cuMemHostAlloc");
   bind(driver->free_pinned, "cuMemFreeHost");
+  bind(driver->pin, "cuMemHostRegister_v2");
+  bind(driver->unpin, "cuMemHostUnregister");
+  bind(driver->pinned_address, "cuMemHostGetDevicePointer_v2");
   bind(driver->copy, "cuMemcpyAsync");
   bind(driver->ipc_export, "cuIpcGetMemHandle");
   bind(driver->ipc_open, "cuIpcOpenMemHandle_v2");
@@ -55,6 +59,8 @@ std::unique_ptr<Driver> Driver::find() {
     dlclose(library);
     return nullptr;
   }
+  bind(driver->stream_write, "cuStreamWriteValue32_v2");
+  bind(driver->stream_wait, "cuStreamWaitValue32_v2");
   return driver;
 }
 

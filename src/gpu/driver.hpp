@@ -1,6 +1,6 @@
-// The part of the CUDA driver API that Shoal uses, declared here so that building needs no toolkit. All of
-// it is in driver R470. Shoal never loads or initialises the driver: it uses the one that
-// the program has.
+// The part of the CUDA driver API that Shoal uses, declared here so that building needs no toolkit. All that
+// it needs is in driver R470. Shoal never loads or initialises the driver: it uses the one that the program
+// has.
 #pragma once
 
 #include <array>
@@ -47,6 +47,7 @@ inline constexpr unsigned kNonBlockingStream = 1;
 inline constexpr unsigned kUntimedEvent = 2;
 inline constexpr unsigned kMappedHostMemory = 2;
 inline constexpr unsigned kLazyPeerAccess = 1;
+inline constexpr unsigned kWaitUntilReached = 0;
 inline constexpr int kRelaxedCapture = 2;
 inline Stream legacy_stream() { return reinterpret_cast<Stream>(1); }
 
@@ -74,6 +75,7 @@ struct Driver {
   Code (*context_device)(int*);
   Code (*context_push)(Context);
   Code (*context_pop)(Context*);
+  Code (*context_synchronize)();
 
   Code (*stream_create)(Stream*, unsigned);
   Code (*stream_destroy)(Stream);
@@ -87,11 +89,17 @@ struct Driver {
   Code (*event_destroy)(Event);
   Code (*event_record)(Event, Stream);
   Code (*event_query)(Event);
+  // Null before R515.
+  Code (*stream_write)(Stream, Address, std::uint32_t, unsigned);
+  Code (*stream_wait)(Stream, Address, std::uint32_t, unsigned);
 
   Code (*allocate)(Address*, std::size_t);
   Code (*free)(Address);
   Code (*allocate_pinned)(void**, std::size_t, unsigned);
   Code (*free_pinned)(void*);
+  Code (*pin)(void*, std::size_t, unsigned);
+  Code (*unpin)(void*);
+  Code (*pinned_address)(Address*, void*, unsigned);
   Code (*copy)(Address, Address, std::size_t, Stream);
 
   Code (*ipc_export)(IpcHandle*, Address);

@@ -38,4 +38,20 @@ bool Gate::idle() const {
   return site_->context->driver.stream_query(stream_) == cuda::Code::success;
 }
 
+// A failure is met again, and reported, by the other mark().
+bool Gate::mark(Cue& cue) {
+  if (idle()) return cue.ahead = site_->promises.possible();
+  auto turn = mark();
+  if (!turn.ok() || !site_->promises.make(stream_, latest_)) return false;
+  cue.turn = std::move(*turn);
+  cue.ready = latest_;
+  return cue.ahead = true;
+}
+
+Error Gate::hold(std::span<const Promise> promises) {
+  for (const Promise promise : promises)
+    if (!site_->promises.kept(promise)) SHOAL_TRY(site_->promises.hold(stream_, promise));
+  return {};
+}
+
 }  // namespace shoal::gpu

@@ -1,8 +1,4 @@
-// Tells when one of the program's streams has reached a call.
-//
-// Shoal never holds such a stream up. While a thread of the program waits for a held stream inside the
-// driver, as it does to load a kernel, to free memory or at a full queue, no other thread of the process can
-// call CUDA, and so nothing could do the work that lets the stream go on.
+// One of the program's streams, on which stream-ordered calls take their turn.
 #pragma once
 
 #include "gpu/gpus.hpp"
@@ -20,12 +16,17 @@ class Gate {
   Result<Fence> mark();
   // Whether there is none.
   bool idle() const;
+  // The same for a call that is to begin ahead of its turn. Returns false if it cannot.
+  bool mark(Cue& cue);
+  // Keeps later work back until the promises of such a call are kept.
+  Error hold(std::span<const Promise> promises);
 
  private:
   Error check_usable() const;
 
   const Ref<Site> site_;
   const cuda::Stream stream_;
+  Promise latest_;
 };
 
 }  // namespace shoal::gpu

@@ -12,16 +12,18 @@ constexpr std::chrono::microseconds kAnswerTime{20};
 
 struct Gpus::Page {
   alignas(kCacheLine) Ledger ledger;
+  Promises::Shared counters;
   std::array<Seat, shm::kPage / sizeof(Seat) - 1> seats;
 };
 
 void Site::tidy() {
   constexpr int kMostPostponements = 40;
   if (!imports.has_surplus() && !relays.has_surplus()) return;
-  if (context->busy() && ++postponements_ < kMostPostponements) return;
+  if ((promises.behind() || context->busy()) && ++postponements_ < kMostPostponements) return;
   imports.close_freed(true);
   postponements_ = 0;
-  trim();
+  imports.trim();
+  relays.trim();
 }
 
 Hull Hull::of(const Buffer& buffer) {
@@ -118,7 +120,8 @@ Result<Site*> Gpus::site_in(cuda::Context handle, int ordinal) {
   });
   const bool has_siblings = sibling != sites_.end();
   if (has_siblings) (*sibling)->imports.has_siblings = true;
-  sites_.push_back(make_ref<Site>(node_, page_.ledger, exports_, locator, *context, seat_of(context->gpu())));
+  sites_.push_back(make_ref<Site>(node_, page_.ledger, page_.counters, exports_, locator, *context,
+                                  seat_of(context->gpu())));
   sites_.back()->imports.has_siblings = has_siblings;
   sites_.back()->imports.before_opening = [this] {
     for (const Ref<Site>& site : sites_)

@@ -11,6 +11,7 @@
 
 #include "gpu/census.hpp"
 #include "gpu/packer.hpp"
+#include "gpu/promises.hpp"
 
 namespace shoal::gpu {
 
@@ -35,11 +36,12 @@ struct alignas(kCacheLine) Seat {
 // A context of the program's in which this rank has been given memory.
 class Site final : public Object {
  public:
-  Site(const shm::Node& node, Ledger& ledger, Exports& exports, const Locator& locator, Context& context,
-       Seat& seat)
+  Site(shm::Node& node, Ledger& ledger, Promises::Shared& counters, Exports& exports, const Locator& locator,
+       Context& context, Seat& seat)
       : context(&context),
         imports(node, ledger, context),
         relays(context, exports, locator),
+        promises(node, counters, context),
         seat(seat),
         rank_(node.rank) {}
 
@@ -47,15 +49,18 @@ class Site final : public Object {
   Imports imports;
   Relays relays;
   Packer packer{*context, relays};
+  Promises promises;
   Seat& seat;
 
   // Gives back what exceeds the caps. Not to be called between opening memory and launching work on it.
+  // Work that waits for a promise would make the caller wait too, so then it is left to tidy().
   void trim() {
+    if (promises.behind()) return;
     imports.trim();
     relays.trim();
   }
 
-  // trim(), between calls. It waits for the program's kernels, so a while is allowed for them to end.
+  // The same, between calls. It waits for the program's kernels, so a while is allowed for them to end.
   void tidy();
 
   // The rank that used the GPU last, or -1.

@@ -11,10 +11,16 @@ namespace {
 // start, and become ready together when the rank next waits or tests.
 constexpr int kPromptSends = 8;
 
+// A second launch costs some microseconds even behind the first. So a message may wait for the next, from the
+// time of its offer, for about a tenth of what its copy takes.
+constexpr Bytes kBytesPerLingering = 12 * kKiB;  // a nanosecond of it
+constexpr std::chrono::nanoseconds kLongestLingering{6000};
+
 struct Note {
   std::uint64_t gpu;
   gpu::Shared source;
   Claim claim;
+  gpu::Clock::time_point offered;
 };
 
 // A packet's head. After a `done` that failed comes the text of the error.
@@ -65,7 +71,7 @@ void DeviceCopier::begin(Transfer& transfer) {
   transfer.passage = engine_.pool.make<Passage>(
       Passage{transfer, std::move(*region), std::move(*fence), claim, own, std::move(relay)});
   Passage& passage = *transfer.passage;
-  if (sends) ++sends_;
+  ++(sends ? sends_ : unmatched_);
   if (!passage.fence.empty() || (sends && !make_ready(passage))) watch(passage);
 }
 
@@ -77,6 +83,8 @@ void DeviceCopier::end(Transfer& transfer) {
   if (!is_receive(*passage)) {
     spare_words_.push_back(passage->claim.word);
     --sends_;
+  } else if (passage->partner == 0) {
+    --unmatched_;
   }
   if (passage->relay) {
     gpu::Site& site = *passage->region.site;
@@ -89,7 +97,7 @@ void DeviceCopier::end(Transfer& transfer) {
 }
 
 Bytes DeviceCopier::describe(const Passage& send, std::span<std::byte, kLargestNote> note) const {
-  const Note fields{send.region.site->context->gpu(), send.own, send.claim};
+  const Note fields{send.region.site->context->gpu(), send.own, send.claim, gpu::Clock::now()};
   std::memcpy(note.data(), &fields, sizeof fields);
   return sizeof fields;
 }
@@ -101,6 +109,9 @@ void DeviceCopier::accept(Passage& receive, std::span<const std::byte> note) {
   receive.claim = fields.claim;
   receive.partner = receive.transfer.partner;
   receive.bytes = std::min(receive.transfer.length, receive.transfer.buffer.bytes);
+  receive.linger = fields.offered +
+                   std::min(std::chrono::nanoseconds(receive.bytes / kBytesPerLingering), kLongestLingering);
+  --unmatched_;
   watch(receive);
 }
 
@@ -219,6 +230,7 @@ bool DeviceCopier::advance_receive(Passage& receive) {
     conclude(receive, std::move(receive.failure));
     return true;
   }
+  if (unmatched_ > 0 && gpu::Clock::now() < receive.linger) return false;
 
   if (receive.own && site.last_user() == transfer.peer && transfer.peer != engine_.node.rank) {
     const gpu::Clock::time_point now = gpu::Clock::now();

@@ -36,7 +36,8 @@ struct Passage {
   Error failure;  // of a receive's fence
   Token partner = 0;
   Bytes bytes = 0;
-  bool asked = false;  // the receiver has asked for a push
+  bool asked = false;             // the receiver has asked for a push
+  gpu::Clock::time_point linger;  // until then it waits for other receives to share its launch
   gpu::Clock::time_point deadline;
   gpu::Ticket ticket = 0;  // of its packing, and then of its copy
   Hook<Passage> hook;
@@ -82,7 +83,8 @@ class DeviceCopier final : public Activity {
   List<Passage> flying_;
   std::vector<shm::Offset> spare_words_;
   std::uint64_t serial_ = 0;
-  int sends_ = 0;  // with a passage
+  int sends_ = 0;      // with a passage
+  int unmatched_ = 0;  // receives with one
 };
 
 }  // namespace shoal::p2p

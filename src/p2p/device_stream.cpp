@@ -10,8 +10,14 @@ namespace {
 // Stands for a request that may not have been started yet.
 class Enqueued final : public Request {
  public:
+  explicit Enqueued(Ref<Request> inner) : inner_(std::move(inner)) {}
+
   void start() override { restart(); }
+  gpu::Cue* cue() override { return inner_->cue(); }
   Error cancel() override { return fail(ErrorClass::request, "an enqueued operation cannot be cancelled"); }
+
+ private:
+  const Ref<Request> inner_;
 };
 
 bool all_complete(const std::vector<Ref<Request>>& requests) {
@@ -33,10 +39,30 @@ Error Stream::check_usable() {
   return std::move(failure_);
 }
 
+bool Stream::admits(Request& request) {
+  if (!gate_) return false;
+  gpu::Cue* cue = request.cue();
+  return cue ? gate_->mark(*cue) || gate_->idle() : gate_->idle();
+}
+
+Error Stream::follow(Request& request) {
+  return request.cue() ? gate_->hold(request.cue()->results) : Error();
+}
+
+bool Stream::has_data(Request& request) const {
+  const gpu::Cue* cue = request.cue();
+  return !cue || std::all_of(cue->results.begin(), cue->results.end(),
+                             [&](gpu::Promise promise) { return gate_->site().promises.kept(promise); });
+}
+
 Result<Ref<Request>> Stream::start(Ref<Request> request) {
   SHOAL_TRY(check_usable());
-  SHOAL_LET(turn, gate_->mark());
-  Ref<Request> outer = make_ref<Enqueued>();
+  gpu::Fence turn;
+  if (!request->cue() || !admits(*request)) {
+    SHOAL_LET(mark, gate_->mark());
+    turn = std::move(mark);
+  }
+  Ref<Request> outer = make_ref<Enqueued>(request);
   outer->owner = request->owner;
   outer->start();
   outer->stream_ordered = request->stream_ordered = true;
@@ -47,6 +73,8 @@ Result<Ref<Request>> Stream::start(Ref<Request> request) {
 Error Stream::wait(const std::vector<Ref<Request>>& requests, const std::function<Error()>& then) {
   SHOAL_TRY(check_usable());
   engine_.wait_until([&] { return all_complete(requests); });
+  for (const Ref<Request>& request : requests)
+    if (request) SHOAL_TRY(follow(*request));
   if (Error error = then(); !failure_) failure_ = std::move(error);
   return {};
 }

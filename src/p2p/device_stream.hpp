@@ -1,5 +1,6 @@
-// Calls that take their turn on a CUDA stream, as a kernel would. Each begins when the work before it is
-// done. The rank's helper thread carries them out. It is the program that waits for them; see gpu/gate.hpp.
+// Calls that take their turn on a CUDA stream, as a kernel would. The rank's helper thread carries them
+// out. One with a cue begins at once, and leaves the stream to wait for its data. Any other begins when the
+// work before it is done, and it is the program that waits for it; gpu/promises.hpp says why.
 #pragma once
 
 #include <deque>
@@ -20,12 +21,15 @@ class Stream final : public Object, Activity {
   static Result<Ref<Stream>> create(Engine& engine, std::optional<cuda::Stream> on_gpu);
   Stream(Engine& engine, std::unique_ptr<gpu::Gate> gate) : engine_(engine), gate_(std::move(gate)) {}
 
-  // Whether a call would have its turn at once.
-  bool idle() const { return gate_ && steps_.empty() && gate_->idle(); }
+  // Whether the request may begin at once, because its turn has come or it need not wait for that.
+  bool admits(Request& request);
   // Starts an inactive request when its turn comes. Returns an active one that completes with it.
   Result<Ref<Request>> start(Ref<Request> request);
-  // Returns when the requests are complete and `then` has run. If that fails, the next call of this stream's
-  // returns the error.
+  // Keeps later work back until the data of a complete request is in place.
+  Error follow(Request& request);
+  bool has_data(Request& request) const;
+  // Returns when the stream follows the requests and `then` has run. If that fails, the next call of this
+  // stream's returns the error.
   Error wait(const std::vector<Ref<Request>>& requests, const std::function<Error()>& then);
   // Returns when all that was enqueued has been done.
   Error drain();

@@ -9,6 +9,10 @@
 
 namespace shoal {
 
+namespace gpu {
+struct Cue;
+}
+
 struct Status {
   int source = kAnySource;
   int tag = kAnyTag;
@@ -32,6 +36,8 @@ class Request : public Object {
   virtual Error cancel() { return fail(ErrorClass::request, "only sends and receives can be cancelled"); }
   // Adds what an active request needs of other ranks. Unless it says so, it may complete by itself.
   virtual void explain(diagnosis::Wait& wait) const;
+  // Not null if the request can begin ahead of its turn on a stream, and complete ahead of its data.
+  virtual gpu::Cue* cue() { return nullptr; }
 
  protected:
   void restart() {

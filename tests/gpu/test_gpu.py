@@ -61,6 +61,13 @@ def test_enqueued_calls_stay_on_the_gpu(checks):
     assert (result.returncode, result.stdout) == (0, "passed streams_order_calls_among_other_work\n")
 
 
+def test_streams_cannot_wait_for_each_other(checks):
+    result = checks(
+        2, "--no-counters", "streams_take_collectives_without_the_host_waiting", refuse="counters"
+    )
+    assert (result.returncode, result.stdout.count("passed")) == (0, 1), result.stderr
+
+
 def test_ranks_confined_to_their_own_gpus_are_told_the_cure_once(checks):
     assert_passed(checks(3, "--spread", "--staged", refuse="peers"), "--gres-flags=allow-task-sharing")
 

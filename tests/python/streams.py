@@ -43,6 +43,43 @@ def calls_follow_the_current_stream():
             expect(tensor, size * (size + 1) // 2)
 
 
+def chain(tensor):
+    """Each call needs the one before, and some go through copies."""
+    whole = torch.empty(size, COUNT, device="cuda")
+    dist.all_reduce(tensor)
+    dist.all_reduce(tensor[::2], async_op=True)
+    dist.all_gather_into_tensor(whole, tensor, async_op=True).wait()
+    share = torch.empty_like(tensor)
+    dist.reduce_scatter_tensor(share, whole + 1, async_op=True).get_future().wait()
+    dist.broadcast(share, 0)
+    return share * 2
+
+
+@check
+def collectives_return_while_the_stream_is_busy():
+    for stream in (torch.cuda.default_stream(), torch.cuda.Stream()):
+        with torch.cuda.stream(stream):
+            # Loading a kernel or allocating waits for the GPU, so there are rehearsals.
+            for cycles in (50_000_000, 50_000_000, 2_000_000_000):
+                tensor = torch.zeros(COUNT, device="cuda")
+                torch.cuda._sleep(cycles)
+                slept = stream.record_event()
+                result = chain(tensor.fill_(1))
+                ahead = not slept.query()
+                expect(result[::2], 2 * size * (size * size + 1))
+                expect(result[1::2], 2 * size * (size + 1))
+            assert ahead
+
+
+@check
+def kernels_load_while_a_stream_waits_for_a_peer():
+    tensor = slow_fill(1) if rank > 0 else torch.ones(COUNT, device="cuda")
+    dist.all_reduce(tensor)
+    torch.ones(COUNT, device="cuda").lgamma().cumsum(0).median()
+    torch.cuda.empty_cache()
+    expect(tensor, size)
+
+
 @check
 def a_pending_call_does_not_stop_kernels_from_loading():
     with_others_late("load", lambda tensor: (tensor.erfinv(), tensor.sort(), tensor.view(1000, -1).svd()))

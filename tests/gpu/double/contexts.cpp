@@ -216,6 +216,12 @@ DRIVER cuCtxPopCurrent_v2(Context** context) {
   return kSuccess;
 }
 
+DRIVER cuCtxSynchronize() {
+  if (!current_context()) return kInvalidContext;
+  current_context()->synchronize();
+  return kSuccess;
+}
+
 DRIVER cuThreadExchangeStreamCaptureMode(int* /*mode*/) { return kSuccess; }
 
 DRIVER cuStreamCreate(Stream** stream, unsigned flags) {

@@ -7,6 +7,7 @@
 //   export, open   every IPC handle
 //   peers          the handles of another GPU's memory
 //   kernels        loading them, as on an old card; with any-image, the attempt aborts
+//   counters       the operations by which a stream writes or waits for a word
 //   everything     as the toolkit's stub library does
 #pragma once
 
@@ -97,6 +98,11 @@ struct Machine {
   std::vector<int> visible;
   Context contexts[kDevices] = {{0}, {1}};
   std::map<Address, Allocation> allocations;
+  struct Registered {
+    const Context* context = nullptr;
+    Address address = 0;
+    std::size_t bytes = 0;
+  } registered;
   std::map<std::string, long, std::less<>> counts;
   std::string failing;  // the function whose next call fails
 

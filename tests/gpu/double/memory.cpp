@@ -4,7 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstring>
+#include <utility>
 
 #include "machine.hpp"
 
@@ -98,6 +100,13 @@ int copy(Address to, Address from, std::size_t bytes, Stream* stream) {
   return kSuccess;
 }
 
+std::atomic<std::uint32_t>& counter(Address address) {
+  const Machine::Registered range = Access()->registered;
+  if (range.context != current_context() || address - range.address >= range.bytes)
+    misuse("a stream was given a counter that is not pinned");
+  return *reinterpret_cast<std::atomic<std::uint32_t>*>(address);
+}
+
 template <class T>
 void put(void* value, T content) {
   std::memcpy(value, &content, sizeof content);
@@ -117,6 +126,7 @@ bool Machine::on_host(Address address) {
 }
 
 void Machine::release_all(const Context& context) {
+  if (registered.context == &context) registered = {};
   std::erase_if(allocations, [&](const Entry& entry) {
     if (entry.second.context == &context) discard(entry.second);
     return entry.second.context == &context;
@@ -135,6 +145,42 @@ DRIVER cuMemHostAlloc(Address* address, std::size_t bytes, unsigned) {
 }
 DRIVER cuMemFree_v2(Address address) { return release(address, false); }
 DRIVER cuMemFreeHost(Address address) { return release(address, false); }
+
+// One range at a time. Only the operations on counters use it.
+DRIVER cuMemHostRegister_v2(Address address, std::size_t bytes, unsigned /*flags*/) {
+  const Access machine;
+  if (!current_context()) return kInvalidContext;
+  if (machine->registered.context) return kAlreadyMapped;
+  machine->registered = {current_context(), address, bytes};
+  return kSuccess;
+}
+
+DRIVER cuMemHostUnregister(Address address) {
+  if (std::exchange(Access()->registered, {}).address != address)
+    misuse("memory was unpinned that was not pinned");
+  return kSuccess;
+}
+
+DRIVER cuMemHostGetDevicePointer_v2(Address* on_gpu, Address address, unsigned /*flags*/) {
+  *on_gpu = address;
+  return kSuccess;
+}
+
+DRIVER cuStreamWriteValue32_v2(Stream* stream, Address address, std::uint32_t value, unsigned /*flags*/) {
+  if (!(stream = resolve(stream))) return kInvalidContext;
+  if (refuses("counters")) return kNotSupported;
+  stream->enqueue([&word = counter(address), value] { word = value; });
+  return kSuccess;
+}
+
+DRIVER cuStreamWaitValue32_v2(Stream* stream, Address address, std::uint32_t value, unsigned /*flags*/) {
+  if (!(stream = resolve(stream))) return kInvalidContext;
+  if (refuses("counters")) return kNotSupported;
+  stream->enqueue([&word = counter(address), value] {
+    while (static_cast<std::int32_t>(word - value) < 0) usleep(kLateness.count());
+  });
+  return kSuccess;
+}
 
 DRIVER cuPointerGetAttributes(unsigned count, const int* attributes, void** values, Address address) {
   const Access machine;

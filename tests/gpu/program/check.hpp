@@ -13,10 +13,11 @@ struct Job {
   int next;  // the ranks in a ring
   int previous;
   bool across_nodes;
-  bool spread;       // neighbouring ranks have different GPUs
-  bool direct;       // the ranks can open each other's memory
-  bool has_kernels;  // Shoal's kernels can be loaded
-  bool kernels;      // both
+  bool spread;        // neighbouring ranks have different GPUs
+  bool direct;        // the ranks can open each other's memory
+  bool has_kernels;   // Shoal's kernels can be loaded
+  bool kernels;       // both
+  bool has_counters;  // streams can write a word and wait for one
 };
 extern Job job;
 

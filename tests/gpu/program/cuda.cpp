@@ -173,11 +173,13 @@ void Stream::copy(const Array& to, const Array& from, std::size_t bytes) const {
   require("cuMemcpyDtoDAsync_v2", to.at(), from.at(), bytes, handle);
 }
 
-SlowCopy::SlowCopy(const Array& to, const Array& from, std::size_t bytes, void* stream) : stream_(stream) {
+SlowCopy::SlowCopy(const Array& to, const Array& from, std::size_t bytes, void* stream, int naps)
+    : stream_(stream), naps_(naps) {
   void (*hold)(void*) = [](void* self) {
     auto& copy = *static_cast<SlowCopy*>(self);
     // Shoal cannot see that another stream is busy, and may be waiting for it in order to close a mapping.
-    for (int naps = 0; !copy.released_ && (!copy.stream_ || naps < 1000); ++naps) usleep(100);
+    for (int naps = 0; !copy.released_ && (!copy.stream_ || naps < copy.naps_); ++naps) usleep(100);
+    copy.over_ = true;
     usleep(10'000);
   };
   require("cuLaunchHostFunc", stream, hold, this);

@@ -74,14 +74,18 @@ class Stream {
 // Holds up a stream, as a slow kernel would, and copies one array to another behind the hold.
 class SlowCopy {
  public:
-  SlowCopy(const Array& to, const Array& from, std::size_t bytes, void* stream = nullptr);
+  SlowCopy(const Array& to, const Array& from, std::size_t bytes, void* stream = nullptr, int naps = 1000);
   SlowCopy(const SlowCopy&) = delete;
   ~SlowCopy();
 
   // The copy follows a moment later.
   void release() { released_ = true; }
+  // Unless it is the default stream, the hold ends by itself after `naps` of 0.1 ms.
+  bool holds() const { return !over_; }
 
  private:
   void* stream_;
+  int naps_;
   std::atomic<bool> released_ = false;
+  std::atomic<bool> over_ = false;
 };

@@ -112,6 +112,7 @@ int main(int argc, char** argv) {
   job.across_nodes = words.erase("--across-nodes") > 0;
   job.direct = words.erase("--staged") == 0 && !job.across_nodes;
   job.has_kernels = words.erase("--no-kernels") == 0;
+  job.has_counters = words.erase("--no-counters") == 0;
   job.kernels = job.has_kernels && job.direct;
   for (const std::string& word : words)
     if (!checks().contains(word)) die("there is no check or option " + word);

@@ -1,5 +1,9 @@
 // Stream-ordered calls, and what MPI says about the memory that it takes.
+#include <unistd.h>
+
+#include <algorithm>
 #include <memory>
+#include <optional>
 
 #include "check.hpp"
 
@@ -84,6 +88,62 @@ CHECK(streams_order_calls_among_other_work) {
       expect_equal(shifted.get(), noise(kBytes, job.previous, 7));
       expect_equal(reduced.get(), combined(7));
     }
+  }
+}
+
+// A chain of them, of which each needs the one before, behind work that ends only when all have returned.
+CHECK(streams_take_collectives_without_the_host_waiting) {
+  const bool ahead = job.kernels && job.has_counters;
+  const Lane lane(true);
+  const Array late(noise(kBytes, job.rank, 7));
+  const Array reduced(kBytes);
+  const Array plain[] = {Array(kBytes), Array(job.size * kBytes)};
+  const Array pooled[] = {Array(kBytes, Memory::pool), Array(job.size * kBytes, Memory::pool)};
+  for (const int pooling : {0, 1, job.size}) {
+    const auto& [one, all] = job.rank < pooling ? pooled : plain;
+    // The first round allocates, which waits for the GPU. So does closing the mappings of freed memory.
+    for (const int slow : {-1, 0, job.size - 1, job.size}) {
+      describe(std::to_string(pooling) + " ranks use a pool, slow: " + std::to_string(slow));
+      one.set(noise(kBytes, job.rank, slow == job.rank || slow == job.size ? 0 : 7));
+      one.get();
+      if (slow == 0 && pooling == 0) usleep(200'000);
+      std::optional<SlowCopy> copy;
+      if (slow == job.rank || slow == job.size)
+        copy.emplace(one, late, kBytes, lane.on_gpu.handle, ahead ? 100'000 : 100);
+      MPIX_Allreduce_enqueue(MPI_IN_PLACE, one.at(), kBytes, MPI_BYTE, MPI_BXOR, lane.comm);
+      lane.on_gpu.copy(reduced, one, kBytes);
+      MPIX_Allgather_enqueue(one.at(), kBytes, MPI_BYTE, all.at(), kBytes, MPI_BYTE, lane.comm);
+      lane.on_gpu.copy(one, late, kBytes);
+      MPIX_Bcast_enqueue(one.at(), kBytes, MPI_BYTE, 0, lane.comm);
+      MPI_Barrier(MPI_COMM_WORLD);
+      EXPECT(!copy || !ahead || copy->holds());
+      copy.reset();
+      lane.on_gpu.synchronize();
+      Data gathered;
+      for (int rank = 0; rank < job.size; ++rank)
+        std::ranges::copy(combined(7), std::back_inserter(gathered));
+      expect_equal(reduced.get(), combined(7));
+      expect_equal(all.get(), gathered);
+      expect_equal(one.get(), noise(kBytes, 0, 7));
+    }
+  }
+}
+
+// The others' streams are still busy when that rank's call says so.
+CHECK(streams_meet_a_rank_that_uses_the_host_or_no_stream) {
+  const Lane lane(false);
+  const Array late(noise(kBytes, job.rank, 7));
+  for (const Memory memory : {Memory::host, Memory::device, Memory::pool}) {
+    const Array array(noise(kBytes, job.rank, job.rank == 0 ? 7 : 0),
+                      job.rank == 0 ? memory : Memory::device);
+    array.get();
+    if (job.rank == 0) {
+      MPI_Allreduce(MPI_IN_PLACE, array.at(), kBytes, MPI_BYTE, MPI_BXOR, lane.comm);
+    } else {
+      const SlowCopy slow(array, late, kBytes, lane.on_gpu.handle, 100);
+      MPIX_Allreduce_enqueue(MPI_IN_PLACE, array.at(), kBytes, MPI_BYTE, MPI_BXOR, lane.comm);
+    }
+    expect_equal(array.get(), combined(7));
   }
 }
 
