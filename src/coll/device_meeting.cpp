@@ -9,7 +9,7 @@ namespace {
 constexpr std::uint64_t kUnable = 1 << 16;
 constexpr std::uint64_t kSequenceUnit = 2 * kUnable;
 
-constexpr std::chrono::microseconds kMoment{2};
+constexpr std::chrono::microseconds kMoment{5};
 
 }  // namespace
 
