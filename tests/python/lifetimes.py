@@ -1,7 +1,8 @@
-"""Ways to begin and end. Usage: lifetimes.py spawn FILE | restart | beside-mpi4py"""
+"""Ways to begin and end. Usage: lifetimes.py spawn FILE | restart | beside-mpi4py | stuck-stream"""
 
 import os
 import sys
+from datetime import timedelta
 
 import torch
 import torch.distributed as dist
@@ -45,6 +46,16 @@ def beside_mpi4py():
     dist.all_reduce(total)
     assert total == 24
     dist.destroy_process_group()
+
+
+def stuck_stream():
+    add_ranks()
+    group = dist.new_group(timeout=timedelta(seconds=3))
+    for cycles in (50_000_000, 50_000_000, 200_000_000_000):
+        total = torch.ones(1, device="cuda")
+        torch.cuda._sleep(cycles * dist.get_rank())
+        dist.all_reduce(total, group=group)
+        assert total.item() == 2
 
 
 if __name__ == "__main__":

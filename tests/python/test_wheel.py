@@ -99,6 +99,13 @@ def test_calls_follow_cuda_streams(passed, device, expandable):
     assert passed(*torchrun(2), HERE / "streams.py", env=env) == checks_in("streams.py")
 
 
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_a_stream_that_waits_too_long_ends_the_job(command, device):
+    result = command(*shoal_run(2, "--torch-env"), HERE / "lifetimes.py", "stuck-stream", timeout=60)
+    assert result.returncode != 0
+    assert re.search(r"MPI_Allreduce.* at lifetimes.py:\d+, which timed out after 3 s", result.stderr)
+
+
 def test_mistakes_raise_with_each_ranks_line(passed):
     assert passed(*shoal_run(2, "--torch-env"), HERE / "failures.py") == checks_in("failures.py")
 
