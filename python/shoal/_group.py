@@ -145,7 +145,7 @@ class Group(dist.ProcessGroup):
         with torch.no_grad():
             tensor.copy_(total.coalesce())
         if tensor.is_cuda:
-            gathering.operations[0].copied = torch.cuda.current_stream(tensor.device).record_event()
+            gathering.operations[0].ready = torch.cuda.current_stream(tensor.device).record_event()
         return self._together([gathering], [tensor])
 
     def allreduce_coalesced(self, tensors: Tensors, opts: Any = None) -> Work:
