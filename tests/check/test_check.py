@@ -57,6 +57,12 @@ def test_a_run_that_skips_everything_does_not_pass(check):
     assert "Nothing was checked" in check("gpu:send", env={"CUDA_VISIBLE_DEVICES": ""}, status=1)
 
 
+def test_a_broken_driver_fails_and_is_not_skipped(check, command, tmp_path):
+    source = "int cuInit(unsigned flags) { return 803; } int cuStreamSynchronize(void* stream) { return 3; }"
+    assert command("cc", "-shared", "-o", tmp_path / "libcuda.so.1", "-xc", "-", input=source).returncode == 0
+    assert "cuInit failed with CUDA error 803" in check(env={"LD_LIBRARY_PATH": tmp_path}, status=1)
+
+
 def test_gpu_memory_is_checked_on_the_double(check, build):
     names = ["gpu:send", "pool:bcast", "mapped:send", "managed:put-lock", "pinned:send", "mixed:scan"]
     output = check("-n", 2, *names, env={"LD_LIBRARY_PATH": build / "tests/gpu/double"})

@@ -1,43 +1,21 @@
 #define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include "huge.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
+#include "../../tools/check/program/thin.h"
 
-// A prime number of 64 KiB pieces, which suits every page size.
-enum {
-  kPiece = 1 << 16,
-  kPeriod = 13 * kPiece,
-  kPeriodWords = kPeriod / sizeof(unsigned),
-  kLandmark = 1 << 29
-};
+enum { kPeriodWords = kPeriod / sizeof(unsigned) };
 
 void* reserve(MPI_Aint bytes) {
-  void* at =
-      mmap(NULL, bytes + kPiece, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  CHECK(at != MAP_FAILED);
+  void* at = reserve_space(bytes + kPiece);
+  CHECK(at != NULL);
   return at;
 }
 
 static MPI_Aint bytes_of(Block block) { return block.count * (MPI_Aint)sizeof(unsigned); }
 
-// Whether the period at `offset` may share its memory, allowing for its shift to a page boundary.
-static bool shared(Block block, MPI_Aint offset) {
-  const MPI_Aint into = offset % kLandmark;
-  return block.thin && into >= 2 * kPeriod && into < kLandmark - 2 * kPeriod &&
-         offset < bytes_of(block) - 3 * kPeriod;
-}
-
 Block thin_block(unsigned* at, MPI_Aint count) {
-  const Block block = {at ? at : reserve(count * (MPI_Aint)sizeof(unsigned)), count, true};
-  char* first_page = (char*)block.words + -(uintptr_t)block.words % kPiece;
-  const int file = memfd_create("period", 0);
-  CHECK(file >= 0 && ftruncate(file, kPeriod) == 0);
-  for (MPI_Aint offset = 0; offset < bytes_of(block); offset += kPeriod)
-    if (shared(block, offset))
-      CHECK(mmap(first_page + offset, kPeriod, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE,
-                 file, 0) != MAP_FAILED);
-  close(file);
+  const Block block = {real_block(at, count).words, count, true};
+  CHECK(make_thin((char*)block.words, bytes_of(block)));
   return block;
 }
 
@@ -49,8 +27,7 @@ static bool visit(Block block, unsigned factor, bool write) {
   static unsigned period[kPeriodWords];
   for (unsigned i = 0; i < kPeriodWords; ++i) period[i] = (i + 1) * 2654435761U * factor;
   for (MPI_Aint offset = 0; offset < bytes_of(block); offset += kPeriod) {
-    // The first periods of each shared stretch stand for the rest of it.
-    if (shared(block, offset) && offset >= 2 * kPeriod && shared(block, offset - 2 * kPeriod)) continue;
+    if (block.thin && period_repeats(bytes_of(block), offset)) continue;
     char* at = (char*)block.words + offset;
     const MPI_Aint left = bytes_of(block) - offset, bytes = left < kPeriod ? left : kPeriod;
     if (write) {

@@ -1,8 +1,5 @@
-// Buffers of several GiB that take little memory.
-//
-// Their data repeats with a period that does not divide 2^32, so an offset that wraps lands on other data.
-// A thin block maps one period of memory many times in a row. It keeps pages of its own at both ends and at
-// every multiple of 2^29 bytes, where a transfer that stops early or skips ahead leaves a hole.
+// Buffers of several GiB with periodic data. Thin ones take little memory, in the way of shoal check's
+// thin.h.
 #pragma once
 
 #include "check.h"

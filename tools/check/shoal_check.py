@@ -7,11 +7,11 @@ import shlex
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from shoal_bench.arguments import count, duration
 from shoal_bench.contenders import compile_program
@@ -39,12 +39,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     add("-H", "--hosts", metavar="LIST", help="as for shoal run (this host, or the allocation's)")
     add("--launcher", type=shlex.split, metavar="COMMAND", help="in place of shoal run, as 'mpirun -n 3'")
     add("--compiler", type=shlex.split, metavar="COMMAND", help="build the program with another MPI's mpicc")
-    add(
-        "--limit",
-        type=duration,
-        metavar="SECONDS",
-        help="one size counts as hung after this (20; large, 120)",
-    )
+    add("--limit", type=duration, metavar="SECONDS", help="when one size counts as hung (20; large: 120)")
     arguments = parser.parse_intermixed_args(words)
     if arguments.launcher and (arguments.n or arguments.hosts):
         parser.error("with --launcher, give the ranks and hosts in its command")
@@ -100,14 +95,13 @@ class _Run:
         self._up = False
         wrong_before = self.tally["wrong"]
         job = run_job([*command, *self.pending], max(_START_SECONDS, self._limit), self._hear)
-        said = [line.rstrip()[:200] for line in job.errors if any(map(str.isalpha, line))][:8]
+        said = [line.rstrip()[:200] for line in dict.fromkeys(job.errors) if any(map(str.isalpha, line))][:8]
         detail = "\n        ".join([f"({job.failure or 'ended early'})", *said])
         if self._up and self.pending:
             self._record("hung" if job.silent else "crashed", f"{self._size or 'as it began'} {detail}")
         elif not self._up or job.silent or (job.failure and self.tally["wrong"] == wrong_before):
-            self._progress.say(
-                f"FAILED  the job did not {'end well' if self._up else 'start'} {detail}", alarm=True
-            )
+            what = "end well" if self._up else "start"
+            self._progress.say(f"FAILED  the job did not {what} {detail}", alarm=True)
             self.tally.update({"job failed": 1, "not run": len(self.pending)})
             self.pending.clear()
         elif said:
@@ -135,19 +129,14 @@ def _check(libexec: Path, arguments: argparse.Namespace) -> int:
     start = time.monotonic()
     # Other hosts are likelier to see the working directory than this one's temporary files.
     place = Path.cwd() if os.access(".", os.W_OK) else None
-    with (
-        tempfile.TemporaryDirectory(prefix="shoal-check-", dir=place) as scratch,
-        Progress(len(checks)) as progress,
-    ):
+    with TemporaryDirectory(prefix="shoal-check-", dir=place) as scratch, Progress(len(checks)) as bar:
         if arguments.compiler:
-            program = compile_program(
-                "that MPI", arguments.compiler, libexec / "check" / "program", Path(scratch, program.name)
-            )
-        run = _Run(checks, arguments.limit or (120 if arguments.large else 20), progress)
+            sources = libexec / "check" / "program"
+            program = compile_program("that MPI", arguments.compiler, sources, Path(scratch, program.name))
+        command = [*(arguments.launcher or launcher), str(program), *flags, "--trace", "--directory", scratch]
+        run = _Run(checks, arguments.limit or (120 if arguments.large else 20), bar)
         while run.pending:
-            run.take_job(
-                [*(arguments.launcher or launcher), str(program), *flags, "--trace", "--directory", scratch]
-            )
+            run.take_job(command)
     passed = set(+run.tally) in ({"ok"}, {"ok", "skipped"})
     verdict = "Passed" if passed else "Nothing was checked" if set(run.tally) == {"skipped"} else "Failed"
     print(f"{verdict}: {_totals(run.tally)}, in {time.monotonic() - start:.1f} s")

@@ -1,7 +1,6 @@
 #include "gpu.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
 
 #include "support.h"
 
@@ -22,14 +21,16 @@ void cuda_require(int status, const char* call) {
 }
 
 const char* gpu_load(void) {
-  static char cause[64];
+  enum { kStubLibrary = 34, kNoDevice = 100 };
   library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL);
   if (!library) return "the CUDA driver, libcuda.so.1, cannot be loaded";
   synchronize = cuda_symbol("cuStreamSynchronize");
   int (*init)(unsigned) = cuda_symbol("cuInit");
   const int status = init(0);
-  snprintf(cause, sizeof cause, "cuInit failed with CUDA error %d", status);
-  return status == 0 ? NULL : cause;
+  if (status == kStubLibrary) return "libcuda.so.1 is the toolkit's stub";
+  if (status == kNoDevice) return "no GPU is visible";
+  cuda_require(status, "cuInit");
+  return NULL;
 }
 
 void gpu_select(int ordinal) {

@@ -8,7 +8,7 @@
 
 typedef uint64_t DevicePointer;
 
-// Loads and starts the driver. Returns null, or why there is no GPU.
+// Loads and starts the driver. Returns null, or why there is no GPU. A broken driver is a failure.
 const char* gpu_load(void);
 
 // Makes the primary context of that visible GPU current.

@@ -1,6 +1,5 @@
 // The program of `shoal check`: plain MPI 3.1, which builds unchanged against any MPI. Rank 0 prints a row
-// for each check. With --trace it names each trial before any rank starts it, which is how a hang gets its
-// name.
+// for each check. With --trace it also names each trial before any rank starts it, to place a hang.
 #define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <errno.h>
 #include <limits.h>
@@ -69,7 +68,7 @@ static void parse_options(char** word) {
   choose_items(word);
 }
 
-// Protocols change at or just below a power of two or three times one, so both sides of each are tried.
+// Protocols change at powers of two, or a header's length below them. The sizes between take several pieces.
 static int list_sizes(const Trial* t, const Check* check, size_t sizes[kMostSizes]) {
   const size_t most = kCapacity / (check->blocks == kEachRank ? t->ranks : check->blocks);
   size_t* end = sizes;
