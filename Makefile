@@ -29,7 +29,7 @@ test:
 	.ci/packages build test
 	$(configure) -DBUILD_TESTING=ON
 	$(compile)
-	ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error
+	ctest --test-dir "$(BUILD)" --parallel $$(($(JOBS) + 3)) --output-on-failure --no-tests=error
 
 lint:
 	.ci/packages build test lint

@@ -32,3 +32,9 @@ function(shoal_layer name)
   target_link_libraries(shoal_${name} PUBLIC shoal_options ${ARG_USES})
   set_target_properties(shoal_${name} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
+
+# shoal_heavy_test(NAME): it keeps several cores busy, or takes gigabytes. `make test` gives CTest three more places than
+# there are cores, so that on two cores one such test runs beside two others. They start first, since they take longest.
+function(shoal_heavy_test name)
+  set_tests_properties(${name} PROPERTIES PROCESSORS 3 COST 1000)
+endfunction()

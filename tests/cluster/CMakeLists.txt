@@ -1,3 +1,3 @@
 foreach(topic diagnosis launchers links run)
-  shoal_pytest(cluster_${topic} test_${topic}.py)
+  shoal_pytest(cluster_${topic} LIGHT test_${topic}.py)
 endforeach()

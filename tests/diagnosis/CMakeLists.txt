@@ -8,5 +8,5 @@ target_link_libraries(mistakes PRIVATE shoal_options shoal_mpi Threads::Threads 
 target_compile_options(mistakes PRIVATE -O0 -g)
 
 foreach(topic deaths files hangs mismatches strict why)
-  shoal_pytest(diagnosis_${topic} test_${topic}.py)
+  shoal_pytest(diagnosis_${topic} LIGHT test_${topic}.py)
 endforeach()

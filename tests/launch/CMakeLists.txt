@@ -13,5 +13,5 @@ add_executable(meet_by_files meet_by_files.cpp)
 target_link_libraries(meet_by_files PRIVATE shoal_job)
 
 foreach(topic binding containers debian endings flags hosts installation joining manual streams substitution)
-  shoal_pytest(launch_${topic} test_${topic}.py)
+  shoal_pytest(launch_${topic} LIGHT test_${topic}.py)
 endforeach()

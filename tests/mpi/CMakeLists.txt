@@ -29,4 +29,5 @@ foreach(abi_and_module mpich:mpich ompi:ompi-c)
   endif()
 endforeach()
 
-shoal_pytest(mpi)
+shoal_pytest(mpi test_mpi.py)
+shoal_pytest(mpi_three_hosts test_three_hosts.py)
