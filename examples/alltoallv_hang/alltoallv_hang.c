@@ -1,14 +1,16 @@
 // An exchange of uneven blocks, some empty, to which the last rank comes a second late: once through
 // MPI_Alltoallv and once through MPI_Ialltoallv. Both must give the expected data, and the ranks that wait
-// must leave their cores free.
+// must leave their cores free. A number makes the rank that many seconds late, and with `never` it makes the
+// usual mistake of leaving the exchange out.
 #include <mpi.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { kLateSeconds = 1, kMostCpuPercent = 5 };
+enum { kMostCpuPercent = 5 };
 
 typedef struct {
   int* counts;
@@ -65,11 +67,11 @@ static void exchange(Blocks sent, Blocks received, bool blocking) {
   MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-static bool exchange_with_late_rank(int rank, int size, bool blocking) {
+static bool exchange_with_late_rank(int rank, int size, int seconds, bool blocking) {
   const Blocks sent = make_blocks(rank, size, true);
   const Blocks received = make_blocks(rank, size, false);
   MPI_Barrier(MPI_COMM_WORLD);
-  if (rank == size - 1) sleep(kLateSeconds);
+  if (rank == size - 1) sleep(seconds);
 
   const double start = MPI_Wtime();
   const clock_t cpu_start = clock();
@@ -89,7 +91,7 @@ static bool exchange_with_late_rank(int rank, int size, bool blocking) {
   MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
   MPI_Allreduce(MPI_IN_PLACE, &cpu, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
   MPI_Allreduce(MPI_IN_PLACE, &waited, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-  const bool idle = 100 * cpu < kMostCpuPercent * kLateSeconds;
+  const bool idle = 100 * cpu < kMostCpuPercent * seconds;
   if (rank == 0) {
     printf("%-15s %d wrong elements; ranks waited up to %.2f s and used up to %.1f ms of CPU%s\n",
            blocking ? "MPI_Alltoallv:" : "MPI_Ialltoallv:", wrong, waited, 1e3 * cpu,
@@ -104,8 +106,21 @@ int main(int argc, char** argv) {
   int size = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
-  const bool blocking_right = exchange_with_late_rank(rank, size, true);
-  const bool nonblocking_right = exchange_with_late_rank(rank, size, false);
+  const char* late = argc > 1 ? argv[1] : "1";
+  const int seconds = (int)strtol(late, NULL, 10);
+  bool right = false;
+  if (strcmp(late, "never") == 0) {
+    const Blocks sent = make_blocks(rank, size, true);
+    const Blocks received = make_blocks(rank, size, false);
+    if (rank < size - 1) exchange(sent, received, true);
+    free_blocks(sent);
+    free_blocks(received);
+  } else if (seconds > 0) {
+    right = exchange_with_late_rank(rank, size, seconds, true);
+    right &= exchange_with_late_rank(rank, size, seconds, false);
+  } else if (rank == 0) {
+    fprintf(stderr, "Usage: shoal run -n 5 alltoallv_hang [SECONDS | never]\n");
+  }
   MPI_Finalize();
-  return blocking_right && nonblocking_right ? EXIT_SUCCESS : EXIT_FAILURE;
+  return right ? EXIT_SUCCESS : EXIT_FAILURE;
 }

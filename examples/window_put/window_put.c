@@ -52,7 +52,11 @@ static void copy(void* to, const void* from, size_t bytes) {
 static unsigned char element(int rank, int bytes, int i) { return (unsigned char)((rank + bytes + i) % 251); }
 
 int main(int argc, char** argv) {
-  if (argc > 1 && strcmp(argv[1], "gpu") == 0) start_gpu();
+  if (argc > 1 && strcmp(argv[1], "gpu") != 0) {
+    fprintf(stderr, "Usage: shoal run -n 3 window_put [gpu]\n");
+    return EXIT_FAILURE;
+  }
+  if (argc > 1) start_gpu();
   int rank = 0;
   int ranks = 0;
   MPI_Init(&argc, &argv);
@@ -66,7 +70,7 @@ int main(int argc, char** argv) {
 
   int sizes = 0;
   long wrong = 0;
-  for (int edge = kStep; edge <= kSteps * kStep; edge *= 2) {
+  for (int edge = kStep; edge <= kSteps * kStep; edge += kStep) {
     for (int bytes = edge - 1; bytes <= edge + 1; ++bytes, ++sizes) {
       for (int i = 0; i < bytes; ++i) host[i] = element(rank, bytes, i);
       copy(out, host, bytes);
@@ -80,6 +84,7 @@ int main(int argc, char** argv) {
       copy(host, exposed, bytes);
       for (int i = 0; i < bytes; ++i) wrong += host[i] != element(previous, bytes, i);
       MPI_Win_free(&win);
+      MPI_Barrier(MPI_COMM_WORLD);
     }
   }
   MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
