@@ -40,3 +40,5 @@ set_target_properties(shoal PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SHOAL_BIN})
 add_dependencies(shoal shoal_audit shoal_explain shoal_placeholder)
 install(TARGETS shoal DESTINATION bin)
 shoal_links(bin shoal mpiexec mpirun mpirun_rsh mpicc mpicxx mpic++ mpifort mpif90 mpif77)
+
+add_subdirectory(doctor)

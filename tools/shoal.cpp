@@ -75,6 +75,8 @@ constexpr Verb kVerbs[] = {
      [](Line l) { return hand_over("shoal-explain", l); }},
     {"check", "", "test this machine or allocation, with the data verified",
      [](Line l) { return hand_over("shoal-check", l.subspan(1)); }},
+    {"doctor", "[FILE...]", "say what is wrong with this machine or with a program, or write a report to send",
+     [](Line l) { return hand_over("shoal-doctor", l.subspan(1)); }},
     {"bench", "", "time MPI calls, beside other MPIs",
      [](Line l) { return hand_over("shoal-bench", l.subspan(1)); }},
     {"node", "", "", [](Line l) { return serve_node(l.subspan(1)); }},

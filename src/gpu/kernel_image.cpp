@@ -2,7 +2,8 @@
 
 #ifdef SHOAL_KERNEL_IMAGE
 
-asm(".pushsection .rodata.shoal_kernels, \"a\"\n"
+// In the section where nvcc would put it, so that tools which list a file's CUDA code find it.
+asm(".pushsection .nv_fatbin, \"a\"\n"
     ".balign 16\n"
     "shoal_kernels: .incbin \"" SHOAL_KERNEL_IMAGE
     "\"\n"

@@ -7,6 +7,6 @@ target_include_directories(mistakes PRIVATE ..)
 target_link_libraries(mistakes PRIVATE shoal_options shoal_mpi Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(mistakes PRIVATE -O0 -g)
 
-foreach(topic deaths files hangs mismatches strict why)
+foreach(topic deaths doctor_files doctor_machine doctor_report files hangs mismatches strict why)
   shoal_pytest(diagnosis_${topic} LIGHT test_${topic}.py)
 endforeach()

@@ -1,5 +1,6 @@
 """The programs that go wrong, and ways to run them."""
 
+import os
 import resource
 import subprocess
 
@@ -57,3 +58,49 @@ def python(run, command):
         pytest.skip("python3-mpi4py is not installed")
     prelude = "from mpi4py import MPI\ncomm = MPI.COMM_WORLD\nassert 'Shoal' in MPI.Get_library_version()\n"
     return lambda ranks, source: run("-n", ranks, PYTHON, "-c", prelude + source)
+
+
+@pytest.fixture
+def doctor(shoal, command, monkeypatch):
+    """doctor(*words, under=[a command that runs it], **options of `command`), with no settings but `env`."""
+    for name in list(os.environ):
+        if name.startswith(("SHOAL_", "SLURM_", "PBS_", "UCX_", "FI_", "CUDA_VISIBLE", "NO_COLOR")):
+            monkeypatch.delenv(name)
+    for name in ["UCX_NET_DEVICES", "FI_TCP_IFACE", "FI_NET_IFACE"]:
+        monkeypatch.setenv(name, "lo")
+    monkeypatch.setenv("FI_PROVIDER", "tcp")
+    return lambda *words, under=(), **options: command(*under, shoal, "doctor", *words, **options)
+
+
+@pytest.fixture(scope="session")
+def on_double(build):
+    """The variables that put two GPUs of capability 8.6, with a driver for CUDA 11.4, on the machine."""
+    return {"LD_LIBRARY_PATH": build / "tests" / "gpu" / "double"}
+
+
+@pytest.fixture
+def make(command, tmp_path):
+    """make(name, source, *flags) -> a program, or a library if it has ".so". It finds its siblings."""
+
+    def compile_file(name, source, *flags, compiler="cc"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        kind = ["-shared", "-fPIC", f"-Wl,-soname,{path.name}"] if ".so" in name else []
+        language = "c++" if compiler == "c++" else "c"
+        words = [
+            *kind,
+            "-o",
+            path,
+            "-Wl,--no-as-needed,-rpath,$ORIGIN",
+            "-x",
+            language,
+            "-",
+            "-x",
+            "none",
+            *flags,
+        ]
+        result = command(compiler, *words, input=source)
+        assert result.returncode == 0, result.stderr
+        return path
+
+    return compile_file

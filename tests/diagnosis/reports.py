@@ -38,3 +38,12 @@ def eventually(attempt):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return result
+
+
+def assert_finds(result, warnings, *phrases):
+    """The doctor gave exactly that many warnings, said all these things, and ended accordingly."""
+    said = result.stdout + result.stderr
+    assert (result.stdout.count(" warning: "), result.returncode) == (warnings, int(warnings > 0)), said
+    assert "\x1b" not in said
+    for phrase in phrases:
+        assert phrase in result.stdout, said

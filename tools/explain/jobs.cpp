@@ -9,6 +9,8 @@
 #include <map>
 
 #include "base/codec.hpp"
+#include "calls.hpp"
+#include "explain/symbols.hpp"
 #include "job/protocol.hpp"
 #include "job/resources.hpp"
 
@@ -114,7 +116,7 @@ Result<Snapshots> look_at(const Sighted& job) {
   return observer.snapshots();
 }
 
-Error several(const Jobs& jobs) {
+Error several(const Jobs& jobs, std::string_view verb) {
   std::string list;
   for (const auto& [id, sighted] : jobs) {
     const int pid = sighted.processes.front();
@@ -122,14 +124,14 @@ Error several(const Jobs& jobs) {
     std::string words = command.ok() ? *command : "";
     std::replace_if(
         words.begin(), words.end(), [](unsigned char letter) { return letter < ' '; }, ' ');
-    list += text("\n  shoal why {:<8} {:.80}", pid, words);
+    list += text("\n  {} {:<8} {:.80}", verb, pid, words);
   }
   return fail(ErrorClass::arg, "{} jobs are running. Name one:{}", jobs.size(), list);
 }
 
 }  // namespace
 
-Result<Snapshots> journals_of(std::optional<int> pid) {
+Result<Snapshots> journals_of(std::optional<int> pid, std::string_view command) {
   Jobs jobs = own_jobs();
   if (pid)
     std::erase_if(jobs, [&](const auto& job) {
@@ -138,7 +140,7 @@ Result<Snapshots> journals_of(std::optional<int> pid) {
   if (jobs.empty() && pid)
     return fail(ErrorClass::other, "process {} is no launcher or rank of a job of yours", *pid);
   if (jobs.empty()) return fail(ErrorClass::other, "no job of yours is running on this host");
-  if (jobs.size() > 1 && !pid) return several(jobs);
+  if (jobs.size() > 1 && !pid) return several(jobs, command);
   return look_at(std::max_element(jobs.begin(), jobs.end(), [](const auto& a, const auto& b) {
                    return a.second.age < b.second.age;
                  })->second);
@@ -149,6 +151,11 @@ Result<Snapshots> read_journals(int file) {
   auto journals = job::read_all(file, bytes) ? decode<Snapshots>(bytes) : std::nullopt;
   if (!journals) return fail(ErrorClass::other, "the job's launcher is from another version of Shoal");
   return std::move(*journals);
+}
+
+Result<diagnosis::Scene> scene_of(Result<Snapshots> journals) {
+  if (!journals.ok()) return journals.take_error();
+  return diagnosis::Scene(std::move(*journals), bindings::kFunctions, make_symbolizer());
 }
 
 }  // namespace shoal::explain

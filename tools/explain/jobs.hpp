@@ -2,14 +2,17 @@
 // own user can reach either.
 #pragma once
 
-#include "diagnosis/observer.hpp"
+#include "diagnosis/calls.hpp"
 
 namespace shoal::explain {
 
-// Of the job that has this process as its launcher or as a rank; without one, of the user's only job.
-Result<std::vector<diagnosis::Snapshot>> journals_of(std::optional<int> pid);
+// Of the job that has this process as its launcher or as a rank; without one, of the user's only job. Where
+// there are several, the error gives the `command` for each.
+Result<std::vector<diagnosis::Snapshot>> journals_of(std::optional<int> pid, std::string_view command);
 
 // As a supervisor has gathered them.
 Result<std::vector<diagnosis::Snapshot>> read_journals(int file);
+
+Result<diagnosis::Scene> scene_of(Result<std::vector<diagnosis::Snapshot>> journals);
 
 }  // namespace shoal::explain

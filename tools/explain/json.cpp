@@ -1,7 +1,5 @@
 #include "explain/json.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "diagnosis/report.hpp"
 #include "diagnosis/wording.hpp"
 
@@ -9,7 +7,6 @@ namespace shoal::explain {
 namespace {
 
 using namespace diagnosis;
-using Json = nlohmann::ordered_json;
 
 // In the order of State.
 constexpr std::array kStates{"starting",  "outside", "calling", "waiting",
@@ -53,10 +50,14 @@ Json rank_of(const Scene& scene, int rank) {
 
 }  // namespace
 
-std::string status_as_json(const Scene& scene) {
+Json ranks_as_json(const Scene& scene) {
   Json ranks = Json::array();
   for (int rank = 0; rank < scene.size(); ++rank) ranks.push_back(rank_of(scene, rank));
-  return Json{{"ranks", ranks}}.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return ranks;
+}
+
+std::string written(const Json& value) {
+  return value.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace shoal::explain

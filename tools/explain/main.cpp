@@ -3,18 +3,16 @@
 //
 //   shoal-explain why [--json] [PID]
 //   shoal-explain status | stall | death RANK | dispute RANK | deadlock RANK...
-#include "calls.hpp"
 #include "diagnosis/hints.hpp"
 #include "diagnosis/report.hpp"
 #include "explain/jobs.hpp"
 #include "explain/json.hpp"
-#include "explain/symbols.hpp"
+#include "explain/terminal.hpp"
 #include "job/system.hpp"
 
 namespace shoal::explain {
 namespace {
 
-using diagnosis::Scene;
 using Words = std::span<char* const>;
 
 constexpr std::string_view kUsage = R"(Usage: shoal why [--json] [PID]
@@ -22,11 +20,6 @@ constexpr std::string_view kUsage = R"(Usage: shoal why [--json] [PID]
 Shows what each rank of a running job is doing, without disturbing it. PID is that of the launcher or of any
 rank, and may be left out if only one job of yours is running.
 )";
-
-Result<Scene> look_at(Result<std::vector<diagnosis::Snapshot>> journals) {
-  if (!journals.ok()) return journals.take_error();
-  return Scene(std::move(*journals), bindings::kFunctions, make_symbolizer());
-}
 
 Result<std::string> why(Words words) {
   bool json = false;
@@ -40,14 +33,14 @@ Result<std::string> why(Words words) {
     else
       return fail(ErrorClass::arg, "'shoal why' takes --json and one process id, but not '{}'", word);
   }
-  SHOAL_LET(scene, look_at(journals_of(pid)));
-  if (json) return status_as_json(scene);
+  SHOAL_LET(scene, scene_of(journals_of(pid, "shoal why")));
+  if (json) return written({{"ranks", ranks_as_json(scene)}});
   return text("A job of {} rank{}\n{}", scene.size(), scene.size() == 1 ? "" : "s", report_status(scene));
 }
 
 Result<std::string> report(std::string_view topic, Words words) {
   if (topic == "why") return why(words);
-  SHOAL_LET(scene, look_at(read_journals(STDIN_FILENO)));
+  SHOAL_LET(scene, scene_of(read_journals(STDIN_FILENO)));
   std::vector<int> ranks;
   for (const char* word : words) ranks.push_back(job::parse_natural(word).value_or(scene.size()));
   if (topic == "status") return report_status(scene);
@@ -66,9 +59,9 @@ Result<std::string> report(std::string_view topic, Words words) {
 int main(int count, char** words) try {
   using namespace shoal;
   auto lines = count > 1 ? explain::report(words[1], {words + 2, words + count}) : explain::why({});
-  if (lines.ok()) return job::write_all(STDOUT_FILENO, *lines) ? 0 : 1;
+  if (lines.ok()) return job::write_all(STDOUT_FILENO, explain::printable(*lines, "\n")) ? 0 : 1;
   const Error error = lines.take_error();
-  job::write_all(STDERR_FILENO, text("shoal: {}\n", error.message()));
+  job::write_all(STDERR_FILENO, text("shoal: {}\n", explain::printable(error.message(), "\n")));
   return error.kind() == ErrorClass::arg ? 2 : 1;
 } catch (const std::exception& exception) {
   std::fprintf(stderr, "shoal: cannot explain the job: %s\n", exception.what());

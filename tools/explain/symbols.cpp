@@ -18,16 +18,6 @@ using Allocated = std::unique_ptr<T, decltype(&std::free)>;
 
 std::string base_name(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
 
-std::string demangled(const char* symbol) {
-  if (!symbol) return "";
-  const Allocated<char> plain(std::string_view(symbol).starts_with("_Z")
-                                  ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
-                                  : nullptr,
-                              std::free);
-  const std::string name = plain ? plain.get() : symbol;
-  return name.substr(0, name.find('@'));
-}
-
 // The C++ bindings of the other MPIs are inline functions in their headers.
 bool is_mpi_header(std::string_view path) { return path.ends_with("/mpicxx.h") || path.ends_with("_inln.h"); }
 
@@ -117,6 +107,16 @@ class File {
 };
 
 }  // namespace
+
+std::string demangled(const char* symbol) {
+  if (!symbol) return "";
+  const Allocated<char> plain(std::string_view(symbol).starts_with("_Z")
+                                  ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
+                                  : nullptr,
+                              std::free);
+  const std::string name = plain ? plain.get() : symbol;
+  return name.substr(0, name.find('@'));
+}
 
 diagnosis::Symbolizer make_symbolizer() {
   // A report must not wait for a server.

@@ -8,4 +8,7 @@ namespace shoal::explain {
 
 diagnosis::Symbolizer make_symbolizer();
 
+// As in the source, and without a version. Empty for null.
+std::string demangled(const char* symbol);
+
 }  // namespace shoal::explain

@@ -49,13 +49,6 @@ Result<std::string> list_gpus(const Environment& environment) {
   return lines;
 }
 
-CpuSet cpus_near(std::string_view pci_address) {
-  auto list = job::read_file(text("/sys/bus/pci/devices/{}/local_cpulist", pci_address));
-  if (!list.ok()) return {};
-  auto cpus = parse_ranges(job::split(*list, '\n').front());
-  return cpus.ok() ? *cpus : CpuSet();
-}
-
 Result<std::vector<Gpu>> discover_gpus(const Environment& environment, const std::vector<int>& chosen) {
   SHOAL_LET(lines, list_gpus(environment));
   const auto inherited = environment.find(kVisibleGpus);
@@ -86,6 +79,13 @@ Result<std::vector<Gpu>> discover_gpus(const Environment& environment, const std
 }
 
 }  // namespace
+
+CpuSet cpus_near(std::string_view pci_address) {
+  auto list = job::read_file(text("/sys/bus/pci/devices/{}/local_cpulist", pci_address));
+  if (!list.ok()) return {};
+  auto cpus = parse_ranges(job::split(*list, '\n').front());
+  return cpus.ok() ? *cpus : CpuSet();
+}
 
 Result<std::vector<int>> parse_gpus(std::string_view word) {
   if (word == "all") return std::vector<int>();

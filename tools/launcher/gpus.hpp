@@ -13,6 +13,9 @@ struct Gpu {
   CpuSet near;       // empty if unknown
 };
 
+// Empty if unknown. The address is in lower case.
+CpuSet cpus_near(std::string_view pci_address);
+
 // "all", or positions among the visible GPUs such as "0,2-3". Empty stands for all.
 Result<std::vector<int>> parse_gpus(std::string_view word);
 

@@ -60,6 +60,8 @@ std::string by_prrte(Command& command, const Words& hosts, const Remote& remote)
   return "PMIX_RANK";
 }
 
+}  // namespace
+
 Result<Command> find_launcher(const Remote& remote) {
   const std::string& how = remote.launcher;
   Words candidates{how == "slurm" ? "srun" : how == "prrte" ? "prterun" : "mpiexec.hydra"};
@@ -75,8 +77,6 @@ Result<Command> find_launcher(const Remote& remote) {
   return fail(ErrorClass::no_such_file, "other hosts are started by {}, which PATH does not hold. {}",
               join(candidates, " or "), "Hydra comes with MPICH, and PRRTE with Open MPI 5");
 }
-
-}  // namespace
 
 Error Handover::start(const Plan& plan, const Words& hosts, const std::string& contact) {
   SHOAL_LET(prefix, job::installation_prefix());

@@ -6,6 +6,9 @@
 
 namespace shoal::launcher {
 
+// The one that would be used, as a command with no arguments yet.
+Result<Command> find_launcher(const Remote& remote);
+
 class Handover {
  public:
   // `contact` reaches the hosts in SHOAL_JOB.

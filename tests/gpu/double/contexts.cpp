@@ -140,6 +140,31 @@ DRIVER cuDeviceGetPCIBusId(char* address, int room, int device) {
   return kSuccess;
 }
 
+DRIVER cuDriverGetVersion(int* version) {
+  *version = 11040;
+  return kSuccess;
+}
+
+DRIVER cuDeviceGetName(char* name, int room, int /*device*/) {
+  std::snprintf(name, room, "Double");
+  return kSuccess;
+}
+
+DRIVER cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
+  enum { kTimeOut = 17, kComputeMode = 20, kMajor = 75, kMinor = 76 };
+  const int mode = refuses("contexts") ? 2 : refuses("sharing") ? 3 : 0;
+  const std::map<int, int> values{
+      {kTimeOut, refuses("long-kernels")}, {kComputeMode, mode}, {kMajor, 8}, {kMinor, 6}};
+  if (!values.contains(attribute)) return kInvalidValue;
+  *value = values.at(attribute);
+  return kSuccess;
+}
+
+DRIVER cuDeviceCanAccessPeer(int* can, int device, int peer) {
+  *can = device != peer && !refuses("peers");
+  return kSuccess;
+}
+
 DRIVER cuDeviceGetUuid_v2(std::uint64_t* uuid, int device) {
   uuid[0] = 0x600d;
   uuid[1] = Access()->visible[device];

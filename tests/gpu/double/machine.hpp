@@ -9,6 +9,8 @@
 //   kernels        loading them, as on an old card; with any-image, the attempt aborts
 //   counters       the operations by which a stream writes or waits for a word
 //   everything     as the toolkit's stub library does
+//
+// With contexts, sharing or long-kernels, the devices' attributes only say that these would be refused.
 #pragma once
 
 #include <chrono>
