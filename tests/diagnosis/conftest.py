@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import subprocess
 
 import pytest
@@ -69,7 +70,22 @@ def doctor(shoal, command, monkeypatch):
     for name in ["UCX_NET_DEVICES", "FI_TCP_IFACE", "FI_NET_IFACE"]:
         monkeypatch.setenv(name, "lo")
     monkeypatch.setenv("FI_PROVIDER", "tcp")
-    return lambda *words, under=(), **options: command(*under, shoal, "doctor", *words, **options)
+
+    def run_doctor(*words, under=(), program=None, **options):
+        return command(*under, *([program] if program else [shoal, "doctor"]), *words, **options)
+
+    return run_doctor
+
+
+@pytest.fixture
+def copied_doctor(build, tmp_path):
+    """copied_doctor(name) is the doctor's `program` in an otherwise empty installation of that name."""
+
+    def copy(name):
+        (tmp_path / name / "lib" / "shoal").mkdir(parents=True)
+        return shutil.copy(build / "libexec" / "shoal" / "shoal-doctor", tmp_path / name)
+
+    return copy
 
 
 @pytest.fixture(scope="session")
@@ -84,7 +100,7 @@ def make(command, tmp_path):
 
     def compile_file(name, source, *flags, compiler="cc"):
         path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         kind = ["-shared", "-fPIC", f"-Wl,-soname,{path.name}"] if ".so" in name else []
         language = "c++" if compiler == "c++" else "c"
         words = [

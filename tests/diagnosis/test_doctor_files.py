@@ -28,6 +28,7 @@ def test_a_healthy_program_gets_its_mpi_named_and_is_not_run(doctor, make, compi
 def test_the_mpi_that_it_was_built_for_need_not_be_installed(doctor, make):
     others = [make("libmpi.so.40", IS_MPI), make("libopen-pal.so.40", "")]
     program = make("app", CALLS_MPI, *others)
+    assert_finds(doctor(others[0]), 0, "an MPI library, for which Shoal stands in")
     for other in others:
         other.unlink()
     assert_finds(doctor("app", env={"PATH": program.parent}), 0, "built for Open MPI (libmpi.so.40)")
@@ -131,7 +132,6 @@ def test_a_cpp_abi_mismatch_names_both_sides_and_the_one_to_rebuild(doctor, make
 
 
 def test_an_extension_may_count_on_python_and_on_other_packages(doctor, make, tmp_path):
-    (tmp_path / "site-packages" / "torch").mkdir(parents=True)
     framework = make("site-packages/torch/lib/libc10.so", "void c10() {}")
     source = "void c10(), PyErr_Clear(); void PyInit_ext() { c10(); PyErr_Clear(); }"
     extension = make("site-packages/horovod/ext.so", source, framework)
@@ -139,6 +139,13 @@ def test_an_extension_may_count_on_python_and_on_other_packages(doctor, make, tm
     elsewhere = shutil.copy(extension, tmp_path)
     assert_finds(doctor(elsewhere), 1, "libc10.so is not found", "name that too")
     assert_finds(doctor(elsewhere, framework), 0)
+
+
+def test_an_extension_gets_the_libraries_of_the_framework_that_is_named(doctor, make):
+    old = make("old/libc10.so", "void c10() {}")
+    extension = make("old/ext.so", "void c10(); void PyInit_ext() { c10(); }", old)
+    framework = make("new/libtorch.so", "", make("new/libc10.so", ""))
+    assert_finds(doctor(extension, framework), 1, "ext.so needs c10")
 
 
 def image(name, code=b".text.kernel", ptx=(7, 4)):
@@ -185,6 +192,16 @@ def test_the_cuda_libraries_of_a_program_are_examined(doctor, make, with_cuda, o
     assert_finds(result, 2, "libkernels.so has no image", "is for CUDA 12, and the driver only for 11.4")
     stub = make("stubs/libcuda.so.1", "")
     assert_finds(doctor(make("app", MAIN, stub, f"-Wl,-rpath,{stub.parent}")), 1, "the CUDA toolkit's stub")
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("sm_80", "Shoal has kernels"), ("sm_90", "note: Shoal has no kernels")]
+)
+def test_shoals_own_kernels_are_compared_with_the_card(
+    doctor, with_cuda, copied_doctor, on_double, name, words
+):
+    with_cuda("prefix/lib/libmpi_abi.so.1", image(name))
+    assert f"{words} for sm_86" in doctor(program=copied_doctor("prefix"), env=on_double).stdout
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not installed")

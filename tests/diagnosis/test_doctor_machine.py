@@ -3,7 +3,6 @@
 import os
 import pty
 import resource
-import shutil
 
 import pytest
 from reports import assert_finds
@@ -123,14 +122,10 @@ def test_other_mpis_settings_and_commands_are_noted(doctor, build, make, on_doub
     assert "MV2_COMM_WORLD_RANK" not in result.stdout
 
 
-def test_a_broken_installation_is_named(command, build, tmp_path, on_double):
-    prefix = tmp_path / "a:b"
-    (prefix / "lib" / "shoal").mkdir(parents=True)
-    (prefix / "lib" / "shoal" / "libmpi.so.40").symlink_to("libshoal_ompi.so")
-    shutil.copy(build / "libexec" / "shoal" / "shoal-doctor", prefix)
-    result = command(
-        prefix / "shoal-doctor", env=on_double | {"UCX_NET_DEVICES": "lo", "FI_PROVIDER": "none"}
-    )
+def test_a_broken_installation_is_named(doctor, copied_doctor, tmp_path, on_double):
+    program = copied_doctor("a:b")
+    (tmp_path / "a:b" / "lib" / "shoal" / "libmpi.so.40").symlink_to("libshoal_ompi.so")
+    result = doctor(program=program, env=on_double)
     assert_finds(result, 2, "lacks libshoal_audit.so, libshoal_ompi.so", "the loader would split the path")
 
 

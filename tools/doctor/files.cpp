@@ -13,12 +13,12 @@ namespace shoal::doctor {
 namespace {
 
 // The ABI that one of Shoal's files serves, be it a Fortran library or a mere link to another.
-std::string_view abi_of(const Loaded& file) {
+std::string_view abi_of(const Loaded& file, int steps = 3) {
   if (file.binary->soname == "libshoal_ompi.so") return "Open MPI";
   if (file.binary->soname == "libshoal_mpich.so") return "MPICH, MVAPICH or Intel MPI";
   if (file.binary->soname == "libmpi_abi.so.1") return "the standard ABI";
   for (const auto& [name, library] : file.libraries)
-    if (library && library->is_shoals) return abi_of(*library);
+    if (library && library->is_shoals && steps > 0) return abi_of(*library, steps - 1);
   return "";
 }
 
@@ -40,11 +40,9 @@ bool holds_mpi(const Binary& binary) {
 }
 
 // Returns the MPI that the file brings into the process, or nothing.
-std::string examine_own_mpi(Loader& loader, const Binary& binary, Findings& findings) {
+std::string examine_own_mpi(const Binary& binary, Findings& findings) {
   if (!holds_mpi(binary)) return "";
-  if (loader.stand_in(binary.soname)) {
-    findings.fact("MPI", text("{} is an MPI library, for which Shoal stands in", binary.name()));
-  } else if (binary.soname.starts_with("libmpi")) {
+  if (binary.soname.starts_with("libmpi")) {
     findings.warn("MPI", text("{} is an MPI library whose name Shoal does not answer to", binary.path),
                   "Rebuild what needs it with Shoal's mpicc.");
   } else {
@@ -55,13 +53,13 @@ std::string examine_own_mpi(Loader& loader, const Binary& binary, Findings& find
   return "the MPI in " + binary.name();
 }
 
-void examine_mpi(Loader& loader, const Process& process, Findings& findings) {
+void examine_mpi(const Process& process, Findings& findings) {
   std::map<std::string, std::vector<std::string>> users;  // of each MPI
   std::map<std::string_view, std::string_view> names;     // by which each of Shoal's was first asked for
   for (const auto& file : process) {
     if (file->is_shoals) continue;
     const std::string name = file->binary->name();
-    if (const std::string own = examine_own_mpi(loader, *file->binary, findings); !own.empty()) users[own];
+    if (const std::string own = examine_own_mpi(*file->binary, findings); !own.empty()) users[own];
     std::set<std::string_view> abis;
     for (const auto& [wanted, library] : file->libraries) {
       if (wanted.starts_with("libmpi_ilp64"))
@@ -82,7 +80,8 @@ void examine_mpi(Loader& loader, const Process& process, Findings& findings) {
   }
   const Binary& first = *process[0]->binary;
   if (users.empty())
-    findings.fact("MPI", process[0]->is_shoals ? "this is Shoal's own library" : "none is linked");
+    findings.fact("MPI", process[0]->is_shoals ? "this is an MPI library, for which Shoal stands in"
+                                               : "none is linked");
   if (users.size() > 1)
     findings.warn("MPI", text("{} MPIs would be in one process: {}", users.size(), launcher::join(all, "; ")),
                   "Their handles and constants differ. Use builds of all these files for the same MPI.");
@@ -105,7 +104,7 @@ void examine_cuda(const Process& process, std::optional<Cards>& cards, Findings&
     const int major = is_runtime ? std::atoi(binary.soname.data() + kRuntime.size()) : 0;
     if (cards->cuda > 0 && major > cards->cuda / 1000)
       findings.warn("CUDA code",
-                    text("{} is for CUDA {}, and the driver only for {}", binary.path, major,
+                    text("{} is for CUDA {}, and the driver only for {}", binary.real_path, major,
                          cuda_version(cards->cuda)),
                     "Update the driver, or use a build for an older CUDA.");
   }
@@ -128,7 +127,7 @@ std::vector<Findings> examine_files(Loader& loader, const std::vector<const Bina
     for (const Binary* file : group) paths.push_back(file->path);
     Findings& findings = subjects.emplace_back(Findings{list_some(paths, 3)});
     const Process process = loader.load(group);
-    examine_mpi(loader, process, findings);
+    examine_mpi(process, findings);
     examine_linkage(loader, process, findings);
     examine_cuda(process, cards, findings);
   }

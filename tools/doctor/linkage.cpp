@@ -75,7 +75,7 @@ bool examine_libraries(const Loader& loader, const Process& process, Findings& f
       if (!absent.empty())
         findings.warn(
             "libraries",
-            text("{} needs {}, which {} lacks", binary.name(), list_some(absent), library->binary->path),
+            text("{} needs {}, which {} lacks", binary.name(), list_some(absent), library->binary->real_path),
             text("Put a newer {} first in LD_LIBRARY_PATH, or rebuild against this one.", name));
     }
   }
@@ -101,7 +101,7 @@ void name_mismatch(const Binary& user, const Binary& provider, const std::vector
   const int side = has_new_abi(symbols[0]);
   findings.warn("C++ ABI",
                 text("{} was built with {}={} and {} with {}={}, so {} is undefined{}", user.path, kSwitch,
-                     side, provider.path, kSwitch, 1 - side, symbols[0],
+                     side, provider.real_path, kSwitch, 1 - side, symbols[0],
                      symbols.size() > 1 ? text(", as are {} more", symbols.size() - 1) : ""),
                 text("Rebuild {} with -D{}={}.", user.name(), kSwitch, 1 - side));
 }

@@ -117,14 +117,17 @@ const Binary* Loader::find(std::string_view name, const Loaded& by) {
   return find_in_packages(name, by);
 }
 
-Process Loader::load(const std::vector<const Binary*>& named) {
+bool Loader::is_shoals(const Binary& binary) const {
+  return binary.path.starts_with(directory_) || binary.soname == "libshoal_fortran.so.1";
+}
+
+Process Loader::load(std::vector<const Binary*> named) {
   Process process;
   const auto add = [&](const Binary* binary, const Loaded* by) -> const Loaded* {
     if (!binary) return nullptr;
     for (const auto& file : process)
       if (file->binary->real_path == binary->real_path) return file.get();
-    const bool is_shoals = binary->path.starts_with(directory_) || binary->soname.starts_with("libshoal");
-    return process.emplace_back(new Loaded{binary, by, is_shoals}).get();
+    return process.emplace_back(new Loaded{binary, by, is_shoals(*binary)}).get();
   };
   const auto already = [&](std::string_view name) -> const Loaded* {
     for (const auto& file : process)
@@ -133,18 +136,29 @@ Process Loader::load(const std::vector<const Binary*>& named) {
     return nullptr;
   };
 
-  for (const Binary* binary : named) add(binary, nullptr);
+  // An extension is imported after the framework that it extends, whose libraries it then gets.
+  std::stable_partition(named.begin(), named.end(), [](const Binary* binary) {
+    return binary->is_program || std::none_of(binary->exports.begin(), binary->exports.end(),
+                                              [](auto symbol) { return symbol.starts_with("PyInit_"); });
+  });
+  for (const Binary* binary : named) {
+    const Binary* own = stand_in(binary->soname);
+    add(own ? own : binary, nullptr);
+  }
+  const std::size_t roots = process.size();
   std::string preloads(variable("LD_PRELOAD"));
   std::replace(preloads.begin(), preloads.end(), ' ', ':');
   for (const std::string_view name : job::split(preloads, ':'))
     if (!name.empty()) add(find(name, *process[0]), process[0].get());
-  for (std::size_t next = 0; next < process.size(); ++next) {
-    Loaded& file = *process[next];
+
+  const auto link = [&](Loaded& file) {
     for (const std::string_view name : file.binary->needed) {
       const Loaded* library = already(name);
       file.libraries[name] = library ? library : add(find(name, file), &file);
     }
-  }
+  };
+  for (std::size_t root = 0, next = roots; root < roots; ++root)
+    for (link(*process[root]); next < process.size(); ++next) link(*process[next]);
   for (const auto& file : process)
     for (auto& [name, library] : file->libraries)
       if (!library) library = already(name);

@@ -13,7 +13,7 @@ struct Loaded {
   std::map<std::string_view, const Loaded*> libraries;  // those that it needs; null where none is found
 };
 
-// In the order of loading.
+// The named files come first.
 using Process = std::vector<std::unique_ptr<Loaded>>;
 
 class Loader {
@@ -23,16 +23,16 @@ class Loader {
   // Reads each file once. It lasts as long as the loader.
   Result<const Binary*> read(const std::string& path);
 
-  // A program, if there is one, comes first. The others are loaded as by dlopen(), in whichever order works.
-  Process load(const std::vector<const Binary*>& named);
-
-  // Shoal's file for a library's name, or null if it does not answer to that name.
-  const Binary* stand_in(std::string_view name);
+  // A program, if there is one, comes first. The others follow as by dlopen(), and may use each other.
+  Process load(std::vector<const Binary*> named);
 
   // Why the files of this name that were met could not be used; empty if none was met.
   std::string refusal(std::string_view name) const;
 
  private:
+  bool is_shoals(const Binary& binary) const;
+  // Shoal's file for a library's name, or null if it does not answer to that name.
+  const Binary* stand_in(std::string_view name);
   const Binary* attempt(const std::string& path);
   const Binary* search(std::string_view name, const Loaded& by);
   const Binary* find(std::string_view name, const Loaded& by);

@@ -24,18 +24,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The rest of the first line that starts with `key`, without separators and quotes.
-std::string entry_of(const std::string& path, std::string_view key) {
-  auto contents = job::read_file(path);
-  if (!contents.ok()) return "unknown";
-  for (const std::string_view line : job::split(*contents, '\n')) {
-    const std::size_t start = line.find_first_not_of("\t :=\"", key.size());
-    if (line.starts_with(key) && start != std::string_view::npos)
-      return std::string(line.substr(start, line.find('"', start) - start));
-  }
-  return "unknown";
-}
-
 void examine_installation(const std::string& prefix, Findings& findings) {
   findings.fact("Shoal", text("{} in {}", SHOAL_VERSION, prefix));
   const fs::path directory = prefix + "/lib/shoal";
@@ -116,6 +104,17 @@ void examine_kernels(const std::string& prefix, const Cards& cards, Findings& fi
 }
 
 }  // namespace
+
+std::string entry_of(const std::string& path, std::string_view key) {
+  auto contents = job::read_file(path);
+  if (!contents.ok()) return "unknown";
+  for (const std::string_view line : job::split(*contents, '\n')) {
+    const std::size_t start = line.find_first_not_of("\t :=\"", key.size());
+    if (line.starts_with(key) && start != std::string_view::npos)
+      return std::string(line.substr(start, line.find('"', start) - start));
+  }
+  return "unknown";
+}
 
 void examine_protocols(int ranks, int cpus, Findings& findings) {
   try_apart("protocols", findings, [&](Findings& own) {

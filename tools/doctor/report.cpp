@@ -1,5 +1,6 @@
 #include "doctor/report.hpp"
 
+#include <algorithm>
 #include <ctime>
 #include <set>
 
@@ -10,6 +11,7 @@
 #include "job/resources.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/hosts.hpp"
+#include "launcher/words.hpp"
 
 namespace shoal::doctor {
 namespace {
@@ -25,6 +27,18 @@ std::vector<pid_t> ranks_here(const diagnosis::Scene& job) {
     if (rank.pid != 0 && (rank.host.empty() || launcher::is_this_host(rank.host)))
       processes.push_back(rank.pid);
   return processes;
+}
+
+// The doctor's own affinity and control group may be others.
+int cpus_of(const std::vector<pid_t>& processes) {
+  std::set<int> cpus;
+  for (const pid_t process : processes)
+    if (auto list = launcher::parse_ranges(entry_of(text("/proc/{}/status", process), "Cpus_allowed_list"));
+        list.ok())
+      cpus.insert(list->begin(), list->end());
+  const int count = static_cast<int>(cpus.size());
+  auto groups = job::read_file(text("/proc/{}/cgroup", processes[0]));
+  return std::min(count, job::cpu_quota(groups.ok() ? *groups : "", "/sys/fs/cgroup").value_or(count));
 }
 
 // That with which the first rank here was started, which need not be the doctor's own.
@@ -55,9 +69,7 @@ Json json_of(const diagnosis::Scene& job) {
 Findings examine_job(const diagnosis::Scene& job) {
   Findings findings{text("The job of {} rank{}", job.size(), job.size() == 1 ? "" : "s")};
   const std::vector<pid_t> processes = ranks_here(job);
-  if (!processes.empty())
-    examine_protocols(static_cast<int>(processes.size()), job::within_quota(job::allowed_cpus(processes)),
-                      findings);
+  if (!processes.empty()) examine_protocols(static_cast<int>(processes.size()), cpus_of(processes), findings);
   examine_settings(environment_of(job), findings);
   return findings;
 }
