@@ -1,9 +1,11 @@
 // What every entry point does around its body: sees that MPI is running, takes the rank's lock, puts the
-// call on record, keeps the core's exceptions from reaching C, and raises the error that the body returns.
+// call on record and in the profile, keeps the core's exceptions from reaching C, and raises the error that
+// the body returns.
 #pragma once
 
 #include "arguments.hpp"
 #include "failure.hpp"
+#include "profiler.hpp"
 #include "runtime.hpp"
 
 namespace shoal::bindings {
@@ -67,7 +69,12 @@ struct Caller {
   const char* name;
   std::uint16_t number;  // in kFunctions
   const void* site;
+  Payload payload{};
 };
+
+inline void end_profiled_call() {
+  if (runtime.profiled) profiler::end_call();
+}
 
 // Keeps a call on record as the rank's current one.
 class OnRecord {
@@ -95,7 +102,11 @@ template <class Body>
   if (!runtime.running) [[unlikely]]
     return not_running(caller.name);
   p2p::Engine& engine = process().engine;
-  const Lock::Guard guard(engine.lock);
+  const Lock::Gate<end_profiled_call> gate(engine.lock, [&] {
+    if (!runtime.profiled) return;
+    profiler::begin_call(caller.number, caller.site);
+    profiler::note_payload(scope, caller.payload);
+  });
   const OnRecord call(engine.witness.journal, caller);
   return enter_locked(caller.name, scope, [&] { return body(call.record); });
 }

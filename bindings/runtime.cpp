@@ -7,6 +7,7 @@
 
 #include "crash.hpp"
 #include "last_census.hpp"
+#include "profiler.hpp"
 #include "relations.hpp"
 #include "strict.hpp"
 
@@ -94,6 +95,7 @@ Error begin_use(job::Model model, ThreadLevel level) {
     runtime.running->engine.witness.journal.page().spellings = {kNative.any_source, kNative.any_tag,
                                                                 kNative.proc_null};
     watch_for_crashes();
+    profiler::start(*runtime.running);
     if (Process::strict_wanted()) begin_strictness(*runtime.running);
   }
   return meet_parent();

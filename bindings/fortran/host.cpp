@@ -37,8 +37,12 @@ int refuse(const char* call, HandleKind kind, Word object, const char* parameter
 // With several threads the latest record may be another's. A report on a call that still waits finds the
 // line in any case, from the stack.
 void note_caller(const void* site) {
-  if (diagnosis::kEnabled && runtime.running && !process().engine.lock.enabled())
+  if constexpr (!diagnosis::kEnabled) return;
+  if (runtime.running && !process().engine.lock.diverted()) [[likely]] {
     process().engine.witness.journal.latest().site = reinterpret_cast<diagnosis::Address>(site);
+  } else if (runtime.profiled) {
+    profiler::note_caller(site);
+  }
 }
 
 }  // namespace

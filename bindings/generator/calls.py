@@ -1,7 +1,10 @@
-"""Writes what call records need: the table that they count in, and the code that fills one."""
+"""Writes what call records need: the table that they count in, and the code that fills one.
+
+Also what a profile needs to know of each call.
+"""
 
 from abi_tables import BANNER
-from tables import Direction, Function
+from tables import Direction, Form, Function
 
 _PEERS = {"dest": "tag", "source": "match"}  # to the kind of the tag that goes with each
 _OF_COLLECTIVES = ("sendcount", "sendtype", "recvcount", "recvtype", "count", "datatype", "op", "root")
@@ -35,6 +38,25 @@ def recording(function: Function) -> list[str]:
     """The statements that put a call's arguments on record. The core does so for collectives."""
     halves = [_half(function, peer) for peer in _PEERS] if function.part == "p2p" else []
     return [f"note_half(record, {i}, {half});" for i, half in enumerate(halves) if half]
+
+
+def payload(function: Function) -> str | None:
+    """The initialiser of a Payload. Collectives that are not hot use note_collective() instead."""
+    if function.name in ("MPI_Start", "MPI_Startall"):
+        count = "count" if function.name == "MPI_Startall" else "1"
+        return f"{{Payload::Kind::requests, 0, {count}, {{}}, {_named(function, 'request')}}}"
+    parameters = function.parameters
+    typed = next((i for i, p in enumerate(parameters) if p.kind.name.startswith("datatype")), None)
+    if not typed or function.form is Form.PERSISTENT:
+        return None
+    before = parameters[typed - 1].name
+    count, datatype = before if before.endswith("count") else "1", parameters[typed].name
+    if function.part in ("p2p", "rma", "streams") and (dest := _named(function, "dest")):
+        return f"{{Payload::Kind::message, {dest}, {count}, {datatype}}}"
+    hot_collective = function.part == "collectives" and "hot" in function.traits
+    if hot_collective or (function.part == "files" and before == "count"):
+        return f"{{Payload::Kind::data, 0, {count}, {datatype}}}"
+    return None
 
 
 def _arguments(function: Function) -> list[str]:

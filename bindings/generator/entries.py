@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from abi_tables import BANNER
-from calls import call_numbers, is_recorded, recording
+from calls import call_numbers, is_recorded, payload, recording
 from kinds import Family
 from tables import Direction, Form, Function, Parameter
 
@@ -196,6 +196,8 @@ def _call_collective(function: Function, body: Body) -> str:
             body.before.append("".join(f"call.{member} = " for member in _CALL_FIELDS[name]) + f"{value};")
     if "sendtypes" in body.arguments:
         body.before.append("const glue::BlockTypes types(call, *comm_, sendtypes, recvtypes);")
+    if "hot" not in function.traits and function.form is not Form.PERSISTENT:
+        body.before.append("if (runtime.profiled) profiler::note_collective(*comm_, call);")
     if function.form is Form.ENQUEUED:
         return f'glue::enqueue_collective("{function.name}", *comm_, call)'
     request = "" if function.form is Form.BLOCKING else ", request_"
@@ -214,7 +216,8 @@ def _checked_body(function: Function, numbers: dict[str, int]) -> Iterator[str]:
     enter = next((f"enter_{trait}" for trait in ("hot", "anytime") if trait in function.traits), "enter")
     caller, parameter = f'"{function.name}"', ""
     if is_recorded(function):
-        caller = f"{{{caller}, {numbers[function.name]}, __builtin_return_address(0)}}"
+        members = [caller, str(numbers[function.name]), "__builtin_return_address(0)", payload(function)]
+        caller = f"{{{', '.join(filter(None, members))}}}"
         parameter = "[[maybe_unused]] diagnosis::Record* record"
         body.before[:0] = recording(function)
     # The entry point's own attribute does not reach through the wrappers to its body.

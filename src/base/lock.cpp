@@ -14,7 +14,7 @@ const void* this_thread() { return reinterpret_cast<const void*>(pthread_self())
 
 void Lock::enable() {
   if (enabled_) return;
-  enabled_ = true;
+  enabled_ = diverted_ = true;
   if (depth_ > 0) acquire();
 }
 

@@ -26,6 +26,32 @@ class Lock {
     Lock& lock_;
   };
 
+  // A Guard for a call of the program. Where the lock is diverted, the outermost also runs `entered` and
+  // `leaving`, under the lock; where it is not, it tests no more than a Guard does.
+  template <void (*leaving)()>
+  class Gate {
+   public:
+    template <class Entered>
+    [[gnu::always_inline]] Gate(Lock& lock, const Entered& entered) : lock_(lock) {
+      if (lock_.diverted_) [[unlikely]] {
+        if (lock_.enabled_) lock_.acquire();
+        if (++lock_.depth_ == 1) entered();
+      } else {
+        ++lock_.depth_;
+      }
+    }
+    Gate(const Gate&) = delete;
+    [[gnu::always_inline]] ~Gate() {
+      if (--lock_.depth_ == 0 && lock_.diverted_) [[unlikely]] {
+        leaving();
+        if (lock_.enabled_) lock_.unlock();
+      }
+    }
+
+   private:
+    Lock& lock_;
+  };
+
   // Lets other threads in for its lifetime, however deeply this thread holds the lock, if at all.
   class Opening {
    public:
@@ -43,6 +69,9 @@ class Lock {
   // Called, inside a Guard or not, before a second thread can enter.
   void enable();
   bool enabled() const { return enabled_; }
+  // For a profiler. An enabled lock is diverted too.
+  void divert() { diverted_ = true; }
+  bool diverted() const { return diverted_; }
 
  private:
   void acquire();
@@ -51,6 +80,7 @@ class Lock {
   void step_in(int depth);
 
   bool enabled_ = false;
+  bool diverted_ = false;
   int depth_ = 0;
   std::atomic<const void*> owner_{nullptr};  // compared only with the reading thread's own identity
   std::atomic<int> entering_{0};             // threads that want to begin a call; waiters give way to them

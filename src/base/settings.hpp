@@ -26,12 +26,13 @@ inline constexpr Setting kFc{"SHOAL_FC", "the compiler that mpifort runs (defaul
 inline constexpr Setting kNet{"SHOAL_NET", "the default for --net: ucx or ofi"};
 inline constexpr Setting kStrict{"SHOAL_STRICT", "1 is the same as --strict"};
 inline constexpr Setting kLetHang{"SHOAL_LET_HANG", "1 leaves a deadlocked job running, for a debugger"};
+inline constexpr Setting kProfile{"SHOAL_PROFILE", "set by the launcher: what --profile and --trace record"};
 inline constexpr Setting kJob{"SHOAL_JOB", "set by the launcher: how a rank finds its job"};
 inline constexpr Setting kParent{"SHOAL_PARENT", "set by MPI_Comm_spawn: how a rank finds its parents"};
 inline constexpr Setting kHosts{"SHOAL_HOSTS", "set by the launcher: where spawned jobs run"};
 
-inline constexpr std::array kSettings{kSubstitute, kCc,      kCxx, kFc,     kNet,
-                                      kStrict,     kLetHang, kJob, kParent, kHosts};
+inline constexpr std::array kSettings{kSubstitute, kCc,      kCxx, kFc,     kNet,  kStrict,
+                                      kLetHang,    kProfile, kJob, kParent, kHosts};
 
 // Names each SHOAL_* variable that is no setting on standard error, with the nearest one that is.
 void report_misspelt();

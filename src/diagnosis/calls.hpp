@@ -13,6 +13,7 @@ struct Frame {
   std::string place;      // "halo.c:88"; empty without debug information
   std::string module;     // the name of its file
   bool plumbing = false;  // part of an MPI library or of a language's bindings
+  Address offset = 0;     // in its module
 };
 
 // The frames at an address in a rank, the innermost first: several where calls were inlined.

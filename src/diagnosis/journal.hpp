@@ -43,6 +43,7 @@ struct Page {
   Bytes stall_bytes;
   shm::Nanoseconds stalled_at;
 
+  shm::Offset profile;  // see profile.hpp; 0 if there is none
   int pid;
   Spellings spellings;
   Dispute dispute;

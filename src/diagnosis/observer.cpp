@@ -68,6 +68,28 @@ Snapshot Observer::snapshot(int rank) const {
   return snapshot;
 }
 
+std::optional<Profile> Observer::profile(int rank) const {
+  const shm::Offset offset = page(rank) ? page(rank)->profile : 0;
+  const int ranks = size();
+  if (!holds(offset, sizeof(ProfilePage)) || offset % alignof(ProfilePage) != 0) return std::nullopt;
+  const auto& from = *reinterpret_cast<const ProfilePage*>(memory_.data() + offset);
+  Profile profile{from.totals};
+  const Count room = profile.totals.span_room;
+  const Count spans = profile.totals.spans;
+  if (spans < 0 || room < 0 || room > ProfilePage::kMostSpans ||
+      !holds(offset, ProfilePage::bytes_for(ranks, room)))
+    return std::nullopt;
+  for (const Site& site : from.sites)
+    if (site.calls > 0) profile.sites.push_back(site);
+  const auto* partners = reinterpret_cast<const Partner*>(&from + 1);
+  for (int other = 0; other < ranks; ++other)
+    if (partners[other].messages > 0 || partners[other].awaited > 0)
+      profile.partners[other] = partners[other];
+  const auto* ring = reinterpret_cast<const Span*>(partners + ranks);
+  for (Count i = spans - std::min(spans, room); i < spans; ++i) profile.spans.push_back(ring[i % room]);
+  return profile;
+}
+
 std::vector<Snapshot> Observer::snapshots() const {
   std::vector<Snapshot> all(size());
   for (int rank = 0; rank < std::ssize(all); ++rank) all[rank] = snapshot(rank);

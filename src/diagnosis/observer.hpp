@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "diagnosis/journal.hpp"
+#include "diagnosis/profile.hpp"
 #include "diagnosis/stall.hpp"
 #include "diagnosis/system.hpp"
 
@@ -32,12 +33,13 @@ struct Snapshot {
   std::vector<Module> modules;
   std::string places;
   std::optional<ProcessState> process;
-  std::string host;     // empty in a job on one node
-  bool silent = false;  // its host did not answer
+  std::string host;                // empty in a job on one node
+  bool silent = false;             // its host did not answer
+  std::optional<Profile> profile;  // only where it has been asked for
 
   auto fields() {
     return std::tie(pid, in_call, calls, spellings, published, dispute, backtrace, crashed, fault, modules,
-                    places, process, host, silent);
+                    places, process, host, silent, profile);
   }
   const Stall* stall() const { return published ? &published->stall : nullptr; }
 };
@@ -55,6 +57,7 @@ class Observer {
   std::optional<Published> published(int rank) const;
   Snapshot snapshot(int rank) const;
   std::vector<Snapshot> snapshots() const;
+  std::optional<Profile> profile(int rank) const;
 
  private:
   bool holds(shm::Offset offset, Bytes bytes) const {

@@ -21,6 +21,7 @@
 namespace shoal::p2p {
 
 class Far;
+class Meter;
 
 class Engine {
  public:
@@ -37,6 +38,7 @@ class Engine {
   Device device{*this};
   Helper helper{*this};
   Inspector* inspector = nullptr;
+  Meter* meter = nullptr;
   Directory directory{node.host};
 
   bool near(int peer) const { return directory.near(peer); }
@@ -101,7 +103,7 @@ class Engine {
           device.await_turn();
       } else {
         if (diagnosis::kEnabled && rest.nap > 0 && waiter.looked_in_vain(rest.since)) continue;
-        idle(rest);
+        idle(rest, waiter);
       }
     } while (!done());
   }
@@ -147,7 +149,7 @@ class Engine {
       if (ready()) return true;
       relax();
     }
-    for (int turns = node.tuning.crowded && !lock.enabled() ? kLingeringTurns : 0; turns > 0; --turns) {
+    for (int turns = node.tuning.crowded && !lock.diverted() ? kLingeringTurns : 0; turns > 0; --turns) {
       node.host.yield();
       if (ready()) return true;
     }
@@ -218,7 +220,8 @@ class Engine {
   void handle_reply(Peer& from, Packet kind, const Reply& reply);
 
   // wait.cpp
-  void idle(Rest& rest);
+  void idle(Rest& rest, const Waiter& waiter);
+  void pass_time(Rest& rest);
   void sleep(Rest& rest);
   void polled_in_vain();
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "p2p/far.hpp"
+#include "p2p/meter.hpp"
 
 namespace shoal::p2p {
 namespace {
@@ -21,7 +22,20 @@ constexpr int kVainTests = 64;  // before a program's own polling counts as wait
 
 }  // namespace
 
-void Engine::idle(Rest& rest) {
+void Engine::idle(Rest& rest, const Waiter& waiter) {
+  if (!meter) [[likely]]
+    return pass_time(rest);
+  if (rest.polls == 0) meter->fell_idle();
+  Meter::Traffic traffic =
+      arriving_ > 0 || !flowing_.empty() ? Meter::Traffic::by_peer : Meter::Traffic::none;
+  if (far_ && far_->has_bulk()) traffic = Meter::Traffic::by_machine;
+  for (const Activity& activity : activities_)
+    if (activity.awaited() == kClock) traffic = Meter::Traffic::by_machine;
+  pass_time(rest);
+  meter->idled(waiter, traffic);
+}
+
+void Engine::pass_time(Rest& rest) {
   if (device.turns.held()) [[unlikely]]
     device.offer_turn();
   if (rest.nap > 0) return sleep(rest);
@@ -85,6 +99,7 @@ void Engine::sleep(Rest& rest) {
 }
 
 void Engine::polled_in_vain() {
+  if (meter) meter->polled_in_vain();
   if (device.turns.held()) [[unlikely]]
     device.offer_turn();
   const bool often = ++vain_tests_ % kVainTests == 0;

@@ -41,6 +41,12 @@ void Transfer::explain(diagnosis::Wait& wait) const {
   wait.add({{peer}}, item());
 }
 
+std::set<Need> Waiter::needs() const {
+  diagnosis::Wait wait;
+  run_(explain_, wait);
+  return std::move(wait.needs);
+}
+
 bool Waiter::looked_in_vain(shm::Nanoseconds since) {
   const shm::Node& node = witness_.engine_.node;
   const shm::Nanoseconds now = node.host.now();

@@ -26,6 +26,7 @@ class Waiter {
   ~Waiter();
 
   void moved();
+  std::set<diagnosis::Need> needs() const;
   // After a pass over everything, by a thread that has had nothing to do since that time. True if it
   // has found something after all.
   [[gnu::cold]] bool looked_in_vain(shm::Nanoseconds since);
