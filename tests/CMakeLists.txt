@@ -11,6 +11,6 @@ function(shoal_unit_test name)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
 endfunction()
 
-foreach(dir datatype net sim comm launch cluster gpu diagnosis abi mpi fortran dynamic bench check models)
+foreach(dir datatype net sim comm launch cluster gpu diagnosis profile abi mpi fortran dynamic bench check models)
   add_subdirectory(${dir})
 endforeach()

@@ -18,6 +18,7 @@ endfunction()
 
 add_subdirectory(audit)
 add_subdirectory(explain)
+add_subdirectory(profile)
 
 # The static library where there is one: loading another would slow every launch.
 find_library(SODIUM NAMES libsodium.a sodium REQUIRED)
@@ -37,7 +38,7 @@ target_link_libraries(shoal PRIVATE shoal_launcher)
 # Loading libstdc++ would take longer than the rest of a small launch.
 target_link_options(shoal PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed)
 set_target_properties(shoal PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SHOAL_BIN})
-add_dependencies(shoal shoal_audit shoal_explain shoal_placeholder)
+add_dependencies(shoal shoal_audit shoal_explain shoal_placeholder shoal_profile)
 install(TARGETS shoal DESTINATION bin)
 shoal_links(bin shoal mpiexec mpirun mpirun_rsh mpicc mpicxx mpic++ mpifort mpif90 mpif77)
 

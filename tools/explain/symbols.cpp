@@ -129,6 +129,7 @@ diagnosis::Symbolizer make_symbolizer() {
     std::vector<Frame> frames;
     if (nearest)
       frames = files->try_emplace(nearest->path, nearest->path).first->second.frames(address - nearest->bias);
+    for (Frame& frame : frames) frame.offset = address - nearest->bias;
     if (frames.empty()) frames.push_back({.module = text("{:#x}", address)});
     return frames;
   };

@@ -126,7 +126,7 @@ class Cluster {
     const Signals signals(loop_, [&](int signal, pid_t /*sender*/) {
       if (signal != SIGCHLD) stewards_.events.push_back({Event::Kind::signalled, 0, signal});
     });
-    return Supervisor(loop_, stewards_, {contact.identity.id, plan_.timeout_seconds}).supervise();
+    return Supervisor(loop_, stewards_, Supervisor::Terms::of(plan_, contact.identity.id)).supervise();
   }
 
   Plan plan_;

@@ -55,6 +55,13 @@ Error choose_network(Use use) {
   return assign(use.plan.environment, settings::kNet.name, use.values[0]);
 }
 
+Error ask_for_profile(Plan& plan, bool traced) {
+  // Better now than after the run.
+  if (access(".", W_OK) != 0) return system_error("cannot write to the working directory");
+  std::string& wanted = plan.environment[settings::kProfile.name];
+  return set(wanted, traced || wanted == "trace" ? "trace" : "1");
+}
+
 Error write_to_directory(Use use) {
   constexpr std::string_view kNoCopy = ":nocopy";
   std::string_view given = use.values[0];
@@ -102,6 +109,10 @@ constexpr Flag kFlags[] = {
      [](Use u) { return set(u.plan.substitution, parse_substitution(u.values[0])); }},
     {"--strict", "", "also reject what works only by luck, such as sends that rely on buffering",
      [](Use u) { return assign(u.plan.environment, settings::kStrict.name, "1"); }},
+    {"--profile", "", "show where the time in MPI goes, and write a page of plots, shoal-profile-N.html",
+     [](Use u) { return ask_for_profile(u.plan, false); }},
+    {"--trace", "", "the same, and write a timeline of the calls that Perfetto opens",
+     [](Use u) { return ask_for_profile(u.plan, true); }},
     {"-usize", "N", "the value of MPI_UNIVERSE_SIZE (default: the hosts' slots, or the CPUs)",
      [](Use u) { SHOAL_TRY(parse_count(u.values[0], INT_MAX).take_error()); return assign(u.plan.environment, job::kUniverseSize, u.values[0]); }},
     {"--timeout", "SECONDS", "end the job after this long, with status 124",

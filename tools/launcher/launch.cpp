@@ -27,7 +27,7 @@ Result<Verdict> run_here(Plan plan, const Words& hosts, const Review& review) {
   SHOAL_LET(host_by_rank, map_ranks(plan, hosts, {&cpus, 1}));
   SHOAL_TRY(choose_torch_master(plan, "127.0.0.1"));
   SHOAL_LET(identity, job::Identity::draw());
-  const Supervisor::Terms terms{identity.id, plan.timeout_seconds};
+  const auto terms = Supervisor::Terms::of(plan, identity.id);
 
   Loop loop;
   Stewards stewards{.by_rank = std::vector<int>(host_by_rank.size())};
@@ -62,7 +62,8 @@ Result<int> launch(Plan plan, const Review& review) {
   open_standard_streams();
   // Only the outermost launcher speaks up, so that it is said once.
   if (settings::kJob.value().empty()) settings::report_misspelt();
-  unsetenv(settings::kParent.name);  // a job that a spawned rank merely runs has no parent
+  unsetenv(settings::kParent.name);   // a job that a spawned rank merely runs has no parent
+  unsetenv(settings::kProfile.name);  // nor would anybody read its profile
   SHOAL_LET(verdict, run(std::move(plan), review));
   // A shell stops its script or loop only if the command died of the interrupt.
   if (verdict.signal == SIGINT) raise(SIGINT);

@@ -19,6 +19,12 @@ constexpr int kShortIntervals = 16;
 constexpr auto kTimeToJoin = 500ms;
 constexpr auto kStall = 10s;
 constexpr auto kTimeToAnswer = 3s;
+constexpr auto kTimeToSendProfiles = 30s;
+constexpr auto kTimeToWriteProfile = 5min;
+
+std::string lines_of(Result<std::string> output) {
+  return output.ok() ? *output : text("shoal: {}\n", output.take_error().message());
+}
 
 }  // namespace
 
@@ -84,7 +90,7 @@ void Lookout::show_stall() {
     lifeline_ = std::move(child->lifeline);
 }
 
-std::string Lookout::gather_journals() {
+std::string Lookout::gather_journals(bool with_profiles) {
   const auto take_answers = [&] {
     std::erase_if(stewards_.events, [&](const Event& event) {
       return event.kind == Event::Kind::journals && hear(event).empty();
@@ -92,14 +98,14 @@ std::string Lookout::gather_journals() {
   };
   take_answers();
   for (const auto& [steward, send] : stewards_.reachable) journals_.erase(steward);
-  stewards_.order_all({Order::Kind::journals});
+  stewards_.order_all({Order::Kind::journals, with_profiles});
   loop_.run_until(
       [&] {
         take_answers();
         return std::all_of(stewards_.reachable.begin(), stewards_.reachable.end(),
                            [&](const auto& steward) { return journals_.contains(steward.first); });
       },
-      Clock::now() + kTimeToAnswer);
+      Clock::now() + (with_profiles ? kTimeToSendProfiles : kTimeToAnswer));
 
   std::vector<diagnosis::Snapshot> all(size());
   for (const auto& [steward, bytes] : journals_)
@@ -115,8 +121,14 @@ std::string Lookout::gather_journals() {
 std::string Lookout::explain(const Words& inquiry) {
   if (!diagnosis::kEnabled || round_ == 0) return "";
   auto command = helper_command("shoal-explain", inquiry);
-  auto lines = command.ok() ? output_of(*command, file_of(gather_journals()).get()) : command.take_error();
-  return lines.ok() ? *lines : text("shoal: {}\n", lines.take_error().message());
+  return lines_of(command.ok() ? output_of(*command, file_of(gather_journals()).get())
+                               : command.take_error());
+}
+
+std::string Lookout::profile(const Words& program) {
+  auto command = helper_command("shoal-profile", program);
+  if (!command.ok()) return lines_of(command.take_error());
+  return lines_of(output_of(*command, file_of(gather_journals(true)).get(), kTimeToWriteProfile));
 }
 
 }  // namespace shoal::launcher

@@ -25,9 +25,11 @@ class Lookout {
   std::vector<int> hear(const Event& event);
 
   // All ranks' diagnosis::Snapshots, encoded. It runs the loop for as long as the nodes take, within a limit.
-  std::string gather_journals();
+  std::string gather_journals(bool with_profiles = false);
   // What shoal-explain says to these words; nothing if it fails.
   std::string explain(const Words& inquiry);
+  // Has shoal-profile write its files, and returns its summary.
+  std::string profile(const Words& program);
 
  private:
   int size() const { return static_cast<int>(stewards_.by_rank.size()); }

@@ -49,7 +49,7 @@ struct Order {
     release,   // the report has been shown
     answer,    // to question `value`; `body` is empty for "no"
     survey,    // round `value`, with the diagnosis::Errands in `body`
-    journals,  // send them
+    journals,  // send them, with the profiles if `value` is 1
     because,   // the answer to `why`
     end,       // the job has ended with status `value`
   };

@@ -120,7 +120,8 @@ class Parser {
     }
     hosts_named_ = hosts_named_ || flag->names.find("-host") != std::string_view::npos;
     const Error error = flag->apply({plan_, pending_, app_files_, values});
-    return error ? bad_usage("{} {}: {}", name, join(values), error.message()) : Error();
+    if (!error) return {};
+    return bad_usage("{}{}{}: {}", name, values.empty() ? "" : " ", join(values), error.message());
   }
 
   Error parse_bare_hosts(Rest& rest) {

@@ -199,12 +199,13 @@ diagnosis::Surveyor* Steward::surveyor() {
   return surveyor_ ? &*surveyor_ : nullptr;
 }
 
-void Steward::send_journals() {
+void Steward::send_journals(bool with_profiles) {
   std::map<int, diagnosis::Snapshot> journals;
   if (const diagnosis::Surveyor* latest = surveyor()) {
     for (const auto& [number, rank] : roster_->ranks) {
       if (number >= latest->observer().size()) break;
       diagnosis::Snapshot& snapshot = journals[number] = latest->observer().snapshot(number);
+      if (with_profiles) snapshot.profile = latest->observer().profile(number);
       // In a container a rank knows its files by other names, and itself by another number.
       for (diagnosis::Module& module : snapshot.modules)
         if (access(module.path.c_str(), F_OK) != 0)
@@ -226,7 +227,7 @@ void Steward::obey(const Order& order) {
     case Order::Kind::answer:
       return answer(order.value, order.body);
     case Order::Kind::journals:
-      return send_journals();
+      return send_journals(order.value == 1);
     case Order::Kind::survey: {
       std::vector<diagnosis::Sighting> sightings;
       if (diagnosis::Surveyor* latest = surveyor(); latest && surveyed_round_ == order.value)

@@ -47,7 +47,7 @@ class Steward {
   void end(int rank, int wait_status);
   void fail(const Error& error);
   diagnosis::Surveyor* surveyor();
-  void send_journals();
+  void send_journals(bool with_profiles = false);
 
   Loop& loop_;
   Tell tell_;

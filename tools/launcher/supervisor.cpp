@@ -37,6 +37,12 @@ Verdict death(int rank, int status, std::string report) {
 
 }  // namespace
 
+Supervisor::Terms Supervisor::Terms::of(const Plan& plan, std::uint64_t job) {
+  Terms terms{job, plan.timeout_seconds};
+  if (plan.environment.contains(settings::kProfile.name)) terms.profiled = plan.programs.front().words;
+  return terms;
+}
+
 Supervisor::Supervisor(Loop& loop, Stewards& stewards, const Terms& terms)
     : loop_(loop),
       stewards_(stewards),
@@ -72,6 +78,8 @@ Verdict Supervisor::supervise() {
     check_deadlines();
   }
   Verdict verdict = conclude();
+  if (!terms_.profiled.empty())
+    verdict.report += (verdict.report.empty() ? "" : "\n") + lookout_.profile(terms_.profiled);
   if (!ward_failure_) return verdict;
   verdict.report.insert(0, ward_failure_->report);
   if (verdict.signal == 0) verdict.status = ward_failure_->status;

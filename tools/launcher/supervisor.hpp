@@ -28,6 +28,9 @@ class Supervisor {
     // Another launcher started the ranks. It may end the supervisor along with them, so a report is shown
     // first.
     bool guest = false;
+    Words profiled;  // the program's command line, if a profile is wanted
+
+    static Terms of(const Plan& plan, std::uint64_t job);
   };
 
   Supervisor(Loop& loop, Stewards& stewards, const Terms& terms);

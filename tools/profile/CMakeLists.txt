@@ -1,0 +1,6 @@
+add_executable(shoal_profile analysis.cpp main.cpp page.cpp summary.cpp trace.cpp)
+target_link_libraries(shoal_profile PRIVATE shoal_explaining)
+set(page ${CMAKE_CURRENT_SOURCE_DIR}/page.html)
+set_source_files_properties(page.cpp PROPERTIES OBJECT_DEPENDS ${page} COMPILE_DEFINITIONS SHOAL_PAGE="${page}")
+set_target_properties(shoal_profile PROPERTIES OUTPUT_NAME shoal-profile RUNTIME_OUTPUT_DIRECTORY ${SHOAL_LIBEXEC})
+install(TARGETS shoal_profile DESTINATION libexec/shoal)
