@@ -105,7 +105,7 @@ Result<int> help(Line words) {
        shoal --version
 
 Shoal runs MPI programs, whichever MPI they were built for. mpicc, mpicxx and mpifort compile against it.
-The exit status is 0 for success, 2 for a mistake in the command line, and otherwise 1 or that of the job.
+The exit status is 0 for success, 2 for a mistake in the command line, and otherwise 1 or as a command says.
 
 Commands:
 )";

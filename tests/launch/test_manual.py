@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import select
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -95,7 +96,8 @@ def test_the_tab_key_completes_commands_flags_settings_and_files(build, tmp_path
     flags, load = SHELLS[name]
     (tmp_path / "solver").touch()
     # Ctrl-A goes to the start of the line.
-    keys = f"{load.format(build / 'share')}\nshoal ru\t--stri\tSHOAL_NE\tofi ./sol\t\x01echo >typed \nexit\n"
+    load = load.format(shlex.quote(str(build / "share")))
+    keys = f"{load}\nshoal ru\t--stri\tSHOAL_NE\tofi ./sol\t\x01echo >typed \nexit\n"
     keyboard, terminal = pty.openpty()
     variables = {"PATH": f"{build}/bin:{os.environ['PATH']}", "HOME": str(tmp_path), "TERM": "dumb"}
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal)

@@ -5,7 +5,7 @@ configure_file(completion.bash ${PROJECT_BINARY_DIR}/share/bash-completion/compl
 configure_file(completion.zsh ${PROJECT_BINARY_DIR}/share/zsh/site-functions/_shoal COPYONLY)
 configure_file(completion.fish ${PROJECT_BINARY_DIR}/share/fish/vendor_completions.d/shoal.fish COPYONLY)
 
-# A help may come from any program or script, so the pages are written anew by every build.
+# A help may come from any program or script, so every build makes the pages.
 string(TIMESTAMP today %Y-%m-%d UTC)
 add_custom_target(shoal_pages ALL
   COMMAND ${SHOAL_LIBEXEC}/shoal-manual pages ${PROJECT_BINARY_DIR}/share/man/man1 ${today}

@@ -95,7 +95,9 @@ def write_pages(directory: Path, date: str) -> None:
     footer = f'{date} "{output("shoal", "--version").strip()}"'
     for name, (summary, described) in pages.items():
         others = [other for other in pages if other != name]
-        (directory / f"{name}.1").write_text(page(name, summary, described, others, footer))
+        file, text = directory / f"{name}.1", page(name, summary, described, others, footer)
+        if not file.exists() or file.read_text() != text:  # CPack builds again while tests read the pages
+            file.write_text(text)
 
 
 def programs(start: str) -> dict[str, str]:

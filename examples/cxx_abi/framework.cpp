@@ -1,0 +1,3 @@
+#include "framework.hpp"
+
+int framework::register_operator(const std::string& name) { return static_cast<int>(name.size()); }
