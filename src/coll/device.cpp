@@ -71,7 +71,10 @@ Task get_ready(Team& team, const Call& call, Holdings& holdings, bool direct, Me
   auto fence = team.engine.device.gpus().arrive(site, call.stream_ordered ? gpu::Ask::never : ask);
   Error error = fence.take_error();
   if (error) co_return error;
-  if (leads && meeting.claim_ahead()) co_return site.context->follow(*fence);
+  if (leads) {
+    SHOAL_CO_TRY(site.context->follow(*fence));
+    if (meeting.claim_ahead()) co_return {};
+  }
   co_await until(team, p2p::kClock, [&] {
     error = site.poll(*fence);
     return fence->empty();

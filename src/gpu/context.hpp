@@ -83,7 +83,7 @@ class Context final : public Object {
   friend class Gate;
   friend class Promises;
 
-  // Pinned memory begins with the word that kernels signal.
+  // Pinned memory begins with the words that kernels signal.
   static constexpr Bytes kSignalBytes = 4 * kKiB;
 
   Error set_up(int ordinal);
@@ -99,6 +99,7 @@ class Context final : public Object {
   Error launch_fold(FoldArguments arguments);
   Error launch(cuda::Function kernel, void* arguments, Signal& signal, int parts, Count blocks_per_part);
   Error abandon(Error cause);
+  Ticket signalled() const;
 
   const Locator& locator_;
   std::uint64_t gpu_ = 0;

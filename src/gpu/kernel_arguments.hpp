@@ -13,11 +13,15 @@ inline constexpr int kBlockThreads = 256;
 inline constexpr int kVectorBytes = 16;
 inline constexpr int kLoadsInFlight = 4;  // of each thread
 
-// The last block to finish writes `ticket` to a word of pinned memory. The host sees that some microseconds
-// before the driver would report the stream idle.
+// A kernel says in pinned memory that it has finished. The host sees that some microseconds before the driver
+// would report the stream idle. Each block of a small grid writes a word of its own, which spares them a count
+// in GPU memory; in a larger grid the last to finish writes the first word.
 struct Signal {
-  std::uint64_t word;
+  static constexpr unsigned kMostWords = 64;
+
+  std::uint64_t words;
   std::uint64_t ticket;
+  unsigned writers;
   bool remote;  // the kernel may write to other GPUs
 };
 

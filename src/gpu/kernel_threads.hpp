@@ -35,6 +35,12 @@ SHOAL_KERNEL_INLINE T& at(std::uint64_t address) {
   return *reinterpret_cast<T*>(address);
 }
 
+// Each word also says how many there are.
+SHOAL_KERNEL_INLINE void announce(Signal signal, unsigned writer) {
+  at<volatile std::uint64_t>(signal.words + writer * sizeof(std::uint64_t)) =
+      signal.ticket * Signal::kMostWords + signal.writers - 1;
+}
+
 // Bulk data passes through the caches once. Saying so keeps it from pushing out what the GPU needs to
 // translate addresses, which otherwise slows an H100 down beyond 512 MB of other processes' memory.
 template <class Unit>

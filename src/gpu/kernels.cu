@@ -14,9 +14,8 @@ __device__ Thread this_thread(Signal signal) {
           std::int64_t{gridDim.y} * kBlockThreads};
 }
 
-// Publishes the block's stores to this GPU, and says whether all other blocks have done so.
-__device__ bool finishes_last() {
-  const unsigned last = gridDim.x * gridDim.y - 1;
+// Publishes the block's stores to this GPU, and says whether `last` other blocks have done so.
+__device__ bool finishes_last(unsigned last) {
 #if __CUDA_ARCH__ >= 700
   // Half a microsecond quicker than sequentially consistent fences.
   unsigned before = 0;
@@ -39,9 +38,9 @@ __device__ void finish(Signal signal) {
   __syncthreads();
   if (threadIdx.x != 0) return;
   if (signal.remote) __threadfence_system();
-  if (!finishes_last()) return;
+  if (!finishes_last(signal.writers > 1 ? 0 : gridDim.x * gridDim.y - 1)) return;
   if (signal.remote) __threadfence_system();
-  at<volatile std::uint64_t>(signal.word) = signal.ticket;
+  announce(signal, signal.writers > 1 ? blockIdx.y * gridDim.x + blockIdx.x : 0);
 }
 
 }  // namespace

@@ -33,10 +33,12 @@ Error Context::abandon(Error cause) {
 
 Error Context::launch(cuda::Function kernel, void* arguments, Signal& signal, int parts,
                       Count blocks_per_part) {
-  signal = {address_of(pinned_), ++issued_, reaches_other_gpus};
   const Count most =
       std::max((kernel == fold_ ? kBlocksPerFold : kBlocksPerLaunch) / parts, kLeastBlocksPerPart);
   const auto blocks = static_cast<unsigned>(std::clamp<Count>(blocks_per_part, 1, most));
+  static const unsigned kX = getenv("XW") ? atoi(getenv("XW")) : Signal::kMostWords;
+  const unsigned writers = parts * blocks <= kX ? parts * blocks : 1;
+  signal = {address_of(pinned_), ++issued_, writers, reaches_other_gpus};
   const Scope scope(*this);
   const Code code =
       driver.launch(kernel, parts, blocks, 1, kBlockThreads, 1, 1, 0, stream_, &arguments, nullptr);
@@ -143,10 +145,18 @@ Result<Ticket> Context::copy_by_driver(std::span<const Copy> copies) {
   return ++issued_;
 }
 
+// Kernels run in order, so a word from one shows that those before it are done.
+Ticket Context::signalled() const {
+  const auto* words = reinterpret_cast<const std::atomic<std::uint64_t>*>(pinned_);
+  const std::uint64_t first = words[0].load(std::memory_order_acquire);
+  const Ticket latest = first / Signal::kMostWords;
+  for (unsigned writer = 1; writer <= first % Signal::kMostWords; ++writer)
+    if (words[writer].load(std::memory_order_acquire) < first) return latest - 1;
+  return latest;
+}
+
 Result<bool> Context::finished(Ticket ticket) {
-  const Ticket signalled =
-      std::atomic_ref(*reinterpret_cast<Ticket*>(pinned_)).load(std::memory_order_acquire);
-  done_ = std::max(signalled, done_);
+  done_ = std::max(signalled(), done_);
   if (done_ >= ticket) return true;
   if (next_query_ != Clock::time_point()) {
     const Clock::time_point now = Clock::now();

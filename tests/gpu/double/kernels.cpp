@@ -30,12 +30,14 @@ void check_duration(std::int64_t bytes) {
 
 template <class Arguments>
 Work run(Arguments arguments, Grid grid, void (*body)(const Arguments&, kernel::Thread)) {
-  translate(arguments.signal.word, sizeof(std::uint64_t));
+  translate(arguments.signal.words, arguments.signal.writers * sizeof(std::uint64_t));
   return [=] {
     for (int part = grid.parts - 1; part >= 0; --part)
       for (std::int64_t index = grid.threads - 1; index >= 0; --index)
         body(arguments, {part, index, grid.threads});
-    std::atomic_ref(kernel::at<std::uint64_t>(arguments.signal.word)).store(arguments.signal.ticket);
+    std::atomic_thread_fence(std::memory_order_release);
+    for (unsigned writer = 0; writer < arguments.signal.writers; ++writer)
+      kernel::announce(arguments.signal, writer);
   };
 }
 
