@@ -110,6 +110,8 @@ bool Backend::advance() {
     if (request.complete && request.error) {
       break_down(mistaken(operation, request.error));
     } else if (request.complete) {
+      if (operation.order.flushes && operation.debts < 0) operation.debts = debts();
+      if (operation.debts > 0 && debts_paid() < operation.debts) continue;
       conclude(operation);
       moved = true;
     } else if (now > operation.deadline) {
@@ -135,7 +137,7 @@ void Backend::conclude(Operation& operation) {
   if (operation.order.source) *operation.order.source = operation.request->status.source;
   if (Lane* aside = operation.order.aside; aside && !aside->has_data(*operation.request)) {
     if (const Error error = aside->follow(*operation.request)) return break_down(mistaken(operation, error));
-    owing_.emplace_back(&operation);
+    debts_.emplace_back(&operation);
   }
   dismiss_helper(operation);
   operation.hook.unlink();
@@ -144,11 +146,15 @@ void Backend::conclude(Operation& operation) {
 
 template <class Done>
 void Backend::wait_for(const Operation& operation, const Done& done) {
-  engine_.wait_until([&] { return failure_ || done(); },
-                     [&](diagnosis::Wait& wait) {
-                       wait.call = operation.order.call;
-                       if (operation.request->active) operation.request->explain(wait);
-                     });
+  engine_.wait_until(
+      [&] {
+        debts_paid();
+        return failure_ || done();
+      },
+      [&](diagnosis::Wait& wait) {
+        wait.call = operation.order.call;
+        if (operation.request->active) operation.request->explain(wait);
+      });
 }
 
 Ref<Backend::Operation> Backend::find(Id id) const {
@@ -179,16 +185,23 @@ Result<bool> Backend::test(Id id) {
   return true;
 }
 
-bool Backend::owes_data() {
-  std::erase_if(owing_,
-                [](const Ref<Operation>& each) { return each->order.aside->has_data(*each->request); });
-  for (const Ref<Operation>& operation : owing_)
-    if (host_->now() > operation->deadline) host_->abort(overdue(*operation, operation->group->patience));
-  return !owing_.empty();
+Id Backend::debts_paid() {
+  for (; !debts_.empty(); debts_.pop_front(), ++debts_paid_) {
+    const Operation& oldest = *debts_.front();
+    if (oldest.order.aside->has_data(*oldest.request)) continue;
+    if (host_->now() > oldest.deadline) host_->abort(overdue(oldest, oldest.group->patience));
+    break;
+  }
+  return debts_paid_;
+}
+
+Id Backend::debts() {
+  const Id paid = debts_paid();
+  return debts_.empty() ? 0 : paid + std::ssize(debts_);
 }
 
 Result<Id> Backend::finished(bool wait) {
-  owes_data();
+  debts_paid();
   const auto first_complete = [&] {
     for (const auto& [id, operation] : operations_)
       if (operation->complete) return id;
@@ -209,7 +222,7 @@ bool Backend::leave(bool finish, const diagnosis::Record& call) {
       wait_for(*operation, [done = operation] { return done->complete; });
   // The peers' streams may be waiting for this process's kernels.
   const shm::Nanoseconds end = host_->now() + kLastWait;
-  while (owes_data() && ((finish && !failure_) || host_->now() < end)) {
+  while (debts() > 0 && ((finish && !failure_) || host_->now() < end)) {
     const Lock::Opening opening(lock());
     std::this_thread::sleep_for(kGlance);
   }
@@ -217,7 +230,7 @@ bool Backend::leave(bool finish, const diagnosis::Record& call) {
   engine_.wake_threads();
   advance();
 
-  const bool clean = unfinished_.empty() && owing_.empty();
+  const bool clean = unfinished_.empty() && debts_.empty();
   // Parting takes an answer from each peer on another host, which may be what has failed.
   if (!clean || !finish) engine_.close_network();
   if (clean) {

@@ -5,6 +5,7 @@
 // failure is final: it is the outcome of everything unfinished and of every later call.
 #pragma once
 
+#include <deque>
 #include <limits>
 #include <map>
 #include <memory>
@@ -27,6 +28,7 @@ struct Order {
   bool at_once;  // the caller would wait for it next
   int* source;   // where a receive notes its sender, or null
   diagnosis::Record call;
+  bool flushes = false;  // it is complete only when the data of all before it is in place
 };
 
 class Backend final : p2p::Activity {
@@ -55,9 +57,11 @@ class Backend final : p2p::Activity {
   Result<bool> test(Id id);
   // Any operation that is complete, or 0. With `wait`, 0 means that there are no operations.
   Result<Id> finished(bool wait);
-  // Whether the data of any complete operation is not in place yet. The program's streams may be waiting for
-  // it, and would go on with wrong data if they were let go. So one that times out ends the process.
-  bool owes_data();
+  // An operation that is complete before its data is in place is a *debt*. These count them from the first:
+  // all, or 0 if none is open; and those before the oldest that is. The program's streams may be waiting for
+  // one, and would go on with wrong data if they were let go. So one that times out ends the process.
+  Id debts();
+  Id debts_paid();
 
   // Finishes all but the receives, and tells the other ranks that this one is gone. It waits for those on
   // other hosts to answer, and for none otherwise. Returns whether the Backend may be destroyed, and the
@@ -74,7 +78,7 @@ class Backend final : p2p::Activity {
   class Operation;
 
   bool advance() override;
-  int awaited() const override { return shm::kNobody; }
+  int awaited() const override { return debts_.empty() ? shm::kNobody : p2p::kClock; }
   void explain(diagnosis::Stall& /*stall*/) override {}
 
   void begin(Operation& operation);
@@ -102,7 +106,8 @@ class Backend final : p2p::Activity {
   std::vector<Ref<Lane>> lanes_;
   std::map<Id, Ref<Operation>> operations_;  // until the caller knows that they are complete
   List<Operation> unfinished_;
-  std::vector<Ref<Operation>> owing_;
+  std::deque<Ref<Operation>> debts_;
+  Id debts_paid_ = 0;
   Id last_id_ = 0;
   std::size_t places_end_ = 1;  // the empty text at 0 serves when there is no more room
   bool forsaken_ = false;       // at the last look
@@ -126,6 +131,7 @@ class Backend::Operation final : public Request {
   Order order;
   shm::Nanoseconds deadline;
   const Id number = ++group->issued;
+  Id debts = -1;  // when its request became complete
   bool due = false;
   bool helped = false;  // the helper thread works or stands by for it
   Hook<Operation> hook;

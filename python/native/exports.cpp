@@ -118,11 +118,17 @@ Result<Ref<Request>> message(Communicator& comm, const Arguments& given, Order& 
 }
 
 Result<Word> issue(const Arguments& given) {
+  constexpr Word kBarrier = function_named("MPI_Barrier");
   constexpr Word kSend = function_named("MPI_Send");
   constexpr Word kReceive = function_named("MPI_Recv");
   SHOAL_LET(comm, given.backend->communicator(given.group));
-  Order order{given.group,        given.lane,   given.aside,
-              given.at_once != 0, given.source, record_of(given.function, given.place)};
+  Order order{given.group,
+              given.lane,
+              given.aside,
+              given.at_once != 0,
+              given.source,
+              record_of(given.function, given.place),
+              given.function == kBarrier};
   SHOAL_LET(request, given.function == kSend || given.function == kReceive
                          ? message(*comm, given, order, given.function == kReceive)
                          : collective(*comm, given));
@@ -234,8 +240,12 @@ Word shoal_test(Backend* backend, Id id) {
   return enter(backend, [&] { return backend->test(id); });
 }
 
-Word shoal_owes_data(Backend* backend) {
-  return enter(backend, [&] { return Word{backend->owes_data()}; });
+Word shoal_debts(Backend* backend) {
+  return enter(backend, [&] { return backend->debts(); });
+}
+
+Word shoal_debts_paid(Backend* backend) {
+  return enter(backend, [&] { return backend->debts_paid(); });
 }
 
 Word shoal_finished(Backend* backend, bool wait) {

@@ -77,7 +77,7 @@ class Job:
         self._asides: dict[int, int] = {}  # by device
         self._streams: dict[int, torch.cuda.Stream] = {}  # by lane
         self._operations: dict[int, Operation] = {}
-        self._on_gpu: dict[Operation, None] = {}  # complete, and not yet followed by their own streams
+        self._on_gpu: dict[Operation, int] = {}  # complete ones, with the debts that precede their data
         self._used = Addresses()  # by those operations at least, so that most calls need not look at each
         self._lock = threading.RLock()  # makes sure that steps and listeners run once
         self._failure: Exception | None = None
@@ -184,20 +184,21 @@ class Job:
     def follow(self, operation: Operation) -> None:
         """Orders the current stream after a complete call, whose own stream may then reuse its memory."""
         operation.follow()
-        if self.lanes(operation.device)[0] == operation.lane:
-            self._forget(operation)
-
-    def _forget(self, operation: Operation) -> None:
-        with self._lock:
-            self._on_gpu.pop(operation, None)
-            operation.kept.clear()
+        if operation.kept and self.lanes(operation.device)[0] == operation.lane:
+            with self._lock:
+                for tensor in operation.kept:
+                    if isinstance(tensor, torch.Tensor):  # it may have been made for another stream
+                        tensor.record_stream(self._streams[operation.lane])
+                operation.kept.clear()
 
     def _let_go(self) -> None:
-        """Forgets the oldest calls, as far as the GPU is done with them."""
-        for operation in self._on_gpu.copy():
-            if operation.ready and not operation.ready.query():
-                return
-            self._forget(operation)
+        """Forgets the calls whose data is in place. It asks CUDA nothing, which could spoil a capture."""
+        paid = _native.debts_paid(self.handle)
+        with self._lock:
+            for operation, debts in list(self._on_gpu.items()):
+                if debts <= paid:
+                    del self._on_gpu[operation]
+                    operation.kept.clear()
 
     def test(self, operation: Operation) -> bool:
         if operation.id:
@@ -223,11 +224,11 @@ class Job:
     def _take_steps(self, operation: Operation) -> None:
         """On the stream of the call, for which the allocator made the copies that the steps read."""
         stream = self._streams.get(operation.lane)
-        if stream and not operation.ready and _native.owes_data(self.handle):
+        if stream and not operation.ready and (debts := _native.debts(self.handle)):
             with self._lock:
                 self._note_use(operation)
                 operation.ready = self._streams[self._asides[operation.device]].record_event()
-                self._on_gpu[operation] = None
+                self._on_gpu[operation] = debts
         if not operation.steps:
             return
         # In this mode any tensor may be written, and autograd is off.
@@ -285,7 +286,7 @@ class Job:
                     self._bell.clear()
                     old.clear()
                 self._collect()
-        except DistBackendError as failure:  # leaving the job is one, too
+        except Exception as failure:  # leaving the job is one, too
             with self._lock:
                 self._failure = failure.with_traceback(None)
             for operation in self._operations.copy().values():

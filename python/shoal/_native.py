@@ -47,7 +47,8 @@ place = _declare("place", c_void_p, c_char_p)
 issue = _declare("issue", c_char_p)
 wait = _declare("await", c_void_p, c_int64, c_int64)
 test = _declare("test", c_void_p, c_int64)
-owes_data = _declare("owes_data", c_void_p)
+debts = _declare("debts", c_void_p)
+debts_paid = _declare("debts_paid", c_void_p)
 finished = _declare("finished", c_void_p, c_bool)
 
 

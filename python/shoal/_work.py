@@ -82,6 +82,9 @@ def _promise(job: Job, operations: list[Operation], results: list[Tensor]) -> Fu
         with torch.cuda.stream(_stream_for_futures(device)) if device >= 0 else contextlib.nullcontext():
             for operation in operations:
                 operation.follow()
+                # A future orders streams only through the tensors of its value.
+                if operation.ready and not results:
+                    operation.ready.synchronize()
             ended.set_result(results)
 
     # PyTorch's C++ side takes a future for failed only if a callback has raised.

@@ -20,6 +20,8 @@ class Gate {
   bool mark(Cue& cue);
   // Keeps later work back until the promises of such a call are kept.
   Error hold(std::span<const Promise> promises);
+  // Waits until it is no longer held.
+  void settle() const { site_->promises.settle(stream_); }
 
  private:
   Error check_usable() const;

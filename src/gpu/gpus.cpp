@@ -18,12 +18,11 @@ struct Gpus::Page {
 
 void Site::tidy() {
   constexpr int kMostPostponements = 40;
-  if (!imports.has_surplus() && !relays.has_surplus()) return;
-  if ((promises.behind() || context->busy()) && ++postponements_ < kMostPostponements) return;
+  if (promises.behind() || (!imports.has_surplus() && !relays.has_surplus())) return;
+  if (context->busy() && ++postponements_ < kMostPostponements) return;
   imports.close_freed(true);
   postponements_ = 0;
-  imports.trim();
-  relays.trim();
+  trim();
 }
 
 Hull Hull::of(const Buffer& buffer) {
@@ -102,9 +101,16 @@ void Gpus::offer_turn(bool sending) {
 
 void Gpus::tidy() {
   exports_.sweep();
-  for (const Ref<Site>& site : sites_)
+  for (const Ref<Site>& site : sites_) {
+    site->promises.check();
     if (site->context->alive()) site->tidy();
+  }
   census_.check(*locator.driver());
+}
+
+void Gpus::release() {
+  for (const Ref<Site>& site : sites_) site->promises.settle();
+  sites_.clear();
 }
 
 Result<Site*> Gpus::site_in(cuda::Context handle, int ordinal) {

@@ -53,7 +53,7 @@ class Site final : public Object {
   Seat& seat;
 
   // Gives back what exceeds the caps. Not to be called between opening memory and launching work on it.
-  // Work that waits for a promise would make the caller wait too, so then it is left to tidy().
+  // Work that waits for a promise would make the caller wait too, so then it is left for later.
   void trim() {
     if (promises.behind()) return;
     imports.trim();
@@ -117,8 +117,8 @@ class Gpus {
   Result<Site*> site_in(cuda::Context handle, int ordinal);
   // Lets go of memory that has been freed, this rank's and its peers'.
   void tidy();
-  // Lets go of everything that is not in use.
-  void release() { sites_.clear(); }
+  // Lets go of everything that is not in use, when the work that is queued has been done.
+  void release();
 
  private:
   struct Page;

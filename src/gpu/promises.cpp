@@ -1,5 +1,8 @@
 #include "gpu/promises.hpp"
 
+#include <algorithm>
+#include <thread>
+
 namespace shoal::gpu {
 namespace {
 
@@ -7,6 +10,7 @@ using cuda::Code;
 
 constexpr std::uint32_t kCounters = 16384;  // one for each stream that ever promises; none is used twice
 constexpr Bytes kCounterBytes = sizeof(Promise::count);
+constexpr std::chrono::microseconds kGlance{50};
 
 }  // namespace
 
@@ -49,29 +53,49 @@ bool Promises::make(cuda::Stream stream, Promise& latest) {
   if (!latest || latest.counter >= kCounters) return false;
   const Context::Scope scope(context_);
   const Address counter = on_gpu_ + latest.counter * kCounterBytes;
-  return context_.driver.stream_write(stream, counter, ++latest.count, 0) == Code::success;
+  if (context_.driver.stream_write(stream, counter, ++latest.count, 0) != Code::success) return false;
+  pending_.push_back({latest, stream, true});
+  return true;
 }
 
 Error Promises::hold(cuda::Stream stream, Promise promise) {
   const Context::Scope scope(context_);
   const Address counter = on_gpu_ + promise.counter * kCounterBytes;
   const Code code = context_.driver.stream_wait(stream, counter, promise.count, cuda::kWaitUntilReached);
+  pending_.push_back({promise, stream, false});
   return context_.driver.check("cuStreamWaitValue32", code);
 }
 
-Promise Promises::make() {
-  return make(context_.stream_, latest_) ? pending_.emplace_back(latest_) : Promise();
+Promise Promises::make() { return make(context_.stream_, latest_) ? latest_ : Promise(); }
+
+bool Promises::hold(Promise promise) { return possible() && !hold(context_.stream_, promise); }
+
+bool Promises::behind() { return !pending_.empty() && pending(context_.stream_); }
+
+bool Promises::pending(std::optional<cuda::Stream> stream) {
+  std::erase_if(pending_, [&](const Pending& each) { return kept(each.promise); });
+  return std::any_of(pending_.begin(), pending_.end(),
+                     [&](const Pending& each) { return !stream || each.stream == *stream; });
 }
 
-bool Promises::hold(Promise promise) {
-  if (!possible() || hold(context_.stream_, promise)) return false;
-  pending_.push_back(promise);
-  return true;
+// A kernel's fault shows on every stream of its context.
+void Promises::check() {
+  const auto owed = [&](const Pending& each) { return each.own && !kept(each.promise); };
+  if (!pending({}) || std::none_of(pending_.begin(), pending_.end(), owed)) return;
+  Error error = fail(ErrorClass::other, "the CUDA context was destroyed");
+  if (context_.alive()) {
+    const Context::Scope scope(context_);
+    const Code state = context_.driver.stream_query(context_.stream_);
+    if (state == Code::success || state == Code::not_ready) return;
+    error = context_.driver.explain("work on the GPU", state);
+  }
+  if (std::any_of(pending_.begin(), pending_.end(), owed))
+    node_.host.abort(
+        fail(error.kind(), "{}, with a stream-ordered collective still queued", error.message()));
 }
 
-bool Promises::behind() {
-  std::erase_if(pending_, [&](Promise promise) { return kept(promise); });
-  return !pending_.empty();
+void Promises::settle(std::optional<cuda::Stream> stream) {
+  for (; pending(stream); std::this_thread::sleep_for(kGlance)) check();
 }
 
 }  // namespace shoal::gpu

@@ -6,6 +6,8 @@
 // it does to load a kernel, to free memory or at a full queue, no other thread of the process can call CUDA.
 #pragma once
 
+#include <optional>
+
 #include "gpu/context.hpp"
 #include "shm/node.hpp"
 
@@ -55,7 +57,20 @@ class Promises {
   // Whether that has yet to pass any of these.
   bool behind();
 
+  // Ends the job if the context has failed or gone with promises unkept, since peers' streams may be held for
+  // them and there is no call left that could report it.
+  void check();
+  // Waits until all that was promised or waited for is kept: by that stream, or by any.
+  void settle(std::optional<cuda::Stream> stream = {});
+
  private:
+  struct Pending {
+    Promise promise;
+    cuda::Stream stream;
+    bool own;
+  };
+
+  bool pending(std::optional<cuda::Stream> stream);
   std::byte* counters() const { return node_.at(shared_.counters.load(std::memory_order_acquire)); }
 
   shm::Node& node_;
@@ -64,7 +79,7 @@ class Promises {
   bool tried_ = false;
   Address on_gpu_ = 0;  // where the context sees the counters
   Promise latest_;
-  std::vector<Promise> pending_;  // made or waited for by Shoal's stream
+  std::vector<Pending> pending_;
 };
 
 }  // namespace shoal::gpu

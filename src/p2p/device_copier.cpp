@@ -91,7 +91,7 @@ void DeviceCopier::end(Transfer& transfer) {
     // A send that was cancelled may still be being packed.
     if (!passage->ready) static_cast<void>(site.context->synchronize());
     passage->relay = {};
-    site.relays.trim();
+    site.trim();
   }
   engine_.pool.destroy(passage);
 }
@@ -293,7 +293,7 @@ bool DeviceCopier::land_copies() {
     gpu::Site& site = *passage->region.site;
     auto finished = site.context->finished(passage->ticket);
     if (finished.ok() && !*finished) break;
-    site.imports.trim();
+    site.trim();
     conclude(*passage, finished.take_error());
     landed = true;
   }

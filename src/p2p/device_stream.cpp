@@ -81,6 +81,7 @@ Error Stream::wait(const std::vector<Ref<Request>>& requests, const std::functio
 
 Error Stream::drain() {
   engine_.wait_until([&] { return steps_.empty(); });
+  if (gate_) gate_->settle();
   return std::move(failure_);
 }
 

@@ -1,7 +1,8 @@
-"""Ways to begin and end. Usage: lifetimes.py spawn FILE | restart | beside-mpi4py | stuck-stream"""
+"""Ways to begin and end. Usage: lifetimes.py spawn FILE | restart | beside-mpi4py | {stuck,faulty}-stream"""
 
 import os
 import sys
+import time
 from datetime import timedelta
 
 import torch
@@ -55,6 +56,18 @@ def stuck_stream():
         total = torch.ones(1, device="cuda")
         torch.cuda._sleep(cycles * dist.get_rank())
         dist.all_reduce(total, group=group)
+        assert total.item() == 2
+
+
+def faulty_stream():
+    """Rank 1's kernel faults after its call has returned, and it never asks."""
+    add_ranks()
+    for index in (0, 0, 5 * dist.get_rank()):
+        total = torch.ones(1, device="cuda")
+        where = torch.full((1,), index, device="cuda")
+        torch.cuda._sleep(500_000_000)
+        dist.all_reduce(total := total[where])
+        time.sleep(600 if index else 0)
         assert total.item() == 2
 
 

@@ -72,6 +72,38 @@ def collectives_return_while_the_stream_is_busy():
 
 
 @check
+def a_barrier_finishes_earlier_calls():
+    dist.all_reduce(tensor := slow_fill(1) if rank > 0 else torch.ones(COUNT, device="cuda"), async_op=True)
+    dist.barrier()
+    expect(tensor, size)
+
+
+@check
+def a_future_without_a_value_protects_its_input():
+    parts = [slow_fill(0) for _ in range(size)] if rank == 0 else None
+    dist.gather(own := torch.ones(COUNT, device="cuda"), parts, dst=0, async_op=True).get_future().wait()
+    own.zero_()
+    for part in parts or []:
+        expect(part, 1)
+
+
+@check
+def a_tensor_of_another_stream_is_not_reused_too_soon():
+    side = torch.cuda.Stream()
+    whole = torch.empty(size * COUNT, device="cuda")
+    for _ in range(3):
+        own = torch.ones(COUNT, device="cuda")
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            torch.cuda._sleep(50_000_000)
+            dist.all_gather_into_tensor(whole, own)
+        del own
+        torch.zeros(COUNT, device="cuda")
+        side.synchronize()
+        expect(whole, 1)
+
+
+@check
 def kernels_load_while_a_stream_waits_for_a_peer():
     tensor = slow_fill(1) if rank > 0 else torch.ones(COUNT, device="cuda")
     dist.all_reduce(tensor)

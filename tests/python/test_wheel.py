@@ -100,10 +100,17 @@ def test_calls_follow_cuda_streams(passed, device, expandable):
 
 
 @pytest.mark.parametrize("device", ["cuda"], indirect=True)
-def test_a_stream_that_waits_too_long_ends_the_job(command, device):
-    result = command(*shoal_run(2, "--torch-env"), HERE / "lifetimes.py", "stuck-stream", timeout=60)
+@pytest.mark.parametrize(
+    ("how", "report"),
+    [
+        ("stuck-stream", r"MPI_Allreduce.* at lifetimes.py:\d+, which timed out after 3 s"),
+        ("faulty-stream", "rank 1: work on the GPU failed with CUDA_ERROR_ASSERT"),
+    ],
+)
+def test_a_stream_that_never_gets_to_its_call_ends_the_job(command, device, how, report):
+    result = command(*shoal_run(2, "--torch-env"), HERE / "lifetimes.py", how, timeout=60)
     assert result.returncode != 0
-    assert re.search(r"MPI_Allreduce.* at lifetimes.py:\d+, which timed out after 3 s", result.stderr)
+    assert re.search(report, result.stderr)
 
 
 def test_mistakes_raise_with_each_ranks_line(passed):

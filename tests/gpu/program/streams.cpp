@@ -24,7 +24,10 @@ class Lane {
     MPIX_Stream_comm_create(MPI_COMM_WORLD, stream, &comm);
   }
   Lane(const Lane&) = delete;
-  ~Lane() {
+  ~Lane() { free(); }
+
+  void free() {
+    if (comm == MPI_COMM_NULL) return;
     MPI_Comm_free(&comm);
     MPIX_Stream_free(&stream);
     EXPECT(stream == MPIX_STREAM_NULL);
@@ -127,6 +130,17 @@ CHECK(streams_take_collectives_without_the_host_waiting) {
       expect_equal(one.get(), noise(kBytes, 0, 7));
     }
   }
+}
+
+CHECK(streams_are_done_when_they_are_freed) {
+  const Array late(noise(kBytes, job.rank, 7));
+  const Array array(kBytes);
+  Lane lane(false);
+  late.get();
+  const SlowCopy slow(array, late, kBytes, lane.on_gpu.handle, 100);
+  MPIX_Allreduce_enqueue(MPI_IN_PLACE, array.at(), kBytes, MPI_BYTE, MPI_BXOR, lane.comm);
+  lane.free();
+  expect_equal(array.get(), combined(7));
 }
 
 // The others' streams are still busy when that rank's call says so.
