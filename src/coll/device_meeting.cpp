@@ -18,8 +18,13 @@ bool Meeting::claim_ahead() {
   for (int member = 0; member < team_.size; ++member) {
     if (member == team_.me) continue;
     const auto& words = team_.board.page(member).device;
-    while (words[kArrival].load(std::memory_order_acquire) != sequence_)
+    while (words[kArrival].load(std::memory_order_acquire) != sequence_) {
       if (gpu::Clock::now() > limit) return false;
+      // The member writes its manifest, most likely where its last one was, and then asks the driver.
+      const auto* manifest = reinterpret_cast<const std::byte*>(manifest_of(member));
+      for (std::size_t at = 0; at < sizeof(Manifest) + 2 * sizeof(Block); at += kCacheLine)
+        __builtin_prefetch(manifest + at);
+    }
     if (words[kGpu].load(std::memory_order_relaxed) != site_->context->gpu()) return false;
   }
   team_.board.page(0).device[kClaim].store(sequence_, std::memory_order_relaxed);  // arrive() publishes it
@@ -65,8 +70,8 @@ Meeting::Outcome Meeting::look() {
   if (all_arrived && !any_data) return team_.size == 1 ? Outcome::done : Outcome::staged;
 
   team_.wait.awaited = shm::kAnybody;
-  if (awaits_approval_ &&
-      shared_[kReports].load(std::memory_order_acquire) == sequence_ * kSequenceUnit + workers_)
+  if (awaits_approval_ && (workers_ == 1 || shared_[kReports].load(std::memory_order_acquire) ==
+                                                sequence_ * kSequenceUnit + workers_))
     return Outcome::approved;
   return all_arrived && site_ ? try_claim(first, defer) : Outcome::unknown;
 }
@@ -99,6 +104,7 @@ std::uint64_t Meeting::count_in(DeviceWord word, bool able) {
 void Meeting::report(int workers, bool able) {
   workers_ = workers;
   awaits_approval_ = able;
+  if (workers == 1 && able) return;
   const std::uint64_t tally = count_in(kReports, able);
   if (tally == kUnable + workers) stay_on_host(team_);
   if (workers > 1 && tally == std::uint64_t(workers)) team_.board.wake_members();

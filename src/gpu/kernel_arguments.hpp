@@ -14,10 +14,10 @@ inline constexpr int kVectorBytes = 16;
 inline constexpr int kLoadsInFlight = 4;  // of each thread
 
 // A kernel says in pinned memory that it has finished. The host sees that some microseconds before the driver
-// would report the stream idle. Each block of a small grid writes a word of its own, which spares them a count
-// in GPU memory; in a larger grid the last to finish writes the first word.
+// would report the stream idle. Each block of a small grid writes a word of its own, which spares them a
+// count in GPU memory; in a larger grid the last to finish writes the first word.
 struct Signal {
-  static constexpr unsigned kMostWords = 64;
+  static constexpr unsigned kMostWords = 16;
 
   std::uint64_t words;
   std::uint64_t ticket;

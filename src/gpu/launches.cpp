@@ -36,8 +36,7 @@ Error Context::launch(cuda::Function kernel, void* arguments, Signal& signal, in
   const Count most =
       std::max((kernel == fold_ ? kBlocksPerFold : kBlocksPerLaunch) / parts, kLeastBlocksPerPart);
   const auto blocks = static_cast<unsigned>(std::clamp<Count>(blocks_per_part, 1, most));
-  static const unsigned kX = getenv("XW") ? atoi(getenv("XW")) : Signal::kMostWords;
-  const unsigned writers = parts * blocks <= kX ? parts * blocks : 1;
+  const unsigned writers = parts * blocks <= Signal::kMostWords ? parts * blocks : 1;
   signal = {address_of(pinned_), ++issued_, writers, reaches_other_gpus};
   const Scope scope(*this);
   const Code code =
