@@ -3,7 +3,6 @@
 // Every function leaves the calling thread's current context as it found it.
 #pragma once
 
-#include <algorithm>
 #include <chrono>
 #include <span>
 #include <vector>
@@ -72,7 +71,7 @@ class Context final : public Object {
   Result<Ticket> copy_by_driver(std::span<const Copy> copies);
 
   Result<bool> finished(Ticket ticket);
-  bool working() const { return std::max(done_, signalled()) < issued_; }
+  bool working() const { return done_ < issued_ && alive() && signalled() < issued_; }
   // Waits for work, whose start may have failed. Writes to host memory need synchronize() instead.
   Error complete(Result<Ticket> ticket);
   Error synchronize();
