@@ -74,5 +74,6 @@ void pass_right(Trial* t, size_t bytes);
 void verify(Trial* t);
 void expect(Trial* t, const char* what, long long found, long long wanted);
 
-// Between host memory and the trial's, in either direction.
-void copy_bytes(const Memory* memory, void* to, const void* from, size_t bytes);
+// From that memory to the host's, and back. `store` may rewrite what follows with the same bytes.
+void load(const Memory* memory, void* to, const void* from, size_t bytes);
+void store(const Memory* memory, void* to, const void* from, size_t bytes);

@@ -36,7 +36,7 @@ static void write_block(const Trial* t, Block block, bool complement) {
   if (t->memory->thin && !make_thin(block.at, block.bytes)) die("cannot map a buffer: %s", strerror(errno));
   for (size_t offset = 0; offset < block.bytes; offset += kPeriod)
     if (!t->memory->thin || !period_repeats(block.bytes, offset))
-      copy_bytes(t->memory, block.at + offset, period, at_most(block.bytes - offset, kPeriod));
+      store(t->memory, block.at + offset, period, at_most(block.bytes - offset, kPeriod));
 }
 
 static void compare_block(Trial* t, Block block, const char* remark) {
@@ -45,7 +45,7 @@ static void compare_block(Trial* t, Block block, const char* remark) {
   for (size_t offset = 0; offset < block.bytes && !*t->complaint; offset += kPeriod) {
     if (t->memory->thin && period_repeats(block.bytes, offset)) continue;
     const size_t bytes = at_most(block.bytes - offset, kPeriod);
-    copy_bytes(t->memory, found, block.at + offset, bytes);
+    load(t->memory, found, block.at + offset, bytes);
     if (memcmp(found, period, bytes) == 0) continue;
     size_t i = 0;
     while (found[i] == period[i]) ++i;

@@ -38,7 +38,7 @@ const Memory kMemories[] = {{"host", host_memory},
                             {"large", .thin = true},
                             {NULL}};
 
-void copy_bytes(const Memory* memory, void* to, const void* from, size_t bytes) {
+void load(const Memory* memory, void* to, const void* from, size_t bytes) {
   if (memory->needs) {
     int (*copy)(void*, const void*, size_t) = cuda_symbol("cuMemcpy");
     cuda_require(copy(to, from, bytes), "cuMemcpy");
@@ -46,4 +46,15 @@ void copy_bytes(const Memory* memory, void* to, const void* from, size_t bytes) 
   } else {
     memcpy(to, from, bytes);
   }
+}
+
+// A short upload makes a shared GPU switch to this process, and one of 32 KiB goes by the copy engines.
+void store(const Memory* memory, void* to, const void* from, size_t bytes) {
+  static char padded[32 << 10];
+  if (memory->needs && bytes < sizeof padded) {
+    load(memory, padded, to, sizeof padded);
+    from = memcpy(padded, from, bytes);
+    bytes = sizeof padded;
+  }
+  load(memory, to, from, bytes);  // The driver finds the direction itself.
 }
