@@ -9,6 +9,7 @@
 #include "launcher/gpus.hpp"
 #include "launcher/hosts.hpp"
 #include "launcher/words.hpp"
+#include "printing.hpp"
 
 namespace shoal::launcher {
 namespace {
@@ -196,13 +197,9 @@ Result<Substitution> parse_substitution(std::string_view word) {
 }
 
 std::string describe_flags() {
-  constexpr std::size_t kColumn = 32;
   std::string lines;
-  for (const Flag& flag : kFlags) {
-    const std::string usage = text("  {} {}", flag.names, flag.values);
-    if (usage.size() >= kColumn) lines += usage + "\n";
-    lines += text("{:<{}}{}\n", usage.size() >= kColumn ? "" : usage, kColumn, flag.help);
-  }
+  for (const Flag& flag : kFlags)
+    lines += entry(text("{}{}{}", flag.names, flag.values.empty() ? "" : " ", flag.values), flag.help);
   return lines;
 }
 

@@ -5,7 +5,7 @@
     shoal-manual complete LINE           prints what may finish the line: a word, a tab and its meaning
 
 A help is its usage, then paragraphs, headings that end in a colon, and entries. An entry is indented by two
-spaces. Its term ends with a flag's values, or else at two spaces; its meaning may go on in deeper lines.
+spaces, and two more or a deeper line part its term from its meaning.
 """
 
 import os
@@ -18,7 +18,7 @@ from pathlib import Path
 
 BIN = Path(__file__).resolve().parents[2] / "bin"
 PART = re.compile(
-    r"^  (?P<term>-\S+(?: -\S+| \S*[A-Z|{]\S*)*|\S+(?: \S+)*)(?P<meaning>.*(?:\n {3,}.*)*)"
+    r"^  (?P<term>\S+(?: \S+)*)(?P<meaning>.*(?:\n {3,}.*)*)"
     r"|^(?P<heading>\S.*):$(?=\n  )"
     r"|^(?P<paragraph>\S.*(?:\n\S.*)*)",
     re.MULTILINE,
