@@ -25,7 +25,7 @@ SharedState::SharedState(Communicator& comm, shm::Offset page)
 
 Error SharedState::connect() {
   if (!rma::has_far_members(comm_)) return {};
-  SHOAL_LET(courier, rma::Courier::make(comm_, page_->seat, this));
+  SHOAL_LET(courier, rma::Courier::make(comm_, page_->seat, this, {0, kImagesAddress + 2 * window()}));
   courier_ = std::move(courier);
   return {};
 }
@@ -73,7 +73,21 @@ SharedState::Image SharedState::image(int which, Bytes first, Bytes end) const {
           reinterpret_cast<std::byte*>(kImagesAddress + which * window())};
 }
 
-// An order is for the pointer, or for one image.
+// An order is for the pointer, or for one image, and never in bulk.
+Error SharedState::admit(std::span<const iovec> runs) {
+  const auto first = reinterpret_cast<Bytes>(runs.front().iov_base);
+  const Bytes image = kImagesAddress + (first >= kImagesAddress + window() ? window() : 0);
+  const auto fits = [&](const iovec& run) {
+    const Bytes at = reinterpret_cast<Bytes>(run.iov_base) - image;
+    const auto length = static_cast<Bytes>(run.iov_len);
+    if (first == 0) return runs.size() == 1 && length == sizeof(Count);
+    return page_->images != 0 && at >= 0 && at + length <= window() && length <= rma::Order::kMostBytes;
+  };
+  return std::all_of(runs.begin(), runs.end(), fits)
+             ? Error()
+             : fail(ErrorClass::intern, "a file access was malformed");
+}
+
 Error SharedState::copy(Way way, std::span<const iovec> runs, std::byte* packed, Bytes /*bytes*/) {
   const auto move = [&](void* place, std::size_t length) {
     way == Way::read ? std::memcpy(packed, place, length) : std::memcpy(place, packed, length);

@@ -52,6 +52,7 @@ class SharedState final : rma::Memory {
   // In an order the pointer lies at 0, and the images follow.
   static constexpr Bytes kImagesAddress = shm::kPage;
 
+  Error admit(std::span<const iovec> runs) override;
   Error copy(Way way, std::span<const iovec> runs, std::byte* packed, Bytes bytes) override;
   Bytes image_bytes() const { return window() + Marks::bytes_for(window()); }
 

@@ -17,14 +17,15 @@ bool has_far_members(const Communicator& comm) {
                       [&](int peer) { return comm.engine.near(peer); });
 }
 
-Courier::Courier(Communicator& comm, Seat& seat, Memory* memory)
-    : comm_(comm), engine_(comm.engine), seat_(seat), memory_(memory) {
+Courier::Courier(Communicator& comm, Seat& seat, Memory* memory, Span addresses)
+    : comm_(comm), engine_(comm.engine), seat_(seat), memory_(memory), addresses_(addresses) {
   engine_.activate(*this);
 }
 
-Result<std::unique_ptr<Courier>> Courier::make(Communicator& comm, Seat& seat, Memory* memory) {
+Result<std::unique_ptr<Courier>> Courier::make(Communicator& comm, Seat& seat, Memory* memory,
+                                               Span addresses) {
   SHOAL_TRY(comm.engine.helper.stand_by());
-  return std::unique_ptr<Courier>(new Courier(comm, seat, memory));
+  return std::unique_ptr<Courier>(new Courier(comm, seat, memory, addresses));
 }
 
 Courier::~Courier() {

@@ -19,8 +19,9 @@ class Courier final : p2p::Activity {
   enum class Ending : std::uint8_t { local, post, complete, remote, unlock };
 
   // `comm` has no other use for its Traffic::leaders. Arriving orders are carried out on `memory`, which is
-  // null for this process's host memory.
-  static Result<std::unique_ptr<Courier>> make(Communicator& comm, Seat& seat, Memory* memory);
+  // null for this process's host memory. One that is malformed, or goes beyond `addresses`, ends the job.
+  static Result<std::unique_ptr<Courier>> make(Communicator& comm, Seat& seat, Memory* memory,
+                                               Span addresses);
   ~Courier() override;
 
   // The target carries out nothing more until it has the lock. Does nothing if that is held already.
@@ -107,7 +108,7 @@ class Courier final : p2p::Activity {
     Error grievance;  // for the next answer
   };
 
-  Courier(Communicator& comm, Seat& seat, Memory* memory);
+  Courier(Communicator& comm, Seat& seat, Memory* memory, Span addresses);
 
   bool advance() override;
   int awaited() const override { return shm::kNobody; }
@@ -128,6 +129,7 @@ class Courier final : p2p::Activity {
   Error deliver(Batch& batch);
 
   // service.cpp
+  void check(bool well_formed, int from) const;
   bool collect();
   bool serve(Link& from);
   bool try_take(Latch& latch, Hold hold, int rank);
@@ -139,6 +141,7 @@ class Courier final : p2p::Activity {
   p2p::Engine& engine_;
   Seat& seat_;
   Memory* const memory_;
+  const Span addresses_;
   std::map<int, Link> links_;  // by rank; made on first use
   List<Link> busy_;
   std::vector<Parcel> spare_;

@@ -1,5 +1,6 @@
 #include "rma/order.hpp"
 
+#include "datatype/definition.hpp"
 #include "datatype/runs.hpp"
 
 namespace shoal::rma {
@@ -61,6 +62,24 @@ Bytes Order::footprint() const {
   const Bytes operands = action.only_reads() ? 0 : action.compare ? 2 : 1;
   return Bytes{offsetof(Order, runs)} + std::ssize(std::as_bytes(places())) +
          round_up(operands * bytes, alignof(Order));
+}
+
+bool Order::well_formed(Bytes room, Span addresses) const {
+  const auto is_bool = [](const bool& flag) { return reinterpret_cast<const unsigned char&>(flag) <= 1; };
+  if (room < Bytes{offsetof(Order, runs)} || !is_bool(action.fetch) || !is_bool(action.compare) ||
+      run_count < 1 || run_count > kMostRuns || bytes < 0 || bytes > kMostBytes || footprint() > room ||
+      (action.only_reads() && !action.fetch))
+    return false;
+  WideBytes total = 0;
+  for (const iovec& run : places()) {
+    const WideBytes first = reinterpret_cast<Bytes>(run.iov_base);
+    if (first < addresses.begin || first + run.iov_len > addresses.end) return false;
+    total += run.iov_len;
+  }
+  if (bytes == kBulk) return run_count == 1 && total > kMostBytes;
+  return total == bytes && (action.op == OpKind::replace || action.only_reads() ||
+                            (bytes % element_size(action.element) == 0 &&
+                             fold_kernel(action.op, action.element, InstructionSet::baseline)));
 }
 
 Error Order::fill(p2p::Engine& engine, const Operation& operation, Bytes offset) {

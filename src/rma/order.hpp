@@ -39,7 +39,7 @@ struct Operation {
   const Buffer& own_side() const { return action.fetch ? result : origin; }
 };
 
-// Packed bytes [begin, end) of an operation.
+// Packed bytes [begin, end) of an operation, or such a range of addresses.
 struct Span {
   Bytes begin;
   Bytes end;
@@ -77,6 +77,9 @@ struct alignas(sizeof(iovec)) Order {
   std::byte* data() { return reinterpret_cast<std::byte*>(runs + run_count); }
   // From its start to the end of what fill() writes, rounded up so that another can follow.
   Bytes footprint() const;
+  // For one from a far peer, of which `room` bytes have come: whether it is as describe() makes them, with
+  // all its runs among these addresses.
+  bool well_formed(Bytes room, Span addresses) const;
 
   // Takes as many whole elements from the start of `span` as fit, but not their data.
   void describe(const Operation& operation, Span span, Bytes most = kMostBytes);

@@ -5,11 +5,19 @@
 
 namespace shoal::rma {
 
+void Courier::check(bool well_formed, int from) const {
+  if (!well_formed)
+    engine_.node.host.abort(
+        fail(ErrorClass::intern, "rank {} sent a malformed access to {}", from, comm_.name));
+}
+
 // A batch is fetched at once, even behind one that waits for a lock, so that its origin can go on.
 bool Courier::collect() {
   bool moved = false;
   while (p2p::Message* message = engine_.probe(comm_.envelope(kAnySource, kBatch, Traffic::leaders))) {
-    Link& from = link(message->envelope.source);
+    const int source = message->envelope.source;
+    check(source >= 0 && source < comm_.size() && message->status().bytes >= Bytes{sizeof(Heading)}, source);
+    Link& from = link(source);
     Arrival& arrival = from.arrivals.emplace_back(Arrival{take_parcel()});
     arrival.batch.resize(message->status().bytes);
     arrival.transfer = engine_.prepare(Buffer::raw(arrival.batch.data(), std::ssize(arrival.batch)),
@@ -80,6 +88,7 @@ void Courier::carry_out(Link& from, Arrival& arrival) {
   Parcel& answer = arrival.answer = take_parcel();
   for (Bytes at = sizeof(Heading); at < std::ssize(arrival.batch);) {
     auto& order = reinterpret_cast<Order&>(arrival.batch[at]);
+    check(order.well_formed(std::ssize(arrival.batch) - at, addresses_), from.rank);
     at += order.footprint();
     Error error = memory_ ? memory_->admit(order.places()) : Error();
     if (order.bytes == Order::kBulk) {

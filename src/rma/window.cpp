@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/echo.hpp"
 #include "comm/founding.hpp"
 
 namespace shoal::rma {
@@ -97,13 +98,16 @@ Result<void*> Window::find_memory(const Wish& wish) {
   shm::Offset block = agent_.heap.offset_of(allocated_);
   SHOAL_TRY(broadcast(*comm_, 0, &block, sizeof block));
   if (error) return error;
-  if (block == 0) return fail(ErrorClass::no_mem, "rank 0 cannot get the window's {} bytes", total);
+  if (block == 0)
+    return fail(ErrorClass::no_mem, "rank 0, {}, cannot get the window's {} bytes", kEcho, total);
   return engine_.node.at(block) + before;
 }
 
 Error Window::hire_courier(const Region& own) {
   Memory* memory = flavor == Flavor::dynamic ? &attached_.emplace(seat_->regions, engine_.node) : own.gpu;
-  SHOAL_LET(courier, Courier::make(*comm_, *seat_, memory));
+  const Span addresses =
+      flavor == Flavor::dynamic ? Span{0, INT64_MAX} : Span{own.base, own.base + own.bytes};
+  SHOAL_LET(courier, Courier::make(*comm_, *seat_, memory, addresses));
   courier_ = std::move(courier);
   return {};
 }
@@ -126,7 +130,7 @@ Error Window::meet(Card own, Error failure) {
   for (int rank = 0; rank < comm_->size(); ++rank) {
     const Card& card = cards[rank];
     if (card.failure != ErrorClass::success)
-      return fail(card.failure, "rank {} cannot set up its part of the window", rank);
+      return fail(card.failure, "rank {}, {}, cannot set up its part of the window", rank, kEcho);
     const Region& region = card.region;
     Member& member = members_.emplace_back(Member{region, card.disp_unit});
     desks |= card.desk != 0;
