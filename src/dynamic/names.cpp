@@ -11,7 +11,8 @@ namespace shoal::dynamic {
 namespace {
 
 constexpr std::size_t kLongestPort = 4096;
-constexpr timeval kTimeToAnswer{10, 0};  // a publisher may be stopped
+constexpr timeval kTimeToAnswer{10, 0};      // a publisher may be stopped
+constexpr int kMillisecondsToConnect = 500;  // another user may hold the address
 
 std::string socket_name(std::string_view scope, const std::string& service) {
   return text("shoal-name-{}-{}-{:016x}", geteuid(), scope, std::hash<std::string>()(service));
@@ -20,7 +21,7 @@ constexpr std::string_view kMachine = "all";
 
 // An answer is the port's name with its terminator, so that it is never empty.
 std::optional<std::string> ask(const std::string& address) {
-  auto socket = job::connect_to(address);
+  auto socket = job::connect_to(address, kMillisecondsToConnect);
   if (!socket.ok() || !job::trusted_peer(socket->get())) return std::nullopt;
   setsockopt(socket->get(), SOL_SOCKET, SO_RCVTIMEO, &kTimeToAnswer, sizeof kTimeToAnswer);
   char port[kLongestPort];
@@ -96,7 +97,7 @@ Result<std::string> Names::look_up(const std::string& service) const {
 Error Names::start() {
   events_ = job::Descriptor(epoll_create1(EPOLL_CLOEXEC));
   stop_ = job::Descriptor(eventfd(0, EFD_CLOEXEC));
-  if (!watch(events_, stop_)) return system_error("cannot publish the name");
+  if (!events_ || !stop_ || !watch(events_, stop_)) return system_error("cannot publish the name");
   const SignalsBlocked blocked;
   thread_ = std::thread(&Names::serve, this);
   return {};

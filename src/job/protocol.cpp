@@ -64,9 +64,12 @@ Result<Descriptor> listen_at(std::string_view address) {
   return listener;
 }
 
-Result<Descriptor> connect_to(std::string_view address) {
+Result<Descriptor> connect_to(std::string_view address, int milliseconds) {
   const Address name(address);
   Descriptor connection(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+  const timeval limit{milliseconds / 1000, milliseconds % 1000 * 1000L};
+  if (connection && milliseconds > 0)
+    setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
   if (!connection || TEMP_FAILURE_RETRY(connect(connection.get(), name.get(), name.length)) != 0)
     return system_error("cannot reach the launcher, which has ended or is in another network namespace");
   return connection;

@@ -103,9 +103,10 @@ std::string_view bytes_of(const Message& message) {
   return {reinterpret_cast<const char*>(&message), sizeof message};
 }
 
-// The listener does not block; the connection does.
+// The listener does not block; the connection does. Any user can fill a listener's queue, or take a free name
+// and never accept. `milliseconds`, unless it is 0, bounds the wait for room there; errno is then EAGAIN.
 Result<Descriptor> listen_at(std::string_view address);
-Result<Descriptor> connect_to(std::string_view address);
+Result<Descriptor> connect_to(std::string_view address, int milliseconds = 0);
 
 // Equal for processes that can reach each other's abstract addresses: those of one network namespace of one
 // running kernel.

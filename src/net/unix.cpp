@@ -36,7 +36,11 @@ class Unix final : public Transport {
   bool reaches(std::string_view other) const override { return other.starts_with(machine_); }
 
   Result<Route> connect(int peer, std::string_view other) override {
-    auto socket = job::connect_to(other.substr(machine_.size()));
+    // Strangers may have filled both ranks' queues, and the peer may be waiting for room in this one's.
+    constexpr int kMilliseconds = 10;
+    const auto attempt = [&] { return job::connect_to(other.substr(machine_.size()), kMilliseconds); };
+    auto socket = attempt();
+    for (; !socket.ok() && errno == EAGAIN; socket = attempt()) admit();
     if (!socket.ok()) return system_error("cannot connect to it");
     const int number = socket->get();
     if (!job::trusted_peer(number)) return fail(ErrorClass::access, "it belongs to another user");

@@ -1,7 +1,10 @@
 """Jobs that were started separately: how they meet, and what one's death does to the other."""
 
 import os
+import re
+import socket
 import uuid
+from pathlib import Path
 
 import pytest
 from watching import eventually, lines
@@ -54,6 +57,21 @@ def test_another_user_can_neither_look_up_nor_connect(serve, start, finish, serv
     assert "another user" in finish(start(0, "become", 4242, "port", port, "connect")).stderr
     assert lines(finish(start(2, "port", port, "connect", "sum"))) == ["sum 1"]
     assert lines(finish(server)) == ["sum 3"]
+
+
+def test_a_stranger_who_holds_a_names_address_does_not_stall_a_look_up(serve, start, finish, service):
+    server, _ = serve(0, "nap", 100000, before=["publish", service])
+    held = {os.readlink(link) for link in Path(f"/proc/{server.pid}/fd").iterdir()}
+    listed = re.findall(r"(\d+) @(shoal-name-\d+-all-.*)", Path("/proc/net/unix").read_text())
+    [address] = ["\0" + name for inode, name in listed if f"socket:[{inode}]" in held]
+    server.kill()
+    server.wait()
+    stranger, filler = (socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) for _ in range(2))
+    with stranger, filler:
+        stranger.bind(address)
+        stranger.listen(0)
+        filler.connect(address)
+        assert "is not published" in finish(start(0, "lookup", service)).stderr
 
 
 def test_no_wait_on_a_port_or_another_job_is_taken_for_a_deadlock(serve, start, finish, shoal, command):

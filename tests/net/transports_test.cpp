@@ -3,11 +3,14 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <map>
 #include <random>
+#include <thread>
 
+#include "job/protocol.hpp"
 #include "net/sentry.hpp"
 #include "net/transport.hpp"
 
@@ -153,6 +156,23 @@ TEST_P(Transports, ReportAPeerThatHasEnded) {
   exchange_one();
   receiver.transport.reset();
   EXPECT_TRUE(progress_until([&] { return sender.broken_peer == kPeer; }));
+}
+
+TEST(Unix, RanksWhoseQueuesStrangersHaveFilledStillReachEachOther) {
+  End ends[2];
+  for (End& end : ends) {
+    end.transport = std::move(*open_unix(end));
+    const std::string& address = end.transport->address;
+    while (job::connect_to(address.substr(address.find(' ') + 1), 1).ok()) {
+    }
+  }
+  std::atomic<int> connected = 0;
+  const auto call = [&](int from) {
+    EXPECT_TRUE(ends[from].transport->connect(0, ends[1 - from].transport->address).ok());
+    for (++connected; connected < 2;) ends[from].transport->progress();
+  };
+  const std::jthread other(call, 1);
+  call(0);
 }
 
 }  // namespace

@@ -95,7 +95,7 @@ Jobs own_jobs() {
 }
 
 Result<Snapshots> ask(const std::string& watcher) {
-  SHOAL_LET(connection, job::connect_to(watcher));
+  SHOAL_LET(connection, job::connect_to(watcher, kMillisecondsToAnswer));
   pollfd answered{connection.get(), POLLIN, 0};
   char mark = 0;
   job::Descriptor file;
