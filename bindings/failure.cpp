@@ -1,5 +1,8 @@
 #include "failure.hpp"
 
+#include <atomic>
+#include <cstdlib>
+#include <exception>
 #include <new>
 #include <stdexcept>
 
@@ -16,6 +19,44 @@ constexpr int kMultiples = 127;
 int native_class(ErrorClass kind) {
   return to_native(Choice::error, static_cast<int>(kind)).value_or(kNative.err_other);
 }
+
+// It takes memory to unwind and to say that none is left, so some is set aside until an allocation fails. The
+// handlers are those of the library's own libstdc++, and not the program's.
+class Reserve {
+ public:
+  Reserve() {
+    refill();
+    std::set_new_handler([] {
+      replace(nullptr);
+      throw std::bad_alloc();
+    });
+    std::set_terminate(end_process);
+  }
+  ~Reserve() { replace(nullptr); }
+
+  static void refill() {
+    constexpr Bytes kBytes = 96 * kKiB;  // malloc would map much more apart, and return it to the system
+    if (!block_) replace(std::malloc(kBytes));
+  }
+
+ private:
+  // Where no call can return an error, as in a destructor.
+  [[noreturn]] static void end_process() {
+    try {
+      if (std::current_exception()) throw;
+    } catch (const std::exception& exception) {
+      const Error error = error_of(exception);
+      abort_job(runtime.started, native_class(error.kind()),
+                text("shoal: a rank failed: {}", error.message()));
+    } catch (...) {
+    }
+    std::abort();
+  }
+
+  static void replace(void* block) { std::free(block_.exchange(block)); }
+
+  static inline std::atomic<void*> block_;
+} const reserve;
 
 int record(ErrorClass kind, std::string message) {
   Permanent& state = permanent();
@@ -64,7 +105,10 @@ int raise(const char* call, Scope scope, Error error) {
   Object* object = session ? static_cast<Object*>(session.get()) : comm.get();
   if (win) object = win.get();
   if (file) object = file.get();
-  return handler->invoke(runtime.started, object, {call, error.message(), code, native_class(error.kind())});
+  const int result =
+      handler->invoke(runtime.started, object, {call, error.message(), code, native_class(error.kind())});
+  Reserve::refill();
+  return result;
 }
 
 void call_handler(const char* call, ErrorHandler& handler, Object* object, int code) {

@@ -1,5 +1,9 @@
 // The shoal command. The name that it is called by may choose a launcher's dialect or a compiler wrapper.
 // The man pages and the shells' completion are made from what `shoal help` and each command's --help print.
+#include <cstdlib>
+#include <exception>
+#include <system_error>
+
 #include "compiler.hpp"
 #include "launcher/cluster.hpp"
 #include "launcher/environment.hpp"
@@ -129,10 +133,30 @@ Result<int> dispatch(std::string_view name, const Words& words) {
   return words.empty() ? help({}) : start(words);
 }
 
+// Shoal throws nothing, but the standard library does when it cannot get memory or a thread. The ranks go
+// with their launcher.
+[[noreturn]] void end_for_exception() {
+  try {
+    if (std::current_exception()) throw;
+  } catch (const std::bad_alloc&) {
+    job::write_all(STDERR_FILENO, "shoal: the launcher has run out of memory\n");
+    _exit(1);
+  } catch (const std::system_error&) {
+    job::write_all(
+        STDERR_FILENO,
+        "shoal: the launcher cannot start a thread; it is at its limit of memory or of processes\n");
+    _exit(1);
+  } catch (const std::exception& exception) {
+    job::write_all(STDERR_FILENO, text("shoal: internal error: {}\n", exception.what()));
+  }
+  std::abort();
+}
+
 }  // namespace
 }  // namespace shoal
 
 int main(int count, char** words) {
+  std::set_terminate(shoal::end_for_exception);
   auto status = shoal::dispatch(words[0], {words + 1, words + count});
   if (status.ok()) return *status;
   const shoal::Error error = status.take_error();

@@ -48,7 +48,14 @@ std::string_view name_of(ThreadLevel level) {
 Result<std::unique_ptr<Process>> Process::start(job::Model model, ThreadLevel level,
                                                 Ref<ErrorHandler> initial) {
   SHOAL_LET(job, job::Job::join(model));
-  SHOAL_LET(host, shm::make_host(*job));
+  auto mapped = shm::make_host(*job);
+  if (Error error = mapped.take_error()) {
+    // A rank cannot join twice, so it could not tell of this later.
+    if (job->launched)
+      job->abort(static_cast<int>(error.kind()), text("shoal: rank {}: {}", job->rank, error.message()));
+    return error;
+  }
+  std::unique_ptr<shm::Host>& host = *mapped;
   shm::Tuning tuning = shm::Tuning::for_host(*host);
   if (strict_wanted()) tuning.eager_bytes = shm::Tuning::kNoneEager;
   auto process = std::make_unique<Process>(*host, tuning, level, std::move(initial));

@@ -128,7 +128,7 @@ Stalls Prover::stalls_where(Predicate wanted) const {
 void Prover::take(std::vector<Sighting> sightings) {
   std::vector<Rank> ranks(ranks_.size());
   for (Sighting& sighting : sightings) {
-    if (sighting.rank >= std::ssize(ranks)) continue;
+    if (sighting.rank < 0 || sighting.rank >= std::ssize(ranks)) continue;
     Rank& rank = ranks[sighting.rank];
     if (Rank& known = ranks_[sighting.rank]; known.seen.epoch == sighting.epoch) {
       sighting.stall = std::move(known.seen.stall);

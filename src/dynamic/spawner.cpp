@@ -35,7 +35,9 @@ struct Order {
   Error add(const Program& program) {
     if (!program.command) return fail(ErrorClass::arg, "command is null");
     if (program.processes < 1 || program.processes > job::kMaxRanks - processes)
-      return fail(ErrorClass::arg, "maxprocs = {} is not a number of processes to start", program.processes);
+      return fail(ErrorClass::arg,
+                  "maxprocs = {} is not a number of processes to start; a job has at most {}",
+                  program.processes, job::kMaxRanks);
     if (processes > 0) words.emplace_back(":");
     processes += program.processes;
     names_hosts |= hint(program, "host") || hint(program, "hostfile");

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <climits>
 
+#include "base/echo.hpp"
 #include "coll/collectives.hpp"
 #include "comm/constructors.hpp"
 #include "comm/error_codes.hpp"
@@ -77,7 +78,7 @@ Error File::check_heading(Purpose purpose, const Heading& heading, int rank) con
     return fail(ErrorClass::not_same, "rank {} is to {} \"{}\", where this rank is to {} it", rank,
                 verb_of(heading.purpose), name_, verb_of(purpose));
   if (heading.failure == ErrorClass::success) return {};
-  return fail(heading.failure, "rank {} failed to {} \"{}\": {}", rank, verb_of(purpose), name_,
+  return fail(heading.failure, "rank {}, {}, failed to {} \"{}\": {}", rank, kEcho, verb_of(purpose), name_,
               class_string(heading.failure));
 }
 

@@ -6,8 +6,10 @@
 #include <sys/socket.h>
 
 #include <cstdio>
+#include <exception>
 
 #include "base/codec.hpp"
+#include "base/echo.hpp"
 #include "base/settings.hpp"
 #include "job/foreign.hpp"
 #include "job/rendezvous.hpp"
@@ -17,6 +19,7 @@ namespace shoal::job {
 namespace {
 
 constexpr int kMillisecondsForReport = 30'000;
+constexpr int kMillisecondsForCause = 2'000;
 
 // A connection on which the answer to `claim` will come.
 Result<Descriptor> ask(const std::string& steward, const Claim& claim, std::string_view words = {}) {
@@ -31,6 +34,10 @@ class Member final : public Job {
  public:
   // Under Shoal's launcher the line is never closed: the process stays this rank for as long as it lives.
   ~Member() override {
+    // Nothing but memory makes a start throw. A rank cannot join twice, so it could not tell of that later.
+    if (speaks() && !self_watched_ && std::uncaught_exceptions() > 0)
+      abort(static_cast<int>(ErrorClass::no_mem),
+            text("shoal: rank {} ran out of memory as it started", rank));
     if (!self_watched_ || !speaks()) return;
     // A forked worker may hold the line too.
     fcntl(line_, F_SETFL, 0);
@@ -205,6 +212,7 @@ void Member::abort(int status, std::string_view report) {
   if (!shown.empty() && !shown.ends_with('\n')) shown += '\n';
   std::fflush(stdout);
   std::fflush(stderr);
+  if (launched && report.find(kEcho) != std::string_view::npos) poll(nullptr, 0, kMillisecondsForCause);
   if (!send({Notice::Kind::aborted, exit_status}, shown)) write_all(STDERR_FILENO, shown);
   // Another launcher ends the watchers along with the job, so they must have their say first.
   if (self_watched_) {

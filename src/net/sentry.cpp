@@ -13,6 +13,7 @@ Result<std::unique_ptr<Sentry>> Sentry::start(std::function<void()> alarm) {
   std::unique_ptr<Sentry> sentry(new Sentry(std::move(alarm)));
   sentry->events_ = job::Descriptor(epoll_create1(EPOLL_CLOEXEC));
   sentry->stop_ = job::Descriptor(eventfd(0, EFD_CLOEXEC));
+  if (!sentry->events_ || !sentry->stop_) return system_error("cannot watch the network");
   SHOAL_TRY(sentry->watch(sentry->stop_.get()));
   const auto body = [](void* self) -> void* {
     static_cast<Sentry*>(self)->run();

@@ -54,7 +54,8 @@ Error await_ranks(Loop& loop, Stewards& stewards, int size) {
         return fail(ErrorClass::other, "lost contact with host {}: {}", stewards.hosts[event.steward],
                     event.body);
       if (event.kind != Event::Kind::arrived) continue;
-      if (event.rank >= size || std::exchange(stewards.by_rank[event.rank], event.steward) >= 0)
+      if (event.rank < 0 || event.rank >= size ||
+          std::exchange(stewards.by_rank[event.rank], event.steward) >= 0)
         return fail(ErrorClass::other, "there is one rank {} too many in a job of {}", event.rank, size);
       ++arrived;
     }
