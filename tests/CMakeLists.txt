@@ -11,6 +11,12 @@ function(shoal_unit_test name)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
 endfunction()
 
-foreach(dir datatype net sim comm launch cluster gpu diagnosis profile abi mpi fortran dynamic bench check models)
+# For a test whose tool this machine lacks.
+function(shoal_skipped_test name)
+  add_test(NAME ${name} COMMAND false)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 1)
+endfunction()
+
+foreach(dir datatype net sim comm launch cluster gpu diagnosis profile abi mpi fortran dynamic bench check models faults fuzz)
   add_subdirectory(${dir})
 endforeach()

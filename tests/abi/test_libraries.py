@@ -27,6 +27,12 @@ def test_only_c_symbols_of_mpi_are_exported(abi, library, symbols):
     assert [name for name in symbols(library(abi)) if not allowed.match(name)] == []
 
 
+def test_no_library_but_that_of_the_cxx_bindings_exports_a_cxx_symbol(build, symbols):
+    libraries = {path.resolve() for path in (build / "lib").rglob("*.so*")}
+    mangling = [path.name for path in libraries if any(name.startswith("_Z") for name in symbols(path))]
+    assert mangling == ["libmpi_cxx.so.40"]
+
+
 def test_only_glibc_is_needed(abi, library, build, command):
     def needed(path):
         return re.findall(r"NEEDED.*\[(.*)\]", command("readelf", "--dynamic", path).stdout)

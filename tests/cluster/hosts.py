@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 HOSTS = ["alpha", "beta", "gamma"]
@@ -114,6 +115,23 @@ class Cluster:
     def unplug(self, host):
         """From here on the switch drops that host's packets without a word."""
         self._ip(self._switch, f"link set {host} nomaster")
+
+    def plug(self, host):
+        self._ip(self._switch, f"link set {host} master switch")
+
+    def processes(self):
+        """The ids, as this process knows them, of all that runs on the hosts but their first processes."""
+        spaces = {os.readlink(f"/proc/{first}/ns/pid") for first in self._first.values()}
+        found = []
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+            with suppress(OSError):
+                if os.readlink(f"/proc/{pid}/ns/pid") in spaces and pid not in self._first.values():
+                    found.append(pid)
+        return found
+
+    def path(self, host, path):
+        """That host's file, for this process."""
+        return Path(f"/proc/{self._first[host]}/root{path}")
 
     def _start_slurm(self):
         subprocess.run([*self.on("alpha"), "sh", "-c", CONTROLLER, SLURM], check=True)

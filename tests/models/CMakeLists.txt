@@ -2,8 +2,7 @@
 # To see the steps that lead to an error, run the verifier in its directory, and then again with -r.
 find_program(SPIN spin)
 if(NOT SPIN)
-  add_test(NAME models COMMAND sh -c "exit 77")
-  set_tests_properties(models PROPERTIES SKIP_RETURN_CODE 77)
+  shoal_skipped_test(models)
   return()
 endif()
 
