@@ -101,8 +101,12 @@ def test_limits_that_are_too_low_are_named(doctor, with_files, on_double):
         return {"env": on_double, "preexec_fn": lambda: resource.setrlimit(which, (65536, 65536))}
 
     assert_finds(doctor(**limited(resource.RLIMIT_FSIZE)), 1, "`ulimit -f` allows only 65536")
-    result = doctor(under=with_files("/dev", "mkdir infiniband"), **limited(resource.RLIMIT_MEMLOCK))
+    result = doctor(
+        under=with_files("/dev", "mkdir infiniband; : >infiniband/uverbs1"),
+        **limited(resource.RLIMIT_MEMLOCK),
+    )
     assert_finds(result, 1, "only 64 KiB of memory may be locked")
+    assert_finds(doctor(under=with_files("/dev", "mkdir infiniband"), **limited(resource.RLIMIT_MEMLOCK)), 0)
 
 
 def test_other_mpis_settings_and_commands_are_noted(doctor, build, make, on_double):

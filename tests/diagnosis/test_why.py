@@ -65,6 +65,14 @@ def test_what_is_no_job_is_refused(why):
     assert why("--yaml").returncode == 2
 
 
+def test_the_name_of_a_program_stays_text(run, command, mistakes, tmp_path):
+    program = tmp_path / "a\x1b[2J"
+    assert command("strip", "-g", mistakes, "-o", program).returncode == 0
+    report = run("-n", 2, program, "ring").stderr
+    assert r"in a\x1b[2J" in report
+    assert "\x1b" not in report
+
+
 def test_ctrl_c_shows_the_same(relay):
     job, _ = relay
     job.send_signal(signal.SIGINT)

@@ -31,14 +31,22 @@ std::string in_one_line(std::string_view message) {
 
 std::string describe(const net::Transport& transport) {
   const std::string paths =
-      text("{} RDMA; GPU memory goes {}", transport.takes_host_memory ? "with" : "without",
+      text("long messages go in {}, and GPU memory {}", transport.takes_host_memory ? "bulk" : "packets",
            transport.takes_gpu_memory ? "straight to it" : "through the host");
   if (transport.name == "ucx")
-    return text("UCX {}, {}", net::Library("libucp.so.0").find<const char*()>("ucp_get_version_string")(),
+    return text("UCX {}; {}", net::Library("libucp.so.0").find<const char*()>("ucp_get_version_string")(),
                 paths);
   const unsigned version = net::Library("libfabric.so.1").find<unsigned()>("fi_version")();
-  return text("libfabric {}.{} over {}, {}", version >> 16, version & 0xffff,
+  return text("libfabric {}.{} over {}; {}", version >> 16, version & 0xffff,
               transport.name.substr(transport.name.find(' ') + 1), paths);
+}
+
+// A container may have the directory and nothing in it.
+bool has_rdma_device() {
+  std::error_code absent;
+  for (const std::filesystem::path& device : std::filesystem::directory_iterator("/dev/infiniband", absent))
+    if (device.filename().string().starts_with("uverbs")) return true;
+  return false;
 }
 
 // Returns the name of the library that was opened.
@@ -72,7 +80,7 @@ void examine_network(Level if_none, Findings& findings) {
   }
   rlimit locked{};
   getrlimit(RLIMIT_MEMLOCK, &locked);
-  if (access("/dev/infiniband", F_OK) == 0 && locked.rlim_cur < rlim_t{1024 * kMiB})
+  if (has_rdma_device() && locked.rlim_cur < rlim_t{1024 * kMiB})
     findings.warn("network",
                   text("only {} of memory may be locked, and RDMA locks all that it sends",
                        size_in_words(locked.rlim_cur)),

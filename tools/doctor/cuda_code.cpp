@@ -136,6 +136,7 @@ void examine_cuda_code(const Binary& binary, bool named, const Cards& cards, Fin
     for (const Part& part : *parts)
       for (const Image& image : part) sorted.emplace(image.is_ptx, image.capability, image.name());
     std::vector<std::string> names;
+    names.reserve(sorted.size());
     for (const auto& [is_ptx, capability, name] : sorted) names.push_back(name);
     findings.fact("CUDA code",
                   text("{} has {}{}", binary.name(), list_some(names, 24),

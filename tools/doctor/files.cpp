@@ -124,6 +124,7 @@ std::vector<Findings> examine_files(Loader& loader, const std::vector<const Bina
     std::copy_if(files.begin(), files.end(), std::back_inserter(group),
                  [](auto* file) { return !file->is_program; });
     std::vector<std::string> paths;
+    paths.reserve(group.size());
     for (const Binary* file : group) paths.push_back(file->path);
     Findings& findings = subjects.emplace_back(Findings{list_some(paths, 3)});
     const Process process = loader.load(group);

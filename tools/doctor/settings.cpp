@@ -17,13 +17,15 @@ constexpr std::string_view kForeign = "MV2_ MVP_ OMPI_MCA_ I_MPI_ MPIR_CVAR_ MPI
 // Launchers set these, and programs read them.
 constexpr std::string_view kIdentity = "MV2_COMM_WORLD_";
 
+// The last that fits a name counts.
 constexpr std::pair<std::string_view, const char*> kCounterparts[] = {
     {"MV2_USE_CUDA MV2_USE_GPUDIRECT MV2_CUDA MVP_ENABLE_GPU OMPI_MCA_opal_cuda I_MPI_OFFLOAD MPICH_GPU "
      "MPIR_CVAR_ENABLE_GPU",
      "GPU buffers need no switch."},
     {"MV2_CPU_ MV2_ENABLE_AFFINITY OMPI_MCA_hwloc OMPI_MCA_rmaps I_MPI_PIN", "See --bind-to and --map-by."},
     {"MV2_IBA_ OMPI_MCA_pml OMPI_MCA_btl OMPI_MCA_mtl I_MPI_FABRICS I_MPI_OFI",
-     "Use --net, UCX_NET_DEVICES or FI_PROVIDER to choose the network."}};
+     "Use --net, UCX_NET_DEVICES or FI_PROVIDER to choose the network."},
+    {"OMPI_MCA_btl_vader OMPI_MCA_btl_sm I_MPI_SHM MV2_SMP_", "Shared memory needs no settings."}};
 
 bool is_among(std::string_view name, std::string_view beginnings) {
   const auto list = job::split(beginnings, ' ');
