@@ -72,10 +72,6 @@ struct Caller {
   Payload payload{};
 };
 
-inline void end_profiled_call() {
-  if (runtime.profiled) profiler::end_call();
-}
-
 // Keeps a call on record as the rank's current one.
 class OnRecord {
  public:
@@ -102,7 +98,7 @@ template <class Body>
   if (!runtime.running) [[unlikely]]
     return not_running(caller.name);
   p2p::Engine& engine = process().engine;
-  const Lock::Gate<end_profiled_call> gate(engine.lock, [&] {
+  const Lock::Gate<profiler::end_call> gate(engine.lock, [&] {
     if (!runtime.profiled) return;
     profiler::begin_call(caller.number, caller.site);
     profiler::note_payload(scope, caller.payload);

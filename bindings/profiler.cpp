@@ -17,6 +17,10 @@
 #include "rma/window.hpp"
 
 namespace shoal::bindings::profiler {
+
+constinit Shortcut shortcuts[kFunctions.size()];
+constinit int open_calls = 0;
+
 namespace {
 
 using namespace diagnosis;
@@ -38,7 +42,7 @@ constexpr std::string_view kBrief[] = {
     "MPI_Test",      "MPI_Iprobe",    "MPI_Improbe",   "MPI_Request_get", "MPI_Win_test",     "MPI_Parrived",
     "MPI_Comm_rank", "MPI_Comm_size", "MPI_Get_count", "MPI_Type_size",   "MPI_Comm_get_attr"};
 constexpr int kBriefStreak = 256;  // of short calls, after which sampling begins
-constexpr int kLongestGap = 128;
+constexpr int kLongestGap = 256;
 constexpr Nanoseconds kShortCall = 5'000;
 constexpr Nanoseconds kLongestGuess = 100'000;  // for a call that was not timed
 
@@ -46,7 +50,6 @@ struct Sampling {
   bool brief = false;
   int streak = 0;
   int gap = 1;  // how many calls the next timed one stands for
-  int left = 1;
 };
 
 // A thread's present or last call.
@@ -98,17 +101,25 @@ class Recorder final : public p2p::Meter {
 
   void begin(std::uint16_t function, const void* site) {
     Call& call = this_call();
+    ++open_calls;
+    engine_.meter = this;
     if (++call.depth > 1) return;
     call.site = &site_at(function, reinterpret_cast<Address>(site));
     ++call.site->calls;
     call.bytes = 0;
     call.spent = {};
     call.span = -1;
-    if (Sampling& sampling = sampling_[function]; --sampling.left == 0) begin_timing(call, sampling);
+    Shortcut& shortcut = shortcuts[function];
+    shortcut.site = site;
+    shortcut.calls = &call.site->calls;
+    if (--shortcut.left == 0) shortcut.left = begin_timing(call, sampling_[function]);
   }
 
   void end() {
-    if (Call& call = this_call(); --call.depth == 0 && call.weight > 0) end_timing(call);
+    Call& call = this_call();
+    if (call.depth == 0) return;  // it took a shortcut, and the open call is another thread's
+    if (--open_calls == 0) engine_.meter = nullptr;
+    if (--call.depth == 0 && call.weight > 0) end_timing(call);
   }
 
   // `peer` is negative for data that is addressed to no one rank.
@@ -127,6 +138,7 @@ class Recorder final : public p2p::Meter {
   void move(const void* site) {
     Call& call = this_call();
     if (call.depth > 0 || !call.site) return;
+    shortcuts[call.site->function].site = nullptr;  // a call that took it could not be moved
     add(*call.site, call, -1);
     call.site = &site_at(call.site->function, reinterpret_cast<Address>(site));
     add(*call.site, call, 1);
@@ -161,10 +173,11 @@ class Recorder final : public p2p::Meter {
     return site = {address, function};
   }
 
-  [[gnu::noinline]] void begin_timing(Call& call, Sampling& sampling) {
+  // Returns how many calls from now the next is timed.
+  int begin_timing(Call& call, Sampling& sampling) {
     call.weight = sampling.gap;
     // At random, or a loop with several polls could hide one of them.
-    sampling.left = sampling.gap =
+    sampling.gap =
         sampling.streak < kBriefStreak ? 1 : 1 + static_cast<int>(coll::scramble(++draws_) % kLongestGap);
     call.vain = false;
     call.messages = 0;
@@ -172,9 +185,10 @@ class Recorder final : public p2p::Meter {
     if (!spans_.empty()) call.span = totals_.spans++;
     call.start = call.counted = now();
     trace(call, call.start);
+    return sampling.gap;
   }
 
-  [[gnu::noinline]] void end_timing(Call& call) {
+  void end_timing(Call& call) {
     const Nanoseconds end = now();
     const Nanoseconds rest = std::max<Nanoseconds>(end - call.counted - clock_cost_, 0);
     const Nanoseconds with_untimed = rest + (call.weight - 1) * std::min(rest, kLongestGuess);
@@ -300,13 +314,13 @@ void start(Process& process) {
   if (!settings::Setting::is_on(wanted)) return;
   const Count spans =
       wanted == "trace" ? std::max(ProfilePage::kMostSpans / process.size(), kFewestSpans) : 0;
-  process.engine.meter = recorder = new Recorder(process.engine, spans);
+  recorder = new Recorder(process.engine, spans);
   process.engine.lock.divert();
   runtime.profiled = true;
 }
 
-void begin_call(std::uint16_t function, const void* site) { recorder->begin(function, site); }
-void end_call() { recorder->end(); }
+void open_call(std::uint16_t function, const void* site) { recorder->begin(function, site); }
+void close_call() { recorder->end(); }
 
 void note_data(Count count, Word datatype) { note_elements(-1, count, datatype); }
 

@@ -29,15 +29,37 @@ namespace profiler {
 // Does nothing unless the launcher has asked for a profile.
 void start(Process& process);
 
+// Lets an entry point count a call that is not to be timed by itself, if it comes from the same place as the
+// function's last.
+struct Shortcut {
+  const void* site = nullptr;
+  Count* calls = nullptr;
+  int left = 1;  // until the next timed call
+};
+[[gnu::visibility("hidden")]] extern Shortcut shortcuts[];  // by function
+[[gnu::visibility("hidden")]] extern int open_calls;        // that took none, in all threads
+
 // The rest is only for a process whose `runtime.profiled` is set.
-void begin_call(std::uint16_t function, const void* site);
+void open_call(std::uint16_t function, const void* site);
+void close_call();
 void note_data(Count count, Word datatype);
 void note_message(Scope scope, int dest, Count count, Word datatype);
 void note_starts(void* requests, int count);
 void note_collective(Communicator& comm, coll::Call& call);
-void end_call();
 // Credits this thread's last call to another place, in the journal too.
 void note_caller(const void* site);
+
+[[gnu::always_inline]] inline void begin_call(std::uint16_t function, const void* site) {
+  Shortcut& shortcut = shortcuts[function];
+  if (shortcut.site != site || shortcut.left == 1) return open_call(function, site);
+  --shortcut.left;
+  ++*shortcut.calls;
+}
+
+// For any process.
+inline void end_call() {
+  if (open_calls > 0) close_call();
+}
 
 // Piece by piece, so that an entry point never has to store a Payload.
 [[gnu::always_inline]] inline void note_payload(Scope scope, const Payload& payload) {

@@ -23,16 +23,17 @@ constexpr int kVainTests = 64;  // before a program's own polling counts as wait
 }  // namespace
 
 void Engine::idle(Rest& rest, const Waiter& waiter) {
-  if (!meter) [[likely]]
+  Meter* const told = meter;  // another thread may take it away meanwhile
+  if (!told) [[likely]]
     return pass_time(rest);
-  if (rest.polls == 0) meter->fell_idle();
+  if (rest.polls == 0) told->fell_idle();
   Meter::Traffic traffic =
       arriving_ > 0 || !flowing_.empty() ? Meter::Traffic::by_peer : Meter::Traffic::none;
   if (far_ && far_->has_bulk()) traffic = Meter::Traffic::by_machine;
   for (const Activity& activity : activities_)
     if (activity.awaited() == kClock) traffic = Meter::Traffic::by_machine;
   pass_time(rest);
-  meter->idled(waiter, traffic);
+  told->idled(waiter, traffic);
 }
 
 void Engine::pass_time(Rest& rest) {
