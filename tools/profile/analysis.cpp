@@ -50,8 +50,8 @@ std::vector<Row> costliest_first(Rows rows) {
 // ranks that merely take turns blame nobody. A wait that names no rank leads to the one that waited least.
 class Blame {
  public:
-  explicit Blame(std::vector<Rank>& ranks) : ranks_(ranks), lower_(ranks.size(), kNone) {
-    const int size = static_cast<int>(ranks.size());
+  explicit Blame(Analysis& job) : ranks_(job.ranks), length_(job.length), lower_(job.size(), kNone) {
+    const int size = job.size();
     for (int rank = 0; rank < size; ++rank)
       if (waiting(rank) < waiting(least_)) least_ = rank;
     std::vector<int> most_awaited(size, least_);
@@ -78,9 +78,11 @@ class Blame {
   }
 
  private:
-  // Nothing is known of a rank without a profile, so it is never blamed.
+  // A rank that starts late has had less time to wait, so what it missed of the run is added. Nothing is
+  // known of one without a profile, so it is never blamed.
   double waiting(int rank) const {
-    return ranks_[rank].profile ? ranks_[rank].time.waiting : std::numeric_limits<double>::infinity();
+    return ranks_[rank].profile ? ranks_[rank].time.waiting + length_ - ranks_[rank].length
+                                : std::numeric_limits<double>::infinity();
   }
 
   std::vector<std::pair<int, double>> waits_of(int rank) const {
@@ -93,6 +95,7 @@ class Blame {
   }
 
   std::vector<Rank>& ranks_;
+  const double length_;
   int least_ = 0;
   std::vector<int> lower_;  // the first on each rank's trail that waited less than it
 };
@@ -156,7 +159,7 @@ Analysis::Analysis(const Scene& scene, std::string_view command_line)
   }
   calls = costliest_first(std::move(by_call));
   sites = costliest_first(std::move(by_site));
-  Blame(ranks).lay();
+  Blame(*this).lay();
   laggards = find_laggards(*this);
 }
 

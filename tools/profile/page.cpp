@@ -100,6 +100,7 @@ Json data_of(const Analysis& job) {
     groups.push_back({{"first", row * step},
                       {"count", members.size()},
                       {"host", members.front().host == members.back().host ? members.front().host : ""},
+                      {"start", members.front().start},
                       {"length", sum.length},
                       {"waiting", sum.time.waiting},
                       {"transfer", sum.time.transfer},

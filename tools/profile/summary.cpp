@@ -9,7 +9,7 @@ namespace {
 using diagnosis::name_ranks;
 
 constexpr std::size_t kMostRows = 8;
-constexpr std::size_t kLongestName = 60;
+constexpr std::size_t kLongestName = 80;
 
 // With three digits, in the largest of the units that leaves a whole part.
 std::string scaled(double value, double step, std::initializer_list<const char*> units) {
