@@ -24,7 +24,7 @@ add_custom_target(shoal_generated DEPENDS generated.stamp)
 # All entry points and their glue, compiled once for the three libraries.
 add_library(shoal_bindings OBJECT abi.cpp arguments.cpp completion.cpp crash.cpp entry.cpp failure.cpp
                                   handles.cpp generalized.cpp last_census.cpp profiler.cpp relations.cpp
-                                  runtime.cpp strict.cpp tool_variables.cpp ${entries})
+                                  runtime.cpp strict.cpp tickets.cpp tool_variables.cpp ${entries})
 add_dependencies(shoal_bindings shoal_generated)
 target_include_directories(shoal_bindings PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${generated})
 target_link_libraries(shoal_bindings PUBLIC shoal_dynamic shoal_io shoal_rma)

@@ -152,15 +152,18 @@ bool await_one(Completion how, const Request& request) {
       return requests.invalid(i);
     if (request && request->active && !request->complete) next = i;
   }
-  flag = await(
-      how,
-      [&] {
-        for (; next < requests.size(); ++next)
-          if (const Request* request = requests[next]; request && request->active && !request->complete)
-            return false;
-        return true;
-      },
-      explaining(requests, Until::all));
+  const auto all_complete = [&] {
+    for (; next < requests.size(); ++next)
+      if (const Request* request = requests[next]; request && request->active && !request->complete)
+        return false;
+    return true;
+  };
+  // Meanwhile another thread may cancel a send that was found complete.
+  for (;; next = 0) {
+    const Count recalls = process().engine.recalls();
+    flag = await(how, all_complete, explaining(requests, Until::all));
+    if (recalls == process().engine.recalls()) break;
+  }
   if (!flag) return {};
 
   Report report(how, requests, statuses);

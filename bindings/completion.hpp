@@ -24,7 +24,7 @@ class Requests {
 
   void free(int i, Request& request) const {
     store_handle(array_, i, range_of(HandleKind::request).null);
-    handles.withdraw(HandleKind::request, request);
+    if (!handles.withdraw(HandleKind::request, request)) tickets.take_back(static_cast<Ticket&>(request));
   }
 
   [[gnu::cold]] std::string name(int i) const;

@@ -7,6 +7,7 @@
 #include "failure.hpp"
 #include "profiler.hpp"
 #include "runtime.hpp"
+#include "tickets.hpp"
 
 namespace shoal::bindings {
 
@@ -30,8 +31,11 @@ Error assign(Output& output, Result<T> result) {
 }
 
 // A call that makes no request object has finished its operation.
-inline Handle publish_request(Ref<Request> request) {
-  return request ? publish<HandleKind::request>(std::move(request)) : runtime.sent;
+struct RequestOrTicket : Ref<Request> {
+  Handle ticket = tickets.blank();
+};
+inline Handle publish_request(RequestOrTicket&& made) {
+  return made ? publish<HandleKind::request>(std::move(made)) : made.ticket;
 }
 
 // Runs a callback outside the lock. It may need a lock of the program's, such as Python's, whose holder is

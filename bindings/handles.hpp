@@ -55,7 +55,7 @@ class HandleTables {
   void for_each(HandleKind kind, const Visit& visit) const {
     const Table& table = tables_[static_cast<int>(kind)];
     for (std::uint32_t slot = table.predefined; slot < table.size; ++slot)
-      if (const Object* object = table.entries[slot].object) visit(*object);
+      if (const Entry& entry = table.entries[slot]; entry.uses > 0) visit(*entry.object);
   }
 
   // Makes `object` what the predefined handles with this slot stand for, for good.
@@ -77,16 +77,24 @@ class HandleTables {
     return entry.handle;
   }
 
-  // Undoes one publish().
-  void withdraw(HandleKind kind, Object& object) {
+  // The same, but the handle is then as a predefined one that no call has handed out, until it is published.
+  Handle reserve(HandleKind kind, Object& object) {
+    const Handle handle = publish(kind, object);
+    tables_[static_cast<int>(kind)].entries[object.handle].uses = 0;
+    return handle;
+  }
+
+  // Undoes one publish(). False if there has been none.
+  bool withdraw(HandleKind kind, Object& object) {
     Table& table = tables_[static_cast<int>(kind)];
     Entry& entry = table.entries[object.handle];
-    if (entry.uses == 0) return;  // a predefined handle that was never handed out by a call
+    if (entry.uses == 0) return false;
     if (--entry.uses == 0 && object.handle >= table.predefined) {
       entry.object = nullptr;
       entry.next_free = std::exchange(table.free, std::exchange(object.handle, 0));
     }
     object.release();
+    return true;
   }
 
   bool is_predefined(HandleKind kind, const Object& object) const {

@@ -10,17 +10,10 @@
 #include "profiler.hpp"
 #include "relations.hpp"
 #include "strict.hpp"
+#include "tickets.hpp"
 
 namespace shoal::bindings {
 namespace {
-
-// One object stands for all sends that needed no request. It is never freed or restarted.
-class Sent final : public Request {
- public:
-  Sent() { complete = active = true; }
-  void start() override {}
-  Error cancel() override { return {}; }
-};
 
 Ref<ErrorHandler> predefine_handler(int slot, ErrorHandler::Action action) {
   auto handler = make_ref<ErrorHandler>(action);
@@ -39,7 +32,7 @@ void predefine_handles(Process& process) {
   handles.predefine(HandleKind::comm, kCommSelfSlot, process.self());
   handles.predefine(HandleKind::group, kGroupEmptySlot, process.empty_group());
   handles.predefine(HandleKind::message, kMessageNoProcSlot, *make_ref<Object>());
-  runtime.sent = handles.predefine(HandleKind::request, 1, *make_ref<Sent>());
+  tickets.open();
   for (int builtin = 0; builtin < kBuiltinCount; ++builtin)
     handles.predefine(HandleKind::datatype, 1 + builtin, process.builtins[static_cast<Builtin>(builtin)]);
   for (int kind = 0; kind < static_cast<int>(OpKind::user); ++kind)

@@ -17,7 +17,6 @@ namespace shoal::bindings {
 struct Runtime {
   Process* running;  // between MPI_Init and the end of MPI_Finalize, and while any session is open
   Process* started;  // from the first of those on
-  Handle sent;       // the request of every send that was complete when its call returned
   bool profiled;     // see profiler.hpp
 };
 [[gnu::visibility("hidden")]] extern Runtime runtime;

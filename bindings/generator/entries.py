@@ -85,8 +85,10 @@ def _convert_handle(body: Body, parameter: Parameter) -> str:
     if parameter.direction is Direction.OUT:
         if parameter.kind.name == "comm":  # programs look at it to see whether the call failed
             body.before.append(f"store_handle({name}, 0, range_of({kind}).null);")
-        body.before.append(f"Ref<ObjectOf<{kind}>> {name}_;")
-        publish = "publish_request" if parameter.kind.name == "request" else f"publish<{kind}>"
+        holder, publish = f"Ref<ObjectOf<{kind}>>", f"publish<{kind}>"
+        if parameter.kind.name == "request":
+            holder, publish = "RequestOrTicket", "publish_request"
+        body.before.append(f"{holder} {name}_;")
         store = "store_handle"
         if parameter.kind.name == "file":  # a pointer even under MPICH; programs test it after a failure
             store = "store"

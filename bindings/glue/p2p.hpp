@@ -14,8 +14,14 @@ Error send(const Buffer& buffer, int dest, int tag, Communicator& comm) {
 }
 
 template <p2p::Mode mode>
-Error start_send(const Buffer& buffer, int dest, int tag, Communicator& comm, NewRequest request) {
-  request = isend(comm, {buffer, dest, tag}, mode);
+Error start_send(const Buffer& buffer, int dest, int tag, Communicator& comm, RequestOrTicket& made) {
+  const Half out{buffer, dest, tag};
+  if (dest == kProcNull) [[unlikely]]
+    return {};
+  if (const p2p::Peer* to = mode == p2p::Mode::standard ? detail::send_now_to_rank(comm, out) : nullptr)
+    made.ticket = tickets.issue(*to);
+  else
+    static_cast<NewRequest>(made) = isend(comm, out, mode);
   return {};
 }
 
@@ -29,9 +35,8 @@ inline Error bsend(const Buffer& buffer, int dest, int tag, Communicator& comm) 
   return shoal::bsend(comm, {buffer, dest, tag});
 }
 
-inline Error start_bsend(const Buffer& buffer, int dest, int tag, Communicator& comm,
-                         NewRequest /*request*/) {
-  return bsend(buffer, dest, tag, comm);
+inline Error start_bsend(const Buffer& buffer, int dest, int tag, Communicator& comm, NewRequest request) {
+  return assign(request, ibsend(comm, {buffer, dest, tag}));
 }
 
 inline Error prepare_bsend(const Buffer& buffer, int dest, int tag, Communicator& comm, NewRequest request) {

@@ -24,8 +24,9 @@ inline Error startall(int /*count*/, Requests requests) { return start(requests)
 inline Error request_free(Requests requests) {
   Request* request = requests[0];
   if (!request) return requests.invalid(0);
+  if (!request->active && !request->persistent)
+    return fail(ErrorClass::request, "request has been freed already");
   auto* generalized = dynamic_cast<Generalized*>(request);
-  if (generalized && !request->active) return fail(ErrorClass::request, "request has been freed already");
   Error error = generalized ? generalized->let_go() : Error();
   if (!generalized && request->active && !request->complete) process().connections.adopt(*request);
   requests.free(0, *request);

@@ -7,7 +7,7 @@
 namespace shoal {
 namespace {
 
-// Complete as soon as it is started, so there is nothing to cancel.
+// Complete as soon as it is started.
 class Immediate : public Request {
  public:
   void start() override {
@@ -31,26 +31,50 @@ TypeMark mark_of(const Communicator& comm, const Half& out) {
   return comm.process.strictness ? comm.process.strictness->mark_of_send(out.buffer.bytes) : TypeMark();
 }
 
-Error send_buffered(Communicator& comm, const Half& out, TypeMark mark) {
+Error send_buffered(Communicator& comm, const Half& out, TypeMark mark, Ref<p2p::Transfer>* kept) {
   if (out.rank == kProcNull) return {};
   return space_for(comm).send(out.buffer, comm.job_rank_of(out.rank), comm.envelope(comm.rank(), out.tag),
-                              mark);
+                              mark, kept);
 }
 
-class BufferedSend final : public Immediate {
+class BufferedSend final : public Immediate, p2p::Activity {
  public:
   BufferedSend(Communicator& comm, const Half& out)
       : comm_(comm), out_(out), mark_(mark_of(comm, out)), layout_(out.buffer.layout) {
     owner = &comm;
   }
 
+  // It then follows the send of the copy, whose room in the buffer must be free when it completes.
+  Error cancel() override {
+    if (!send_ || !complete) return {};
+    SHOAL_TRY(send_->cancel());
+    complete = false;
+    retain();
+    comm_.engine.activate(*this);
+    return {};
+  }
+
  private:
-  void act() override { error = send_buffered(comm_, out_, mark_); }
+  bool advance() override {
+    if (!send_->complete) return false;
+    status.cancelled = send_->status.cancelled;
+    hook.unlink();
+    comm_.engine.complete(*this);
+    release();
+    return true;
+  }
+  int awaited() const override { return shm::kNobody; }
+
+  void act() override {
+    send_ = {};
+    error = send_buffered(comm_, out_, mark_, &send_);
+  }
 
   Communicator& comm_;
   const Half out_;
   const TypeMark mark_;
   const Ref<const Datatype> layout_;  // the program may free the type meanwhile
+  Ref<p2p::Transfer> send_;
 };
 
 Ref<Request> persistent(Ref<Request> request) {
@@ -74,8 +98,8 @@ Result<PrivateBytes> vacate(Communicator& comm, Half& out) {
 
 Ref<Request> start_both(Communicator& comm, const Half& out, const Half& in, PrivateBytes copy) {
   Ref<Request> receiving = irecv(comm, in);
+  if (detail::send_now(comm, out)) return receiving;
   Ref<Request> sending = isend(comm, out);
-  if (!sending) return receiving;
   return join(comm.engine, &comm, {receiving, sending}, receiving.get(), std::move(copy));
 }
 
@@ -128,7 +152,15 @@ Ref<Request> recv_init(Communicator& comm, const Half& in) {
   return persistent(detail::prepare(comm, in, p2p::Mode::receive));
 }
 
-Error bsend(Communicator& comm, const Half& out) { return send_buffered(comm, out, mark_of(comm, out)); }
+Error bsend(Communicator& comm, const Half& out) {
+  return send_buffered(comm, out, mark_of(comm, out), nullptr);
+}
+
+Result<Ref<Request>> ibsend(Communicator& comm, const Half& out) {
+  Ref<Request> request = detail::started(make_ref<BufferedSend>(comm, out));
+  SHOAL_TRY(std::move(request->error));
+  return request;
+}
 
 Ref<Request> bsend_init(Communicator& comm, const Half& out) {
   return persistent(make_ref<BufferedSend>(comm, out));

@@ -24,9 +24,12 @@ inline int job_rank_of_source(const Communicator& comm, int source) {
   return source == kAnySource ? kAnySource : comm.job_rank_of(source);
 }
 
+inline const p2p::Peer* send_now_to_rank(Communicator& comm, const Half& out) {
+  return comm.engine.send_now(out.buffer, comm.job_rank_of(out.rank), comm.envelope(comm.rank(), out.tag));
+}
+
 inline bool send_now(Communicator& comm, const Half& out) {
-  return out.rank == kProcNull ||
-         comm.engine.send_now(out.buffer, comm.job_rank_of(out.rank), comm.envelope(comm.rank(), out.tag));
+  return out.rank == kProcNull || send_now_to_rank(comm, out);
 }
 
 // An inactive request that completes as soon as it is started.
@@ -68,9 +71,7 @@ inline Error receive(Communicator& comm, const Half& in, Status& status) {
                              comm.envelope(in.rank, in.tag), status);
 }
 
-// Null if the send is complete already.
 inline Ref<Request> isend(Communicator& comm, const Half& out, p2p::Mode mode = p2p::Mode::standard) {
-  if (mode == p2p::Mode::standard && detail::send_now(comm, out)) return {};
   return detail::started(detail::prepare(comm, out, mode));
 }
 
@@ -81,10 +82,10 @@ inline Ref<Request> irecv(Communicator& comm, const Half& in) {
 Ref<Request> send_init(Communicator& comm, const Half& out, p2p::Mode mode = p2p::Mode::standard);
 Ref<Request> recv_init(Communicator& comm, const Half& in);
 
-// Uses the communicator's buffer if it has one, else its session's, else the process's. Serves MPI_Ibsend
-// too, whose request is complete at once. If a start of the persistent form finds no room, the request
-// completes with that error.
+// Uses the communicator's buffer if it has one, else its session's, else the process's. The requests are
+// complete at once. If a start of the persistent form finds no room, it completes with that error.
 Error bsend(Communicator& comm, const Half& out);
+Result<Ref<Request>> ibsend(Communicator& comm, const Half& out);
 Ref<Request> bsend_init(Communicator& comm, const Half& out);
 
 inline Error sendrecv(Communicator& comm, const Half& out, const Half& in, Status& status) {

@@ -39,7 +39,8 @@ Ref<Request> SendBuffer::iflush(Object* owner) {
   return join(engine_, owner, std::move(sends));
 }
 
-Error SendBuffer::send(const Buffer& buffer, int peer, const p2p::Envelope& envelope, TypeMark mark) {
+Error SendBuffer::send(const Buffer& buffer, int peer, const p2p::Envelope& envelope, TypeMark mark,
+                       Ref<p2p::Transfer>* kept) {
   engine_.tend();
   // Room is demanded even of a message that could leave at once, or a program would fail only now and then.
   reclaim(false);
@@ -56,7 +57,7 @@ Error SendBuffer::send(const Buffer& buffer, int peer, const p2p::Envelope& enve
                   "a message of {} bytes does not fit the attached buffer, which has {} of {} bytes free",
                   buffer.bytes, space_.size - used_, space_.size);
   }
-  if (engine_.send_now(buffer, peer, envelope)) return {};
+  if (!kept && engine_.send_now(buffer, peer, envelope)) return {};
 
   Pending message{.bytes = buffer.bytes};
   std::byte* copy = place(message);
@@ -66,6 +67,7 @@ Error SendBuffer::send(const Buffer& buffer, int peer, const p2p::Envelope& enve
   send->buffered = true;
   send->mark = mark;
   message.send = send;
+  if (kept) *kept = send;
   used_ += buffer.bytes;
   pending_.emplace_back(std::move(message)).send->start();
   return {};

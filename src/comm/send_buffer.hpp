@@ -27,7 +27,9 @@ class SendBuffer {
   // `owner` is as in Request, and may be null.
   Ref<Request> iflush(Object* owner);
 
-  Error send(const Buffer& buffer, int peer, const p2p::Envelope& envelope, TypeMark mark);
+  // `kept`, unless it is null, gets the send of the copy.
+  Error send(const Buffer& buffer, int peer, const p2p::Envelope& envelope, TypeMark mark,
+             Ref<p2p::Transfer>* kept);
 
  private:
   struct Pending {

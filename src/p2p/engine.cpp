@@ -41,6 +41,7 @@ int Engine::introduce(const Name& name, NodeKey node_key, std::string_view addre
 }
 
 void Engine::close_network() {
+  node.bell(node.rank).ended.store(true, std::memory_order_release);
   if (far_) far_->close();
 }
 
@@ -68,7 +69,10 @@ void Engine::finish(Transfer& transfer) {
   }
   if (strict()) [[unlikely]]
     inspector->finished(transfer);
-  complete(transfer);
+  if (transfer.recall == Request::Recall::none) [[likely]]
+    complete(transfer);
+  else
+    transfer.recall = Request::Recall::last;
   if (transfer.finished) ++*transfer.finished;
   if (transfer.heir) [[unlikely]]
     pass_on(transfer);
@@ -114,7 +118,7 @@ void Transfer::start() {
 }
 
 Error Transfer::cancel() {
-  if (!active || complete) return {};
+  if (!active) return {};
   if (mode != Mode::receive) {
     engine.cancel_send(*this);
   } else if (place.queued()) {

@@ -72,14 +72,20 @@ class Engine {
   }
 
   // Completes a standard send, or a receive, without a request if that is possible; otherwise does nothing.
-  // With `linger` the receive may spin for a moment.
-  bool send_now(const Buffer& buffer, int peer, const Envelope& envelope);
+  // The send returns its peer or null. With `linger` the receive may spin for a moment.
+  const Peer* send_now(const Buffer& buffer, int peer, const Envelope& envelope);
   bool receive_now(const Buffer& buffer, int peer, const Envelope& pattern, Status& status, bool linger);
 
   // A send or receive that has not been started.
   Ref<Transfer> prepare(const Buffer& buffer, int peer, const Envelope& envelope, Mode mode) {
     return pool.make<Transfer>(*this, buffer, peer, envelope, mode);
   }
+
+  // Asks a peer to withdraw a message that has left. `request`, even if it was complete, is not until the
+  // answer has set `status.cancelled`.
+  void recall(Request& request, int peer, Serial serial);
+  // How often that has been done.
+  Count recalls() const { return recalls_; }
 
   // The message that a receive with this pattern would get, or null. Does not poll.
   Message* probe(const Envelope& pattern) { return unexpected_.find(pattern); }
@@ -126,7 +132,7 @@ class Engine {
   void finish_receiving();
   // Returns once the process may end without a far peer missing anything. It may go on instead.
   void leave();
-  // After that, as the process ends. Far peers are out of reach for good.
+  // After that, as the process ends. Its peers are out of reach for good.
   void close_network();
 
   // One look on behalf of a call that must not block. A program that polls in vain gives way to other ranks.
@@ -238,6 +244,11 @@ class Engine {
   bool flush(Peer& to);
   void cancel_send(Transfer& send);
 
+  // recall.cpp
+  bool withdraw_message(Peer& from, Serial serial);
+  void end_recall(Peer& from, bool withdrawn);
+  bool has_ended(Peer& other);
+
   // pipe.cpp
   Bytes pipe_allowance(Peer& to, Bytes bytes, bool matched);
   PipeHandle open_pipe(Peer& to, Transfer& send, Bytes capacity, bool matched);
@@ -254,10 +265,9 @@ class Engine {
   void pass_on(Transfer& absorber);
   void deliver(Transfer& receive, const Arrival& arrival);
   void store(Transfer& receive, Bytes offset, const std::byte* from, Bytes length);
-  void park(Peer& from, const Arrival& arrival);
+  void park(Peer& from, const Arrival& arrival, Serial serial);
   void absorb(Message& message);
   bool absorb_all();
-  bool withdraw_message(Peer& from, Token send);
   void hold_more();
   void count_held(Bytes change);
   void* take_held(std::size_t bytes);
@@ -265,19 +275,20 @@ class Engine {
 
   std::vector<std::unique_ptr<Peer>> peers_;  // by rank; made on first use
   std::vector<Peer*> senders_;                // those that have opened a ring to this rank
-  List<Peer> busy_;                           // those with packets or cleared sends waiting
+  List<Peer> busy_;                           // those with packets, cleared sends or recalls waiting
   Queue<Transfer, Holds::patterns> posted_;
   Queue<Message, Holds::messages> unexpected_;
   List<Message> absorbable_;
   List<Transfer> flowing_;
   List<Activity> activities_;
-  Count in_flight_ = 0;  // started transfers and queued packets
+  Count in_flight_ = 0;  // started transfers, queued packets and recalls
   Count arriving_ = 0;   // receives that are matched and not finished
   Bytes lent_ = 0;       // in pipes, to all peers
   Bytes held_ = 0;       // in unexpected messages
   Bytes held_budget_ = node.tuning.held_budget;
   bool full_ = false;  // senders have been told to keep their data
   unsigned vain_tests_ = 0;
+  Count recalls_ = 0;
   shm::Nanoseconds shy_until_ = 0;  // until then, waits go from spinning straight to sleep
   std::unique_ptr<Far> far_;        // made on first use
 };
@@ -301,10 +312,10 @@ inline bool Engine::write_eager(Peer& to, const Buffer& buffer, const Envelope& 
   return true;
 }
 
-inline bool Engine::send_now(const Buffer& buffer, int rank, const Envelope& envelope) {
-  if (buffer.bytes > node.tuning.eager_bytes || device.holds(buffer)) return false;
+inline const Peer* Engine::send_now(const Buffer& buffer, int rank, const Envelope& envelope) {
+  if (buffer.bytes > node.tuning.eager_bytes || device.holds(buffer)) return nullptr;
   Peer& to = peer(rank);
-  return to.queued.empty() && !to.out.receiver_full() && write_eager(to, buffer, envelope);
+  return to.queued.empty() && !to.out.receiver_full() && write_eager(to, buffer, envelope) ? &to : nullptr;
 }
 
 inline bool Engine::receive_now(const Buffer& buffer, int rank, const Envelope& pattern, Status& status,

@@ -22,6 +22,7 @@ struct Link {
   std::uint64_t key = 0;
   bool greeted = false;  // it knows this rank's address, or can look it up
 
+  Serial announced = 0;  // of the latest message
   Position sent = 0;
   Position asked = 0;         // a receipt for this much will come
   Position acknowledged = 0;  // the peer has acted on this much
@@ -30,6 +31,7 @@ struct Link {
   unsigned burst_began = 0;   // in polls
   int burst = 0;              // messages since then
 
+  Serial heard = 0;  // of the latest message
   Position consumed = 0;
   std::map<Position, std::vector<std::byte>> early;  // packets that overtook others
   Hook<Link> hook;                                   // linked while it is owed a receipt
@@ -63,7 +65,6 @@ struct Flight {
   const FlightId id;
   Bytes goal = 0;                     // `transfer.moved` is to reach this
   FlightId partner = 0;               // the other side's, once known
-  bool offered = false;               // a send that awaits a want
   bool bulk = false;                  // how the data up to `goal` travels
   bool last = false;                  // nothing follows `goal`
   int parcels = 0;                    // that use the transfer's buffer
@@ -97,13 +98,13 @@ class Far final : net::Listener {
 
   // far_packets.cpp
   bool poll();
+  void post(Link& link, const FarPacket& packet);
   bool write(Link& link, std::span<const std::byte> queued);
 
   // far_transfers.cpp
   bool send_now(Peer& to, const Buffer& buffer, const Envelope& envelope);
   bool announce(Link& link, Transfer& send);
   void accept(Link& link, Transfer& receive, const Arrival& offer);
-  void cancel(Transfer& send);
   // Whether data moves that no packet accounts for.
   bool has_bulk() const { return bulk_ > 0; }
   bool at_rest() { return settle() && bulk_ == 0 && flowing_.empty(); }
@@ -135,7 +136,6 @@ class Far final : net::Listener {
 
   // far_packets.cpp
   bool has_room(Link& link);
-  void post(Link& link, const FarPacket& packet);
   net::Start emit(Link& link, FarPacket& packet, net::Body body, Parcel* parcel);
   bool send(Link& link, const FarPacket& packet, net::Body body = {}, Flight* flight = nullptr);
   bool greet(Link& link);
@@ -154,7 +154,6 @@ class Far final : net::Listener {
   void handle_message(Link& link, const FarPacket& packet, net::Body body);
   void handle_want(Link& link, const FarPacket& packet);
   void handle_data(Link& link, const FarPacket& packet, net::Body body);
-  void handle_cancelled(Link& link, const FarPacket& packet);
   void resume(Flight& flight);
   bool flow(Flight& flight);
   bool give(Flight& send);

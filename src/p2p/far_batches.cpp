@@ -57,7 +57,7 @@ bool Far::send_batch(Link& link) {
   for (Bytes i = 0; i < count; ++i, queued.pop_front()) {
     Transfer& send = *queued.front().send;
     send.announced = true;
-    send.partner = flight.id;
+    send.serial = ++link.announced;
     if (i > 0) flight.riders.push_back(&send);
   }
   flight.last = true;

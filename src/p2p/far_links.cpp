@@ -152,16 +152,19 @@ void Far::watch(Link& link) {
   if (!link.transport) post(link, {Kind::ask});
 }
 
-// No launcher tells this rank of another job's end, and some transports never do. They only refuse to send,
-// which has no other cause where a connection has worked and little is under way.
+// No launcher tells this rank of another job's end, or of a clean one in its own, and some transports never
+// do. They only refuse to send, which has no other cause where a connection has worked and little is under
+// way.
 void Far::probe_silent_links() {
   constexpr int kMostRefusals = 10;
   constexpr Position kLittle = 64 * kKiB;
   for (const auto& link : links_) {
-    if (!link->transport || link->transport->reports_ends || !engine_.directory.foreign(link->peer.rank))
+    const bool awaited = !link->peer.recalls.empty();
+    if (!link->transport || link->transport->reports_ends ||
+        !(awaited || engine_.directory.foreign(link->peer.rank)))
       continue;
     if (link->peer.queued.empty()) {
-      if (!link->departed) post(*link, {Kind::ask});
+      if (awaited || !link->departed) post(*link, {Kind::ask});
     } else if (link->acknowledged != 0 && link->sent - link->acknowledged < kLittle && link->parcels == 0 &&
                ++link->refusals == kMostRefusals) {
       broken(link->peer.rank, "it no longer accepts connections");
@@ -191,7 +194,7 @@ bool Far::notice_losses() {
     return true;
   }
 
-  if (open_to_others_ && now >= next_probe_) {
+  if ((open_to_others_ || engine_.recalls() > 0) && now >= next_probe_) {
     next_probe_ = now + kProbeInterval * tuning_.long_wait;
     probe_silent_links();
   }

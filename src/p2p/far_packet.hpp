@@ -26,12 +26,13 @@ struct FarPacket {
     offer,      // envelope, mark, bytes, send
     want,       // send, receive, offset, bytes
     data,       // receive, offset
-    cancel,     // send: withdraw the message unless it is matched
-    cancelled,  // send
-    hello,      // the first to another job; `offset` is the sender's node, and the body its address
-    ask,        // for a receipt and nothing else
-    goodbye,    // the sender may end now
-    receipt,    // has no position of its own
+    recall,     // `offset` is the serial of a message: withdraw it unless it is matched
+    withdrawn,  // this or the next answers each recall, in order
+    kept,
+    hello,    // the first to another job; `offset` is the sender's node, and the body its address
+    ask,      // for a receipt and nothing else
+    goodbye,  // the sender may end now
+    receipt,  // has no position of its own
   };
   enum Flag : std::uint16_t {
     kAsks = 1,         // for a receipt

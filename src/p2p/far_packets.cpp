@@ -180,12 +180,12 @@ void Far::consume(Link& link, const FarPacket& packet, net::Body body) {
       return handle_want(link, packet);
     case Kind::data:
       return handle_data(link, packet, body);
-    case Kind::cancel:
-      if (packet.send != 0 && engine_.withdraw_message(link.peer, packet.send))
-        post(link, {.kind = Kind::cancelled, .send = packet.send});
-      return;
-    case Kind::cancelled:
-      return handle_cancelled(link, packet);
+    case Kind::recall:
+      return post(link, {engine_.withdraw_message(link.peer, packet.offset) ? Kind::withdrawn : Kind::kept});
+    case Kind::withdrawn:
+    case Kind::kept:
+      if (link.peer.recalls.empty()) reject(link, "an answer to no question");
+      return engine_.end_recall(link.peer, packet.kind == Kind::withdrawn);
     case Kind::hello:
       engine_.introduce({packet.job, packet.rank}, packet.offset,
                         {reinterpret_cast<const char*>(body.data()), body.size()});

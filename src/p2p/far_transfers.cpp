@@ -62,8 +62,10 @@ bool Far::send_now(Peer& to, const Buffer& buffer, const Envelope& envelope) {
       held_back(link, buffer.bytes) || !has_room(link))
     return false;
   FarPacket packet{.kind = Kind::eager, .envelope = envelope};
-  return emit(link, packet, {buffer.data, static_cast<std::size_t>(buffer.bytes)}, nullptr) ==
-         net::Start::done;
+  const net::Body body(buffer.data, buffer.bytes);
+  if (emit(link, packet, body, nullptr) != net::Start::done) return false;
+  ++link.announced;
+  return true;
 }
 
 // The next bytes of a send, at most a packet's worth. They last as long as its buffer and its present stage.
@@ -116,23 +118,10 @@ bool Far::announce(Link& link, Transfer& send) {
   }
   flight.stage = {};
   send.announced = true;
-  send.partner = flight.id;
-  flight.offered = !eager;
+  send.serial = ++link.announced;
   flight.last = eager;
   land(flight);
   return true;
-}
-
-void Far::cancel(Transfer& send) {
-  const Flight& flight = flights_.at(static_cast<FlightId>(send.partner));
-  if (flight.offered) post(flight.link, {.kind = Kind::cancel, .send = flight.id});
-}
-
-void Far::handle_cancelled(Link& link, const FarPacket& packet) {
-  Flight& flight = flight_named(link, packet.send, false);
-  if (!flight.offered) reject(link, "the withdrawal of a message that it had taken");
-  flight.transfer.status.cancelled = true;
-  stop(flight);
 }
 
 void Far::handle_message(Link& link, const FarPacket& packet, net::Body body) {
@@ -147,8 +136,9 @@ void Far::handle_message(Link& link, const FarPacket& packet, net::Body body) {
                          .bulk = packet.has(FarPacket::kBulk),
                          .mark = packet.mark},
                         body};
+  ++link.heard;
   Transfer* receive = engine_.posted_.find(packet.envelope);
-  if (!receive) return engine_.park(link.peer, arrival);
+  if (!receive) return engine_.park(link.peer, arrival, link.heard);
   engine_.posted_.remove(*receive);
   link.peer.absorbing = false;
   engine_.deliver(*receive, arrival);
@@ -179,7 +169,6 @@ void Far::handle_want(Link& link, const FarPacket& packet) {
   if (flight.last || flight.hook.linked() || packet.offset < 0 || packet.bytes < 0 ||
       packet.bytes > send.length - packet.offset || (bulk && !takes_bulk(flight)))
     reject(link, "a request for data that the message does not have");
-  flight.offered = false;
   flight.partner = packet.receive;
   flight.bulk = bulk;
   flight.last = packet.has(FarPacket::kLast);
@@ -291,7 +280,6 @@ void Far::got_bulk(Flight& flight, Bytes bytes) {
 // Gives up whatever has not been started.
 void Far::stop(Flight& flight) {
   if (flight.hook.linked()) flight.hook.unlink();
-  flight.offered = false;
   flight.last = true;
   flight.goal = flight.transfer.moved;
   land(flight);

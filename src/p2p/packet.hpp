@@ -19,16 +19,21 @@ enum class Packet : std::uint16_t {
   eager = 1,  // Envelope, data
   piped,      // Announcement
   offer,      // Announcement, and the device layer's note if there is one
-  clear,      // Reply
+  clear,      // Reply; without a receive if no data is wanted
   pipe,       // Reply
-  cancel,     // Reply: withdraw the message unless it is matched
-  cancelled,  // Reply
+  recall,     // Reply: withdraw the message unless it is matched
+  withdrawn,  // Reply; this or the next answers each recall, in order
+  kept,       // Reply
   device,     // the device layer's own
   far,        // a FarPacket, waiting in a queue
 };
 
 // The address of a Transfer in its own process. A near peer only hands it back; a far one never sees it.
 using Token = std::uint64_t;
+
+// Names a message among those from one rank to another, without travelling with it. It is where its first
+// packet ends in the ring or, between far peers, their count so far.
+using Serial = std::int64_t;
 
 // One message's bytes, passing through a circular chunk. The counters lie in the chunk's prefix.
 struct Pipe {
@@ -60,6 +65,7 @@ struct Reply {
   Token send;
   Token receive;
   PipeHandle pipe;
+  Serial serial;
 };
 
 inline constexpr Bytes kLargestNote = 256;  // of the device layer, in an offer or a packet of its own

@@ -35,15 +35,18 @@ struct Peer {
   bool absorbing = false;  // its sends have been getting ahead of this rank's receives
   shm::RingWriter out;
   shm::RingReader in;
-  Hook<Peer> hook;  // linked while `queued` or `cleared` holds anything
+  Hook<Peer> hook;  // linked while `queued`, `cleared` or `recalls` holds anything
   std::deque<Queued> queued;
   List<Transfer> cleared;  // matched sends that wait for a pipe
   std::deque<Loan> loans;
   // Two accounts, because unmatched pipes may never drain and must not hold up matched ones.
   Bytes lent_unmatched = 0;
   Bytes lent_matched = 0;
-  std::unordered_map<Token, Message*> withdrawable;  // its unmatched messages whose sends are still waiting
-  Link* link = nullptr;                              // of a far peer, whose rings are never opened
+  std::deque<Ref<Request>> recalls;  // that it has yet to answer
+  // Its messages that no receive has matched. A recall moves them from the list into the table.
+  List<Message> unmatched;
+  std::unordered_map<Serial, Message*> by_serial;
+  Link* link = nullptr;  // of a far peer, whose rings are never opened
 };
 
 }  // namespace shoal::p2p

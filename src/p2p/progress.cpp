@@ -90,7 +90,7 @@ bool Engine::read_ring(Peer& from) {
     } else if (matched) {
       break;
     } else {
-      park(from, arrival_in(*slot, from.rank));
+      park(from, arrival_in(*slot, from.rank), from.in.end_of_next());
     }
   }
   return true;
@@ -98,25 +98,14 @@ bool Engine::read_ring(Peer& from) {
 
 void Engine::handle_reply(Peer& from, Packet kind, const Reply& reply) {
   if (kind == Packet::pipe) return attach_pipe(Transfer::of(reply.receive), reply.pipe);
-  if (kind == Packet::cancel) {
-    if (withdraw_message(from, reply.send)) post(from.rank, Packet::cancelled, Reply{reply.send});
-    return;
-  }
+  if (kind == Packet::recall)
+    return post(from.rank, withdraw_message(from, reply.serial) ? Packet::withdrawn : Packet::kept, Reply{});
+  if (kind != Packet::clear) return end_recall(from, kind == Packet::withdrawn);
   Transfer& send = Transfer::of(reply.send);
-  if (kind == Packet::clear && send.length > 0) {
-    send.partner = reply.receive;
-    from.cleared.push_back(send.hook, send);
-    return mark_busy(from);
-  }
-  if (kind == Packet::cancelled) {
-    send.status.cancelled = true;
-    if (send.hook.linked()) {
-      send.hook.unlink();
-      send.pipe->drained.store(send.length,
-                               std::memory_order_relaxed);  // nobody will; lets reclaim() take it
-    }
-  }
-  finish(send);
+  if (reply.receive == 0) return finish(send);
+  send.partner = reply.receive;
+  from.cleared.push_back(send.hook, send);
+  mark_busy(from);
 }
 
 }  // namespace shoal::p2p

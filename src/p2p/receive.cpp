@@ -19,7 +19,10 @@ void Engine::start_receive(Transfer& receive) {
 Ref<Message> Engine::claim(Message& message) {
   Ref<Message> claimed(&message);
   unexpected_.remove(message);
-  if (const Token send = message.arrival.about.send) peer(message.arrival.peer).withdrawable.erase(send);
+  if (message.of_sender.linked())
+    message.of_sender.unlink();
+  else
+    peer(message.arrival.peer).by_serial.erase(message.serial);
   if (message.hook.linked()) message.hook.unlink();
   message.release();
   return claimed;
@@ -70,8 +73,9 @@ void Engine::deliver(Transfer& receive, const Arrival& arrival) {
 }
 
 void Engine::clear(Transfer& receive) {
-  post(receive.peer, Packet::clear, Reply{receive.partner, receive.token()});
-  if (receive.length == 0) finish(receive);
+  const bool wanted = receive.length > 0 && receive.buffer.bytes > 0;
+  post(receive.peer, Packet::clear, Reply{receive.partner, wanted ? receive.token() : 0});
+  if (!wanted) finish(receive);
 }
 
 // What does not fit the buffer is dropped.
@@ -84,11 +88,12 @@ void Engine::store(Transfer& receive, Bytes offset, const std::byte* from, Bytes
     receive.error = std::move(error);
 }
 
-void Engine::park(Peer& from, const Arrival& arrival) {
+void Engine::park(Peer& from, const Arrival& arrival, Serial serial) {
   Message& message = *new (take_held(sizeof(Message))) Message(*this, arrival);
   message.retain();
   unexpected_.push(message);
-  if (arrival.about.send != 0) from.withdrawable[arrival.about.send] = &message;
+  message.serial = serial;
+  from.unmatched.push_back(message.of_sender, message);
   if (arrival.kind != Packet::offer || arrival.about.synchronous ||
       arrival.about.bytes > node.tuning.absorb_bytes)
     return;
@@ -104,7 +109,7 @@ void Engine::absorb(Message& message) {
   const Arrival offer{Packet::offer, message.arrival.peer, message.arrival.about};
   const Buffer copy = Buffer::raw(message.hold(offer.about.bytes), offer.about.bytes);
   message.arrival.kind = Packet::eager;
-  peer(offer.peer).withdrawable.erase(std::exchange(message.arrival.about.send, 0));
+  message.arrival.about.send = 0;
   message.absorber = prepare(copy, offer.peer, message.envelope, Mode::receive);
   message.absorber->begin();
   deliver(*message.absorber, offer);
@@ -120,13 +125,6 @@ bool Engine::absorb_all() {
     any = true;
   }
   return any;
-}
-
-bool Engine::withdraw_message(Peer& from, Token send) {
-  const auto found = from.withdrawable.find(send);
-  if (found == from.withdrawable.end()) return false;
-  (void)claim(*found->second);
-  return true;
 }
 
 void Engine::hold_more() {

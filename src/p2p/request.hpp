@@ -22,10 +22,14 @@ struct Status {
 
 class Request : public Object {
  public:
-  bool complete = false;        // set by the core; `status` and `error` are then final
-  bool active = false;          // set by start(); cleared by the call that reports completion to the program
-  bool persistent = false;      // stays allocated after that call, and can be started again
+  // Whether a peer is being asked to withdraw the message, and if its answer is all that is left to wait for.
+  enum class Recall : std::uint8_t { none, pending, last };
+
+  bool complete = false;    // set by the core; `status` and `error` are then final, unless it is cancelled
+  bool active = false;      // set by start(); cleared by the call that reports completion to the program
+  bool persistent = false;  // stays allocated after that call, and can be started again
   bool stream_ordered = false;  // follows a stream of its own, and not the default one
+  Recall recall = Recall::none;
   Status status;
   Error error;
   Ref<Object> owner;  // whose error handler applies: a communicator, later a window or file

@@ -20,6 +20,8 @@ bool Engine::announce(Peer& to, Transfer& send) {
   const bool unasked = send.mode == Mode::standard && !send.on_device && !to.out.receiver_full();
   if (unasked && send.length <= node.tuning.eager_bytes) {
     if (!write_eager(to, send.buffer, send.envelope)) return false;
+    send.announced = true;
+    send.serial = to.out.position();
     finish(send);
     return true;
   }
@@ -40,6 +42,7 @@ bool Engine::announce(Peer& to, Transfer& send) {
   to.out.publish(slot, static_cast<std::uint16_t>(capacity > 0 ? Packet::piped : Packet::offer), body);
   node.wake(to.rank);
   send.announced = true;
+  send.serial = to.out.position();
   if (capacity > 0) {
     begin_flow(send);
     reclaim(to, false);
@@ -93,13 +96,14 @@ bool Engine::flush(Peer& to) {
     reclaim(to, false);
     moved = true;
   }
-  if (to.queued.empty() && to.cleared.empty()) to.hook.unlink();
+  for (; !to.recalls.empty() && has_ended(to); moved = true) end_recall(to, false);
+  if (to.queued.empty() && to.cleared.empty() && to.recalls.empty()) to.hook.unlink();
   return moved;
 }
 
 void Engine::cancel_send(Transfer& send) {
-  if (send.announced && !near(send.peer)) return far_->cancel(send);
-  if (send.announced) return post(send.peer, Packet::cancel, Reply{send.token()});
+  if (send.announced) return recall(send, send.peer, send.serial);
+  if (send.complete) return;
   *send.queued_at = nullptr;
   send.status.cancelled = true;
   finish(send);

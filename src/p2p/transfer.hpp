@@ -43,6 +43,7 @@ class Transfer final : public Request {
   Passage* passage = nullptr;      // the device layer's
   bool announced = false;          // a send whose first packet has left, or a receive that has matched one
   Transfer** queued_at = nullptr;  // a send that is not: its entry in Peer::queued
+  Serial serial = 0;               // of a send that is
   Queue<Transfer, Holds::patterns>::Place place;
   Ref<Message> message;       // a receive that is for one claimed message
   Ref<Transfer> heir;         // the receive to which this absorbing one passes its data
@@ -85,10 +86,12 @@ class Message final : public Object {
   Engine& engine;
   const Envelope envelope;
   Arrival arrival;
+  Serial serial = 0;
   Queue<Message, Holds::messages>::Place place;
-  Hook<Message> hook;      // among those that could be absorbed
-  Ref<Transfer> absorber;  // fetches the data into `arrival.data`, to let the sender go on
-  Ref<Object> owner;       // as in Request
+  Hook<Message> of_sender;  // in Peer::unmatched
+  Hook<Message> hook;       // among those that could be absorbed
+  Ref<Transfer> absorber;   // fetches the data into `arrival.data`, to let the sender go on
+  Ref<Object> owner;        // as in Request
 
   // Replaces `arrival.data` with private memory of that size.
   std::byte* hold(Bytes bytes);

@@ -36,7 +36,7 @@ Item Transfer::item() const {
 }
 
 void Transfer::explain(diagnosis::Wait& wait) const {
-  if (complete) return Request::explain(wait);
+  if (complete || recall != Recall::none) return Request::explain(wait);
   if (mode == Mode::receive) return explain_receive(wait, Item::Kind::receive, peer, envelope);
   wait.add({{peer}}, item());
 }

@@ -36,6 +36,7 @@ struct alignas(2 * kCacheLine) Bell {
   std::atomic<int> awaited;         // published by the change of `word` to odd
   std::atomic<Offset> new_rings;    // a stack of rings opened to this rank; publishes their headers
   std::atomic<Offset> journal;      // see diagnosis/journal.hpp; publishes its first state
+  std::atomic<bool> ended;          // its process is exiting; publishes its last packets
 };
 
 class Node {

@@ -55,6 +55,9 @@ class RingWriter {
     if (Slot::span(body) == kCacheLine && position_ + kAhead < limit_) take_line(slot(position_ + kAhead));
   }
 
+  // Where the latest packet ends.
+  Bytes position() const { return position_; }
+
   // Whether the receiver wants no more data that it has not asked for. It may be one ring's worth stale.
   bool receiver_full() { return full_ && (full_ = ring_->receipt.full.load(std::memory_order_relaxed)); }
 
@@ -92,6 +95,8 @@ class RingReader {
     return next_->kind != 0 ? next_ : skip_padding();
   }
 
+  // Where that packet ends.
+  Bytes end_of_next() const { return position_ + Slot::span(next_->bytes); }
   void pop() { advance(Slot::span(next_->bytes)); }
   void set_full(bool full) { ring_->receipt.full.store(full, std::memory_order_relaxed); }
 

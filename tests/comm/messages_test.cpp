@@ -81,7 +81,7 @@ TEST(ProcNull, CompletesEveryCallAtOnce) {
     const Half nobody{buffer_of(value), kProcNull, 3};
     expect_ok(send(world, nobody, p2p::Mode::synchronous));
     expect_ok(bsend(world, nobody));
-    EXPECT_FALSE(isend(world, nobody));
+    EXPECT_TRUE(isend(world, nobody)->complete);
     Status statuses[3];
     expect_ok(receive(world, nobody, statuses[0]));
     expect_ok(sendrecv_replace(world, nobody, kProcNull, 0, statuses[1]));
@@ -108,7 +108,7 @@ TEST(Probe, AClaimedMessageIsHiddenFromOtherReceives) {
       if (process.rank() == 1) {
         const Ref<Request> sending = isend(world, {buffer_of(first), 0, 4});
         expect_ok(send(world, {buffer_of(second), 0, 4}));
-        if (sending) wait_for(process, *sending);
+        wait_for(process, *sending);
         continue;
       }
       EXPECT_EQ(value_of(probe(world, kAnySource, kAnyTag)).bytes, buffer_of(first).bytes);

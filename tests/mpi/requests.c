@@ -179,27 +179,68 @@ CASE_ON(a_receive_that_has_matched_is_not_cancelled, 1) {
   CHECK(!cancelled(&status) && value == 103);
 }
 
-CASE_ON(a_send_is_either_cancelled_or_delivered, 1, 2, 3) {
-  const int counts[] = {1, 500009};
-  for (int i = 0; i < 2 * LENGTH(counts); ++i) {
-    const int count = counts[i / 2];
-    int *out = seeded_ints(rank, count), *in = blank_ints(count), withdrawn, flag;
-    MPI_Request request;
-    MPI_Status status;
-    (i % 2 ? MPI_Issend : MPI_Isend)(out, count, MPI_INT, next, i, MPI_COMM_WORLD, &request);
-    MPI_Cancel(&request);
-    MPI_Wait(&request, &status);
-    MPI_Sendrecv(&(int){cancelled(&status)}, 1, MPI_INT, next, 99, &withdrawn, 1, MPI_INT, previous, 99,
-                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-    if (withdrawn) {
-      MPI_Iprobe(previous, i, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
-      CHECK(!flag);
-    } else {
-      MPI_Recv(in, count, MPI_INT, previous, i, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-      CHECK(holds(in, previous, count));
+static bool cancel_and_wait(MPI_Request* request) {
+  MPI_Status status;
+  MPI_Cancel(request);
+  MPI_Wait(request, &status);
+  return cancelled(&status);
+}
+
+// The message between two others has the same envelope as they. With `settled` it has reached its receiver.
+CASE_ON(a_send_that_nothing_has_matched_is_cancelled, 1, 2, 3) {
+  typedef int Send(const void*, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request*);
+  Send* const sends[] = {MPI_Isend, MPI_Issend, MPI_Ibsend, MPI_Send_init, MPI_Ssend_init, MPI_Bsend_init};
+  const int counts[] = {0, 1, 2500, 500009};
+  int space = 3 << 20, *out = seeded_ints(rank, 500009), in;
+  void* buffer = malloc(space);
+  MPI_Buffer_attach(buffer, space);
+  for (int i = 0; i < 2 * LENGTH(sends) * LENGTH(counts); ++i) {
+    const int settled = i % 2, kind = i / 2 % LENGTH(sends), count = counts[i / 2 / LENGTH(sends)];
+    note("kind %d, %d ints, settled %d", kind, count, settled);
+    const int values[] = {i, -i};
+    MPI_Request request, others[2];
+    MPI_Isend(&values[0], 1, MPI_INT, next, 5, MPI_COMM_WORLD, &others[0]);
+    sends[kind](out, count, MPI_INT, next, 5, MPI_COMM_WORLD, &request);
+    if (kind >= 3) MPI_Start(&request);
+    MPI_Isend(&values[1], 1, MPI_INT, next, 5, MPI_COMM_WORLD, &others[1]);
+    if (settled)
+      MPI_Sendrecv(NULL, 0, MPI_INT, next, 6, NULL, 0, MPI_INT, previous, 6, MPI_COMM_WORLD,
+                   MPI_STATUS_IGNORE);
+    CHECK(cancel_and_wait(&request));
+    if (kind >= 3) MPI_Request_free(&request);
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int other = 0; other < 2; ++other) {
+      MPI_Recv(&in, 1, MPI_INT, previous, 5, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      CHECK_EQ(in, values[other]);
     }
-    free(out), free(in);
+    MPI_Barrier(MPI_COMM_WORLD);
+    CHECK(!cancel_and_wait(&others[0]));
+    MPI_Status status;
+    MPI_Wait(&others[1], &status);
+    CHECK(!cancelled(&status));
   }
+  MPI_Buffer_detach(&buffer, &space);
+  free(buffer), free(out);
+}
+
+CASE_ON(a_send_is_cancelled_while_its_receiver_finalizes, 2) {
+  if (rank == 1) return;
+  MPI_Request requests[2];
+  for (int i = 0; i < 2; ++i) MPI_Isend(&rank, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[i]);
+  usleep(20000);
+  CHECK(cancel_and_wait(&requests[0]));
+  MPI_Cancel(&requests[1]);
+  MPI_Request_free(&requests[1]);
+}
+
+COSTLY_CASE(short_sends_that_are_never_waited_for_take_bounded_memory, 1) {
+  const long before = peak_kib();
+  for (int i = 0; i < 2000000; ++i) {
+    MPI_Request request;
+    MPI_Isend(NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+    MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+  }
+  CHECK(peak_kib() - before < 32 << 10);
 }
 
 CASE(persistent_requests_carry_new_data_at_each_start) {
@@ -296,7 +337,7 @@ COSTLY_CASE(very_many_sends_are_cancelled_last_first, 2) {
   MPI_Request* requests = malloc(kSends * sizeof(MPI_Request));
   for (int i = 0; i < kSends; ++i) {
     if (i == kSends / 2) MPI_Barrier(MPI_COMM_WORLD);
-    if (rank == 0) MPI_Issend(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[i]);
+    if (rank == 0) (i % 2 ? MPI_Issend : MPI_Isend)(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[i]);
   }
   for (int i = kSends - 1; i >= 0 && rank == 0; --i) MPI_Cancel(&requests[i]);
   for (int i = 0; i < kSends && rank == 0; ++i) {

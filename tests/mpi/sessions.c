@@ -130,6 +130,26 @@ BARE_CASE(the_last_session_ends_after_its_freed_sends_have_left, 2) {
   free(data);
 }
 
+BARE_CASE(cancelling_a_send_whose_receiver_has_exited_fails_and_returns, 2) {
+  const Library library = open_library("mpi://WORLD", "brief");
+  if (rank_in(library.comm) == 1) {
+    MPI_Recv(NULL, 0, MPI_INT, 0, 0, library.comm, MPI_STATUS_IGNORE);
+    MPI_Send(NULL, 0, MPI_INT, 0, 0, library.comm);
+  } else {
+    MPI_Request request;
+    MPI_Status status;
+    int cancelled;
+    MPI_Isend(NULL, 0, MPI_INT, 1, 0, library.comm, &request);
+    MPI_Recv(NULL, 0, MPI_INT, 1, 0, library.comm, MPI_STATUS_IGNORE);
+    for (int i = 0; i < 50; ++i, usleep(1000)) MPI_Iprobe(1, 0, library.comm, &cancelled, &status);
+    MPI_Cancel(&request);
+    MPI_Wait(&request, &status);
+    MPI_Test_cancelled(&status, &cancelled);
+    CHECK(!cancelled);
+  }
+  close_library(library);
+}
+
 CASE_ON(process_sets_have_names_and_sizes, 3) {
   const Library library = open_library("mpi://SELF", "sets");
   int sets, room = 0, found;

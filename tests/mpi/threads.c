@@ -1,6 +1,7 @@
 // Several threads of each rank inside MPI at once.
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include "check.h"
 
@@ -55,6 +56,33 @@ static void relay(int thread) {
   }
 }
 THREADED_CASE(a_blocked_thread_does_not_block_the_others, 1, 2, 3) { on_threads(relay); }
+
+static void* cancel_both(void* requests) {
+  usleep(10000);
+  for (int i = 0; i < 2; ++i) MPI_Cancel((MPI_Request*)requests + i);
+  return NULL;
+}
+
+// The send is complete when the wait begins, and its receiver is slow to answer.
+THREADED_CASE(a_wait_reports_what_another_thread_cancels_meanwhile, 2) {
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 1) {
+    usleep(50000);
+    return;
+  }
+  MPI_Request requests[2], copies[2];
+  MPI_Status statuses[2];
+  MPI_Isend(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[0]);
+  MPI_Irecv(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[1]);
+  pthread_t thread;
+  CHECK_EQ(pthread_create(&thread, NULL, cancel_both, memcpy(copies, requests, sizeof copies)), 0);
+  MPI_Waitall(2, requests, statuses);
+  pthread_join(thread, NULL);
+  for (int i = 0, cancelled; i < 2; ++i) {
+    MPI_Test_cancelled(&statuses[i], &cancelled);
+    CHECK(cancelled);
+  }
+}
 
 enum { kJobs = 900 };
 static _Atomic int taken[kJobs];

@@ -183,10 +183,9 @@ TEST_P(Messages, ASynchronousSendWaitsForItsReceive) {
   }
 }
 
-TEST_P(Messages, ACancelledSendIsNeverReceivedAndAnyOtherIs) {
+TEST_P(Messages, ASendThatNothingHasMatchedIsCancelled) {
   constexpr int kSends = 120;
   for (std::uint64_t seed = 0; seed < 40; ++seed) {
-    std::vector<bool> cancelled(kSends);
     run_ranks(job_of(2), seed, [&](Rank& rank) {
       const auto size = [&](int i) { return draw_size(mix(seed, i), 20'000); };
       std::deque<Data> data;
@@ -199,13 +198,11 @@ TEST_P(Messages, ACancelledSendIsNeverReceivedAndAnyOtherIs) {
       for (int i = 0; i < std::ssize(sends); i += 2) {
         EXPECT_FALSE(sends[i]->cancel());
         rank.wait(*sends[i]);
-        cancelled[i] = sends[i]->status.cancelled;
-        EXPECT_TRUE(cancelled[i] || i % 4 != 0);
+        EXPECT_TRUE(sends[i]->status.cancelled);
       }
       rank.barrier();
       for (auto& send : sends) rank.wait(*send);
-      for (int i = 0; i < kSends && rank.rank == 1; ++i) {
-        if (cancelled[i]) continue;
+      for (int i = 1; i < kSends && rank.rank == 1; i += 2) {
         Data in(rank, size(i), false);
         rank.wait(*start(rank, in.buffer, 0, kAnyTag, Mode::receive));
         EXPECT_TRUE(in.holds(i, size(i))) << "message " << i;
@@ -214,6 +211,45 @@ TEST_P(Messages, ACancelledSendIsNeverReceivedAndAnyOtherIs) {
       EXPECT_EQ(rank.engine.probe({kContext, kAnySource, kAnyTag}), nullptr);
     });
   }
+}
+
+TEST_P(Messages, ASendThatRacesWithItsReceiveIsEitherCancelledOrDelivered) {
+  constexpr int kSends = 60;
+  int withdrawn = 0;
+  int delivered = 0;
+  for (std::uint64_t seed = 0; seed < 40; ++seed) {
+    std::vector<bool> cancelled(kSends);
+    run_ranks(job_of(2), seed, [&](Rank& rank) {
+      const auto size = [&](int i) { return draw_size(mix(seed, i), 20'000); };
+      std::deque<Data> data;
+      std::vector<Ref<p2p::Transfer>> transfers;
+      for (int i = 0; i < kSends; ++i) {
+        Data& own = data.emplace_back(rank, size(i), false);
+        if (rank.rank == 0) own.fill(i);
+        transfers.push_back(
+            start(rank, own.buffer, 1 - rank.rank, i, rank.rank == 0 ? Mode::standard : Mode::receive));
+        for (auto looks = mix(seed + rank.rank, i) % 4; looks > 0; --looks) {
+          rank.engine.node.host.yield();
+          rank.engine.test([] { return false; });
+        }
+        EXPECT_FALSE(rank.rank == 0 && transfers.back()->cancel());
+      }
+      for (int i = 0; i < kSends && rank.rank == 0; ++i) {
+        rank.wait(*transfers[i]);
+        cancelled[i] = transfers[i]->status.cancelled;
+        ++(cancelled[i] ? withdrawn : delivered);
+      }
+      rank.barrier();
+      for (int i = 0; i < kSends && rank.rank == 1; ++i) {
+        EXPECT_FALSE(cancelled[i] && transfers[i]->cancel());
+        rank.wait(*transfers[i]);
+        EXPECT_EQ(transfers[i]->status.cancelled, cancelled[i]);
+        EXPECT_TRUE(cancelled[i] || data[i].holds(i, size(i))) << "message " << i;
+      }
+    });
+  }
+  EXPECT_GT(withdrawn, 0);
+  EXPECT_GT(delivered, 0);
 }
 
 TEST_P(Messages, SmallSendsFinishBeforeAnyReceiveIsPosted) {
