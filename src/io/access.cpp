@@ -56,28 +56,23 @@ Error place(File& file, const Access& access, Transfer& transfer) {
 // Ranks that take turns have data that does not interleave.
 bool may_merge(const Access& access) { return access.collective && access.start != Start::shared; }
 
-Ref<Request> start_collective(File& file, const Access& access) {
-  Transfer transfer = empty_transfer(file, access);
-  Error refusal = place(file, access, transfer);
-  return start_together(file, std::move(transfer), std::move(refusal));
-}
-
 }  // namespace
 
 Error run(File& file, const Access& access, Status& status) {
-  p2p::Engine& engine = file.comm().engine;
-  if (may_merge(access)) return await(engine, *start_collective(file, access), status);
   Transfer transfer = empty_transfer(file, access);
-  SHOAL_TRY(place(file, access, transfer));
-  Error error = move_alone(file.storage(), transfer, engine.lock);
+  Error refusal = place(file, access, transfer);
+  if (may_merge(access)) return run_together(file, std::move(transfer), std::move(refusal), status);
+  SHOAL_TRY(std::move(refusal));
+  Error error = move_alone(file.storage(), transfer, file.comm().engine.lock);
   status = transfer.status();
   return error;
 }
 
 Result<Ref<Request>> start(File& file, const Access& access) {
-  if (may_merge(access)) return start_collective(file, access);
   Transfer transfer = empty_transfer(file, access);
-  SHOAL_TRY(place(file, access, transfer));
+  Error refusal = place(file, access, transfer);
+  if (may_merge(access)) return start_together(file, std::move(transfer), std::move(refusal));
+  SHOAL_TRY(std::move(refusal));
   Ref<Request> request = make_ref<Finished>();
   request->owner = &file;
   request->error = move_alone(file.storage(), transfer, file.comm().engine.lock);

@@ -37,12 +37,21 @@ bool interleave(std::vector<Note> notes) {
   return std::adjacent_find(notes.begin(), notes.end(), overlap) != notes.end();
 }
 
+bool gains_from_merging(const File& file, const Transfer& transfer) {
+  const View& view = *transfer.view;
+  const Span positions = transfer.positions;
+  return file.comm().size() > 1 && file.merges() && !transfer.atomic && positions.size() > 0 &&
+         view.ascending() && view.typical_run() < kShortPiece &&
+         view.bounds(positions).size() > positions.size();
+}
+
 // After each exchange of notes a rank does the second half of one round and the first half of the next.
 // Rounds alternate between the two images, so one exchange a round keeps all the halves apart.
 class Together final : public Request, public p2p::Activity {
  public:
   Together(File& file, Transfer transfer, Error refusal)
-      : file_(file),
+      : past(file.solo.interrupt()),
+        file_(file),
         engine_(file.comm().engine),
         transfer_(std::move(transfer)),
         refusal_(std::move(refusal)),
@@ -63,6 +72,9 @@ class Together final : public Request, public p2p::Activity {
     if (held_up()) return awaited_->explain(wait);
     Request::explain(wait);
   }
+
+  const Solo::Past past;
+  bool needless = false;  // no rank had anything to merge, or regrets having written alone
 
  private:
   enum class Stage { queued, surveying, merging, settling };
@@ -100,6 +112,9 @@ class Together final : public Request, public p2p::Activity {
       return true;
     }
     if (std::exchange(stage_, Stage::merging) == Stage::surveying) {
+      needless = std::all_of(notes_.begin(), notes_.end(), [](const Note& note) {
+        return note.next == kNowhere && !note.heading.regrets_solo;
+      });
       merged_ = interleave(notes_);
       if (!merged_) offered_ = rest_ = {};
     }
@@ -142,17 +157,13 @@ class Together final : public Request, public p2p::Activity {
     return writes() ? write_stripe(window, file_.storage()) : withdraw(window, file_.shared(), transfer_);
   }
 
-  // Decides whether this rank has anything to gain from merging.
   void offer() {
     const View& view = *transfer_.view;
     Span positions = transfer_.positions;
     // A mover may be asked to merge though no rank of its node has any pieces.
     if (file_.shared().courier() && !file_.shared().provide_images())
       return note({ErrorClass::no_mem, "shared memory has run out"});
-    if (notes_.size() == 1 || !file_.merges() || transfer_.atomic || positions.size() == 0 ||
-        !view.ascending() || view.typical_run() >= kShortPiece ||
-        view.bounds(positions).size() == positions.size())
-      return;
+    if (!gains_from_merging(file_, transfer_)) return;
     if (!writes()) {
       Result<Bytes> size = file_.storage().size();
       if (!size.ok()) return;
@@ -162,7 +173,7 @@ class Together final : public Request, public p2p::Activity {
   }
 
   bool exchange() {
-    own_ = {{writes() ? Purpose::write : Purpose::read, error.kind()}};
+    own_ = {{writes() ? Purpose::write : Purpose::read, past.left, file_.solo.regretted, error.kind()}};
     if (rest_.size() > 0) {
       const View& view = *transfer_.view;
       const Span bounds = view.bounds(rest_);
@@ -182,7 +193,7 @@ class Together final : public Request, public p2p::Activity {
   bool hear() {
     note(std::move(awaited_->error));
     for (int rank = 0; rank < std::ssize(notes_) && !error; ++rank)
-      error = file_.check_heading(own_.heading.purpose, notes_[rank].heading, rank);
+      error = file_.check_heading(own_.heading, notes_[rank].heading, rank);
     return !error;
   }
 
@@ -253,6 +264,27 @@ Ref<Request> start_together(File& file, Transfer transfer, Error refusal) {
   Ref<Request> request = make_ref<Together>(file, std::move(transfer), std::move(refusal));
   request->start();
   return request;
+}
+
+Error run_together(File& file, Transfer transfer, Error refusal, Status& status) {
+  p2p::Engine& engine = file.comm().engine;
+  const bool writes = transfer.direction == Direction::write;
+  if (writes && file.solo.take()) {
+    file.solo.regretted |= gains_from_merging(file, transfer);
+    Error error = refusal ? std::move(refusal) : move_alone(file.storage(), transfer, engine.lock);
+    status = transfer.status();
+    return error;
+  }
+  const auto together = make_ref<Together>(file, std::move(transfer), std::move(refusal));
+  together->start();
+  Error error = await(engine, *together, status);
+  if (!writes || !together->needless) return error;
+  if (file.solo.must_compare_views(together->past)) {
+    SHOAL_LET(apart, file.views_are_apart());
+    file.solo.apart = apart;
+  }
+  file.solo.resume(together->past);
+  return error;
 }
 
 }  // namespace shoal::io

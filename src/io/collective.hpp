@@ -12,4 +12,7 @@ namespace shoal::io {
 // error and an empty transfer, so that the others are not left waiting.
 Ref<Request> start_together(File& file, Transfer transfer, Error refusal);
 
+// The same as a blocking call, for which the ranks may not have to meet: see solo.hpp.
+Error run_together(File& file, Transfer transfer, Error refusal, Status& status);
+
 }  // namespace shoal::io

@@ -5,6 +5,7 @@
 #include <bit>
 #include <charconv>
 #include <climits>
+#include <cstdlib>
 
 #include "base/echo.hpp"
 #include "coll/collectives.hpp"
@@ -73,13 +74,17 @@ coll::Call File::exchange_of(const void* own, void* all) const {
   return {coll::Kind::allgather, {own, kNoteBytes, byte}, {all, kNoteBytes, byte}};
 }
 
-Error File::check_heading(Purpose purpose, const Heading& heading, int rank) const {
-  if (heading.purpose != purpose)
+Error File::check_heading(const Heading& own, const Heading& other, int rank) const {
+  if (other.purpose != own.purpose)
     return fail(ErrorClass::not_same, "rank {} is to {} \"{}\", where this rank is to {} it", rank,
-                verb_of(heading.purpose), name_, verb_of(purpose));
-  if (heading.failure == ErrorClass::success) return {};
-  return fail(heading.failure, "rank {}, {}, failed to {} \"{}\": {}", rank, kEcho, verb_of(purpose), name_,
-              class_string(heading.failure));
+                verb_of(other.purpose), name_, verb_of(own.purpose));
+  if (const int more = own.solos_left - other.solos_left; more != 0)
+    return fail(ErrorClass::not_same,
+                "the collective writes to \"{}\" do not match: rank {} has made {} {} than this rank", name_,
+                rank, std::abs(more), more > 0 ? "more" : "fewer");
+  if (other.failure == ErrorClass::success) return {};
+  return fail(other.failure, "rank {}, {}, failed to {} \"{}\": {}", rank, kEcho, verb_of(own.purpose), name_,
+              class_string(other.failure));
 }
 
 void File::await_collectives() {
@@ -87,14 +92,14 @@ void File::await_collectives() {
   if (const Ref<Request> last = last_collective) comm_->engine.wait_for(*last);
 }
 
-Result<std::vector<File::Vote>> File::poll(Purpose purpose, Error own, std::int64_t value) {
+Result<std::vector<File::Vote>> File::poll(Purpose purpose, Error own, std::int64_t value, Span lane) {
   await_collectives();
-  const Vote vote{{purpose, own.kind()}, value};
+  const Vote vote{{purpose, solo.interrupt().left, solo.regretted, own.kind()}, value, lane};
   std::vector<Vote> votes(comm_->size());
   SHOAL_TRY(coll::run(comm_->team(), exchange_of(&vote, votes.data())));
   SHOAL_TRY(std::move(own));
   for (int rank = 0; rank < std::ssize(votes); ++rank)
-    SHOAL_TRY(check_heading(purpose, votes[rank].heading, rank));
+    SHOAL_TRY(check_heading(vote.heading, votes[rank].heading, rank));
   return votes;
 }
 
@@ -105,6 +110,23 @@ Error File::agree(Purpose purpose, Error own, std::string_view argument, std::in
       return fail(ErrorClass::not_same, "{} is {} on rank {}, and {} on this rank", argument,
                   votes[rank].value, rank, value);
   return {};
+}
+
+Result<bool> File::views_are_apart() {
+  SHOAL_LET(votes, poll(Purpose::write, {}, view_->period(), view_->empty() ? Span() : view_->lane()));
+  std::vector<Span> lanes;  // from the start of a period
+  Bytes period = 0;
+  for (const Vote& vote : votes) {
+    if (vote.lane.size() == 0) continue;
+    if (vote.value == 0 || (period != 0 && vote.value != period)) return false;
+    period = vote.value;
+    lanes.push_back({vote.lane.first % period, vote.lane.first % period + vote.lane.size()});
+  }
+  if (lanes.size() < 2) return true;
+  std::sort(lanes.begin(), lanes.end(), [](Span a, Span b) { return a.first < b.first; });
+  const auto overlap = [](Span a, Span b) { return b.first < a.end; };
+  return std::adjacent_find(lanes.begin(), lanes.end(), overlap) == lanes.end() &&
+         lanes.back().end - period <= lanes.front().first;
 }
 
 template <class Work>
@@ -246,6 +268,7 @@ Error File::set_view(std::optional<Bytes> displacement, Datatype& etype, Datatyp
   Error error = make();
   SHOAL_LET(positions, poll(Purpose::view, std::move(error), position));
   view_ = next;
+  solo = {};
   pointer = 0;
   if (positions.front().value == 0) return {};
   return agree(Purpose::view,

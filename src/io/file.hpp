@@ -7,6 +7,7 @@
 #include "coll/call.hpp"
 #include "comm/communicator.hpp"
 #include "io/shared_state.hpp"
+#include "io/solo.hpp"
 #include "io/storage.hpp"
 #include "io/view.hpp"
 
@@ -24,7 +25,7 @@ enum class Whence { set, current, end };
 
 // Every collective step on a file is an exchange of notes of one size, which begin alike. Ranks that make
 // different calls therefore find out.
-enum class Purpose : int {
+enum class Purpose : std::uint8_t {
   open,
   close,
   resize,
@@ -39,6 +40,8 @@ enum class Purpose : int {
 };
 struct Heading {
   Purpose purpose = Purpose::open;
+  std::uint8_t solos_left = 0;
+  bool regrets_solo = false;
   ErrorClass failure = ErrorClass::success;
 };
 inline constexpr Bytes kNoteBytes = 32;
@@ -82,11 +85,14 @@ class File final : public Object {
 
   // The call that gives every rank all ranks' notes, and what one of those means for this rank.
   coll::Call exchange_of(const void* own, void* all) const;
-  Error check_heading(Purpose purpose, const Heading& heading, int rank) const;
+  Error check_heading(const Heading& own, const Heading& other, int rank) const;
+  // Collective. True only if no byte is in two ranks' views.
+  Result<bool> views_are_apart();
 
   Ref<ErrorHandler> error_handler;
   Count pointer = 0;             // the individual one, in etypes
   Ref<Request> last_collective;  // the last read or write of that kind, until it is complete
+  Solo solo;
   struct Split {
     bool writes;
     Status status;
@@ -97,12 +103,12 @@ class File final : public Object {
   struct Vote {
     Heading heading;
     std::int64_t value = 0;
-    std::array<std::int64_t, 2> padding{};
+    Span lane;  // only in views_are_apart()
   };
   static_assert(sizeof(Vote) == kNoteBytes);
 
   // Each is a barrier, and fails on all ranks if any passes a failure.
-  Result<std::vector<Vote>> poll(Purpose purpose, Error own, std::int64_t value);
+  Result<std::vector<Vote>> poll(Purpose purpose, Error own, std::int64_t value, Span lane = {});
   Error agree(Purpose purpose, Error own, std::string_view argument = {}, std::int64_t value = 0);
   // Rank 0 does the work, and all get its result.
   template <class Work>

@@ -32,6 +32,12 @@ class View final : public Object {
   bool ascending() const { return ascending_; }       // offsets grow with positions
   Bytes typical_run() const { return typical_run_; }  // the mean length of the pieces between holes
 
+  // All visible bytes lie within these offsets, or a whole number of periods after them.
+  Span lane() const {
+    return {displacement + tile_->true_lb(), displacement + tile_->true_lb() + tile_->true_extent()};
+  }
+  Bytes period() const { return tile_->extent(); }
+
   // The positions of `bytes` from that etype on. Fails unless they all have offsets that fit 64 bits.
   Result<Span> locate(Count etypes, Bytes bytes) const;
 

@@ -83,6 +83,15 @@ CASE_ON(bad_arguments_to_file_calls_are_named, 2) {
   expect_file("abcd", 4);
 }
 
+CASE_ON(a_write_too_many_in_a_long_run_is_found_by_the_next_other_call, 3) {
+  MPI_File file = open_leniently(kNew);
+  deal_ints(file, "native");
+  for (int i = 0; i < 100 + (rank == 1); ++i) OK(MPI_File_write_all(file, &i, 1, MPI_INT, MPI_STATUS_IGNORE));
+  CHECK_ERROR(MPI_File_set_atomicity(file, 0), MPI_ERR_NOT_SAME,
+              rank == 1 ? "rank 0 has made 1 fewer" : "rank 1 has made 1 more");
+  OK(MPI_File_close(&file));
+}
+
 static MPI_File blamed_file;
 static int blamed_class;
 

@@ -278,3 +278,46 @@ COSTLY_CASE(one_write_passes_two_gibibytes, 1) {
   CHECK(huge_holds(in, 3));
   MPI_File_close(&file);
 }
+
+// The ranks drift apart in each run of single pieces, and a read must still see all that came before it.
+CASE_ON(runs_of_short_collective_writes_mix_with_long_ones_and_with_reads, 2, 3) {
+  enum { kInts = 1000 };
+  int *all = seeded_ints(0, kInts * size), own[kInts], back[kInts];
+  for (int i = 0; i < kInts; ++i) own[i] = all[i * size + rank];
+  MPI_File file = open_file(kNew);
+  deal_ints(file, "native");
+  for (int call = 0, done = 0; done < kInts; ++call) {
+    const int count = call == 300 || call == 500 ? 200 : 1;
+    MPI_Status status;
+    if (call % 150 == 149 && rank == 0) usleep(2000);
+    OK(MPI_File_write_all(file, own + done, count, MPI_INT, &status));
+    CHECK_EQ(count_of(&status, MPI_INT), count);
+    done += count;
+    if (call % 150 != 149) continue;
+    OK(MPI_File_read_at_all(file, 0, back, done, MPI_INT, MPI_STATUS_IGNORE));
+    CHECK(memcmp(back, own, done * sizeof(int)) == 0);
+  }
+  MPI_File_close(&file);
+  expect_file(all, sizeof(int) * kInts * size);
+  free(all);
+}
+
+// Rank 1's pieces reach round into the next period, and there cover those of rank 0.
+CASE_ON(collective_writes_through_views_that_overlap_keep_their_order, 2) {
+  enum { kRounds = 40 };
+  MPI_Datatype spaced;
+  MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced);
+  spaced = committed(spaced);
+  MPI_File file = open_file(kNew);
+  OK(MPI_File_set_view(file, rank * (MPI_Offset)sizeof(int[2]), MPI_INT, spaced, "native", MPI_INFO_NULL));
+  int expected[2 * kRounds + 1] = {0};
+  for (int round = 0; round < kRounds; ++round) {
+    if (rank == 0) usleep(200);
+    OK(MPI_File_write_at_all(file, round + 1, &(int){-1}, rank == 0, MPI_INT, MPI_STATUS_IGNORE));
+    OK(MPI_File_write_at_all(file, round, &round, rank == 1, MPI_INT, MPI_STATUS_IGNORE));
+    expected[2 * round + 2] = round;
+  }
+  MPI_File_close(&file);
+  expect_file(expected, sizeof expected);
+  MPI_Type_free(&spaced);
+}
