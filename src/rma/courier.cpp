@@ -9,6 +9,7 @@ namespace {
 constexpr Bytes kFullBatch = 128 * kKiB;
 constexpr Bytes kMostLoad = 8 * kFullBatch;  // towards one target
 constexpr std::size_t kMostSpares = 16;
+constexpr int kMostFencers = 4;  // as many as a barrier joins in one step
 
 }  // namespace
 
@@ -203,7 +204,7 @@ Error Courier::deliver(Batch& batch) {
 
 Ref<Request> Courier::end(int rank, Ending ending) {
   Link& to = link(rank);
-  const bool signals = ending == Ending::post || ending == Ending::complete;
+  const bool signals = ending > Ending::local && ending < Ending::remote;
   const bool unlocks = ending == Ending::unlock && to.held != Hold::none;
   if (to.open || signals || unlocks || (ending >= Ending::remote && to.unanswered > 0)) {
     Heading& heading = open(to).heading;
@@ -234,6 +235,30 @@ Error Courier::finish(int rank, Ending ending) {
 Error Courier::finish_all(Ending ending) {
   for (const Ref<Request>& last : end_all(ending)) SHOAL_TRY(await(*last));
   return take_failure();
+}
+
+bool Courier::can_fence() const {
+  if (comm_.size() > kMostFencers) return false;
+  for (int rank = 0; rank < comm_.size(); ++rank)
+    for (int other = 0; other < rank; ++other)
+      if (engine_.node_of(comm_.job_rank_of(rank)) == engine_.node_of(comm_.job_rank_of(other))) return false;
+  return true;
+}
+
+Error Courier::fence() {
+  for (int rank = 0; rank < comm_.size(); ++rank)
+    if (rank != comm_.rank()) end(rank, Ending::fence);
+  const auto absent = [&](const auto& entry) { return entry.second.fences == fences_; };
+  const auto explain = [&](diagnosis::Wait& wait) {
+    for (const auto& entry : links_)
+      if (absent(entry)) wait.needs.insert({{comm_.job_rank_of(entry.first)}});
+  };
+  SHOAL_TRY(wait_on(
+      comm_, [&] { return std::none_of(links_.begin(), links_.end(), absent); }, explain));
+  Error error = finish_all(Ending::local);
+  ++fences_;
+  advance();
+  return error;
 }
 
 Error Courier::take_failure() {

@@ -16,7 +16,7 @@ class Courier final : p2p::Activity {
  public:
   enum class Hold : std::uint8_t { none, shared, exclusive };
   // What ends a batch. From `remote` on it is complete only when the target has done all before it.
-  enum class Ending : std::uint8_t { local, post, complete, remote, unlock };
+  enum class Ending : std::uint8_t { local, post, complete, fence, remote, unlock };
 
   // `comm` has no other use for its Traffic::leaders. Arriving orders are carried out on `memory`, which is
   // null for this process's host memory. One that is malformed, or goes beyond `addresses`, ends the job.
@@ -39,6 +39,13 @@ class Courier final : p2p::Activity {
   Error finish(int rank, Ending ending);
   Error finish_all(Ending ending);
   Error take_failure();
+
+  // Whether fence() serves: it takes one step, but a message between each pair of members, and nobody may
+  // reach a member's memory except through its courier. The same on all members.
+  bool can_fence() const;
+  // Collective. All that any member has sent to this one before is carried out on return, and nothing later
+  // is.
+  Error fence();
 
   // Before it is destroyed, once all members have finished.
   void drain();
@@ -105,7 +112,8 @@ class Courier final : p2p::Activity {
     std::deque<Arrival> arrivals;
     std::vector<Ref<p2p::Transfer>> flowing;  // the data of bulk orders
     std::deque<std::pair<Parcel, Ref<p2p::Transfer>>> answers;
-    Error grievance;  // for the next answer
+    Count fences = 0;  // that have been served
+    Error grievance;   // for the next answer
   };
 
   Courier(Communicator& comm, Seat& seat, Memory* memory, Span addresses);
@@ -144,6 +152,7 @@ class Courier final : p2p::Activity {
   const Span addresses_;
   std::map<int, Link> links_;  // by rank; made on first use
   List<Link> busy_;
+  Count fences_ = 0;  // that this rank has left
   std::vector<Parcel> spare_;
   std::unique_ptr<Order> scratch_ = std::make_unique_for_overwrite<Order>();
 };

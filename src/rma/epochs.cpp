@@ -44,8 +44,14 @@ Error Window::finish_all(Ending ending) {
 Error Window::fence(bool last) {
   SHOAL_TRY(check_idle());
   Error error = agent_.follow_streams();
-  keep_first(error, finish_all(Ending::remote));
-  SHOAL_TRY(coll::run(comm_->team(), {coll::Kind::barrier}));
+  // Only the target can tell whether a far access to a dynamic window was in range.
+  if (courier_ && flavor != Flavor::dynamic && courier_->can_fence()) {
+    keep_first(error, agent_.finish_launches());
+    keep_first(error, courier_->fence());
+  } else {
+    keep_first(error, finish_all(Ending::remote));
+    SHOAL_TRY(coll::run(comm_->team(), {coll::Kind::barrier}));
+  }
   fenced_ = !last;
   return error;
 }

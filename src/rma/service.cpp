@@ -40,6 +40,7 @@ bool Courier::try_take(Latch& latch, Hold hold, int rank) {
 bool Courier::serve(Link& from) {
   bool moved = false;
   for (; !from.arrivals.empty() && from.arrivals.front().transfer->complete; moved = true) {
+    if (from.fences > fences_) break;  // it is of the next epoch
     Arrival& arrival = from.arrivals.front();
     // Its origin has been lost, as that rank's other peers will find too.
     if (arrival.transfer->error) {
@@ -59,7 +60,7 @@ bool Courier::serve(Link& from) {
       if (transfer->complete) keep_first(from.grievance, std::move(transfer->error));
       return transfer->complete;
     });
-    if ((heading.answered || heading.ending == Ending::complete) && !from.flowing.empty()) break;
+    if ((heading.answered || heading.ending >= Ending::complete) && !from.flowing.empty()) break;
     conclude(from, heading, arrival.answer);
     give_parcel(arrival.batch);
     from.arrivals.pop_front();
@@ -118,6 +119,7 @@ void Courier::conclude(Link& from, const Heading& heading, Parcel& answer) {
   if (heading.give == Hold::shared) seat_.epoch.release_share(engine_.node);
   if (heading.ending == Ending::post) count_one(seat_.from(from.rank).posts);
   if (heading.ending == Ending::complete) count_one(seat_.from(from.rank).completes);
+  if (heading.ending == Ending::fence) ++from.fences;
   if (!heading.answered) return give_parcel(answer);
 
   const Error error = std::move(from.grievance);

@@ -83,6 +83,30 @@ CASE_ON(the_data_is_there_for_others_when_a_flush_returns, 3) {
 }
 
 // The standard does not promise this, but programs that poll rely on it.
+// Each round's data is put by one rank, into a second, and got by a third, while the second is slow now and
+// then.
+CASE_ON(no_access_overtakes_a_fence, 2, 3) {
+  enum { kLong = 70001 };
+  int *exposed = blank_ints(kLong), *out = blank_ints(kLong), *in = blank_ints(kLong);
+  MPI_Win window;
+  MPI_Win_create(exposed, kLong * sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+  MPI_Win_fence(0, window);
+  for (int round = 0; round < 60; ++round) {
+    const int count = round % 4 < 2 ? kLong : 1, origin = round % size, target = (origin + 1) % size;
+    fill_ints(out, round, count);
+    if (rank == origin) MPI_Put(out, count, MPI_INT, target, 0, count, MPI_INT, window);
+    if (rank == target && round % 5 == 0) usleep(500);
+    MPI_Win_fence(0, window);
+    if (rank != target) MPI_Get(in, count, MPI_INT, target, 0, count, MPI_INT, window);
+    if (rank == target) CHECK(holds(exposed, round, count));
+    MPI_Win_fence(0, window);
+    CHECK(rank == target || holds(in, round, count));
+    if (rank == target) fill_ints(exposed, -1, count);
+  }
+  MPI_Win_free(&window);
+  free(exposed), free(out), free(in);
+}
+
 CASE_ON(a_put_arrives_though_neither_side_calls_again, 2) {
   static int cell;
   static const int kOne = 1;
