@@ -147,6 +147,9 @@ class Engine {
     return false;
   }
 
+  // How often that has happened. It wraps.
+  unsigned vain_tests() const { return vain_tests_; }
+
   // Waits a moment for `ready()` alone, unless something else needs this rank. The lock stays held.
   template <class Ready>
   bool linger(Ready&& ready) {
@@ -160,6 +163,12 @@ class Engine {
       if (ready()) return true;
     }
     return ready();
+  }
+
+  static void relax() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
   }
 
   // Has the activity advanced by every wait, until it unlinks its hook.
@@ -205,12 +214,6 @@ class Engine {
   static constexpr int kTestPasses = 4;
   static constexpr int kLingeringTurns = 3;
   static constexpr int kPooledShare = 64;  // a backlog above this fraction of the budget is not recycled
-
-  static void relax() {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#endif
-  }
 
   bool has_work() const { return in_flight_ > 0 || !activities_.empty(); }
   Peer& peer(int rank) { return peers_[rank] ? *peers_[rank] : meet(rank); }

@@ -7,6 +7,12 @@
 #include "gpu/gpus.hpp"
 
 namespace shoal::rma {
+namespace {
+
+constexpr int kBurst = 8;  // orders
+constexpr int kGap = 40;   // polls; about a round trip between distant caches
+
+}  // namespace
 
 Agent::Agent(p2p::Engine& engine) : engine(engine), heap(engine.node), absences_(engine.node.size) {}
 
@@ -143,7 +149,17 @@ bool Agent::work() {
 // An order that was withdrawn counts as news too, so that this rank stays awake for the next.
 bool Agent::advance() {
   const std::uint32_t orders = desk_->claimed[0].load(std::memory_order_relaxed);
-  return work() || orders != std::exchange(orders_seen_, orders);
+  if (!work()) return orders != std::exchange(orders_seen_, orders);
+  // Orders come in bursts. A program that has been testing in vain would be gone when the next one comes.
+  if (std::exchange(tests_seen_, engine.vain_tests()) == engine.vain_tests() || engine.node.tuning.crowded)
+    return true;
+  for (int served = 0, idle = 0; served < kBurst && idle < kGap; ++idle) {
+    p2p::Engine::relax();
+    if (!work()) continue;
+    ++served;
+    idle = 0;
+  }
+  return true;
 }
 
 }  // namespace shoal::rma

@@ -117,6 +117,7 @@ class Agent final : p2p::Activity, p2p::Chore {
   Count on_gpus_ = 0;
   bool insisted_ = false;
   std::uint32_t orders_seen_ = 0;
+  unsigned tests_seen_ = 0;
   std::vector<std::unique_ptr<GpuMemory>> gpus_;
   std::vector<std::pair<Ref<gpu::Site>, gpu::Ticket>> launched_;  // the latest at each site
   std::vector<Absence> absences_;                                 // by rank

@@ -140,7 +140,7 @@ Error Agent::at_desk(const Operation& operation, Span& span, Desk& desk, Memory*
     return {};
   const Bytes piece =
       gpu ? Order::kMostBytes
-          : std::clamp(round_up(span.bytes() / Desk::kPlaces, kCacheLine), kLeastPiece, Order::kMostBytes);
+          : std::clamp(round_up(span.bytes() / 2, kCacheLine), kLeastPiece, Order::kMostBytes);
   std::array<Bytes, Desk::kPlaces> offsets;
   Error error;
   bool attended = true;
@@ -184,9 +184,7 @@ bool Agent::await_answer(Desk& desk, int place, bool optional) {
     for (Bytes polls = kPatientPolls + at.order.bytes / kBytesPerPoll; polls > 0; --polls) {
       if (answered()) return true;
       if (offered_ > 0) work();  // the target may be waiting for this rank in the same way
-#if defined(__x86_64__)
-      __builtin_ia32_pause();
-#endif
+      p2p::Engine::relax();
     }
   }
   if (optional && desk.claim(place, posted)) return false;
