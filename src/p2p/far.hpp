@@ -37,6 +37,8 @@ struct Link {
   Hook<Link> hook;                                   // linked while it is owed a receipt
   bool departed = false;                             // its last packet was a goodbye
 
+  unsigned silence = 0;              // probes' turns since it last acknowledged anything
+  shm::Nanoseconds overdue_at = 0;   // when what a probe has overtaken counts as lost; 0 if there is none
   int refusals = 0;                  // probes in a row at which nothing could be sent
   shm::Nanoseconds given_up_at = 0;  // when a broken link counts as lost
   Error broken;
@@ -114,6 +116,8 @@ class Far final : net::Listener {
 
  private:
   using Kind = FarPacket::Kind;
+  static constexpr std::string_view kReset = "packets were lost when its connection was reset";
+  static constexpr int kGrace = 60;  // in long waits
 
   struct Parcel : net::Operation {
     Link* link;
@@ -131,7 +135,7 @@ class Far final : net::Listener {
   Error choose_route(Link& link);
   void broken(int peer, std::string_view cause) override;
   void deafened(const Error& cause) override { host_.abort(cause); }
-  void probe_silent_links();
+  void probe(Link& link, shm::Nanoseconds now);
   void lose(Link& link);
 
   // far_packets.cpp
@@ -148,6 +152,7 @@ class Far final : net::Listener {
   [[noreturn]] void reject(const Link& link, std::string_view what) const;
 
   // far_transfers.cpp
+  bool send_at_once(Link& link, const Buffer& buffer, const Envelope& envelope);
   Flight& take_off(Link& link, Transfer& transfer);
   Flight& flight_named(Link& link, FlightId id, bool receives);
   net::Body outgoing(Flight& flight, Bytes length);

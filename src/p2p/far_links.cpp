@@ -1,5 +1,6 @@
 // How links to far peers begin and end: addresses, the choice of a transport, losses, and taking leave.
 #include <algorithm>
+#include <bit>
 
 #include "base/settings.hpp"
 #include "job/protocol.hpp"
@@ -11,8 +12,7 @@ namespace {
 // An address is a series of counted fields: this, the key, and each transport's name and address.
 constexpr std::string_view kProtocol = "shoal 1";
 
-// In long waits. A rank of the job that has died is reported by the launcher, which knows why it did.
-constexpr int kGrace = 60;
+// In long waits.
 constexpr int kProbeInterval = 20;
 constexpr int kFarewell = 20;  // the most that is spent on peers that need not answer any more
 
@@ -127,6 +127,7 @@ void Far::broken(int peer, std::string_view cause) {
   if (link.broken) return;
   link.broken = fail(ErrorClass::proc_aborted, "cannot reach {}: {}", engine_.directory.describe(peer),
                      link.departed ? "it has finalized" : cause);
+  // A rank of the job that has died is reported by the launcher, which knows why it did.
   const bool certain = link.departed || !link.transport || engine_.directory.foreign(peer);
   link.given_up_at = certain ? 0 : host_.now() + kGrace * tuning_.long_wait;
   failing_.push_back(&link);
@@ -152,24 +153,25 @@ void Far::watch(Link& link) {
   if (!link.transport) post(link, {Kind::ask});
 }
 
-// No launcher tells this rank of another job's end, or of a clean one in its own, and some transports never
-// do. They only refuse to send, which has no other cause where a connection has worked and little is under
-// way.
-void Far::probe_silent_links() {
+// Some transports report neither a peer's end nor a reset. After an end they refuse to send, which has no
+// other cause where a connection has worked and little is under way. That matters where no launcher will
+// tell: of another job's end, or a clean one. After a reset they connect again, and the peer finds a gap
+// before the probe.
+void Far::probe(Link& link, shm::Nanoseconds now) {
   constexpr int kMostRefusals = 10;
   constexpr Position kLittle = 64 * kKiB;
-  for (const auto& link : links_) {
-    const bool awaited = !link->peer.recalls.empty();
-    if (!link->transport || link->transport->reports_ends ||
-        !(awaited || engine_.directory.foreign(link->peer.rank)))
-      continue;
-    if (link->peer.queued.empty()) {
-      if (awaited || !link->departed) post(*link, {Kind::ask});
-    } else if (link->acknowledged != 0 && link->sent - link->acknowledged < kLittle && link->parcels == 0 &&
-               ++link->refusals == kMostRefusals) {
-      broken(link->peer.rank, "it no longer accepts connections");
-    }
-  }
+  if (link.overdue_at != 0 && now >= link.overdue_at) return broken(link.peer.rank, kReset);
+  if (!link.transport || link.transport->reports_ends || link.parcels > 0) return;
+  const bool awaited = !link.peer.recalls.empty();
+  const bool watched = awaited || engine_.directory.foreign(link.peer.rank);
+  // Ever more rarely, since the peer may be computing for hours.
+  const bool due = link.acknowledged != link.sent && std::has_single_bit(++link.silence);
+  if (link.broken || (link.departed && !awaited && link.peer.queued.empty()) || !(watched || due)) return;
+  if (send(link, {Kind::ask, FarPacket::kProbe})) return;
+  link.silence = 0;
+  if (watched && link.acknowledged != 0 && link.sent - link.acknowledged < kLittle &&
+      ++link.refusals == kMostRefusals)
+    broken(link.peer.rank, "it no longer accepts connections");
 }
 
 void Far::revoke(Context context, const Error& cause) {
@@ -194,9 +196,9 @@ bool Far::notice_losses() {
     return true;
   }
 
-  if ((open_to_others_ || engine_.recalls() > 0) && now >= next_probe_) {
+  if (now >= next_probe_) {
     next_probe_ = now + kProbeInterval * tuning_.long_wait;
-    probe_silent_links();
+    for (const auto& link : links_) probe(*link, now);
   }
   if (!any_lost_ && revoked_.empty()) return false;
   Error cause;

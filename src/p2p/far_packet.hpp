@@ -41,6 +41,7 @@ struct FarPacket {
     kBulk = 8,         // an offer allows it; a want demands it
     kLast = 16,        // of a want
     kSpoilt = 32,      // of data that a GPU failed to give
+    kProbe = 64,       // of an ask, which nothing before it needs its sender to arrive
   };
   static constexpr Bytes kOverhead = 256;  // about what an unmatched message costs its receiver
 

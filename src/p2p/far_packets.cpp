@@ -143,21 +143,23 @@ void Far::arrived(net::Head head, net::Body body) {
   Link& link = *engine_.peer(peer).link;
   if (distance(packet.consumed, link.sent) < 0) reject(link, "a receipt for what was never sent");
   if (distance(link.acknowledged, packet.consumed) >= 0) {
-    link.acknowledged = packet.consumed;
+    if (std::exchange(link.acknowledged, packet.consumed) != packet.consumed) link.silence = 0;
     if (distance(link.asked, packet.consumed) > 0) link.asked = packet.consumed;
     link.full = packet.has(FarPacket::kFull);
   }
   if (packet.kind == Kind::receipt) return;
 
   if (const Bytes ahead = distance(link.consumed, packet.position); ahead != 0) {
-    if (transports_.back()->keeps_order)
-      return broken(peer, "packets were lost when its connection was reset");
+    if (transports_.back()->keeps_order) return broken(peer, kReset);
+    if (packet.has(FarPacket::kProbe) && link.overdue_at == 0)
+      link.overdue_at = host_.now() + kGrace * tuning_.long_wait;
     std::vector<std::byte>& copy = link.early[packet.position];
     if (ahead < 0 || ahead > kWidestWindow || !copy.empty()) reject(link, "a packet out of its place");
     copy.resize(head.size() + body.size());
     std::copy(body.begin(), body.end(), std::copy(head.begin(), head.end(), copy.begin()));
     return;
   }
+  link.overdue_at = 0;
   consume(link, packet, body);
   while (!link.early.empty()) {
     const auto next = link.early.extract(link.consumed);

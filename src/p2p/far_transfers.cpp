@@ -55,11 +55,14 @@ Flight& Far::flight_named(Link& link, FlightId id, bool receives) {
 }
 
 bool Far::send_now(Peer& to, const Buffer& buffer, const Envelope& envelope) {
-  if (!to.link || !to.queued.empty() || buffer.bytes > tuning_.eager_bytes || engine_.device.holds(buffer))
-    return false;
-  Link& link = *to.link;
-  if (buffer.layout || buffer.bytes > tuning_.far_packet || link.full || !link.greeted ||
-      held_back(link, buffer.bytes) || !has_room(link))
+  return to.link && to.queued.empty() && !engine_.device.holds(buffer) &&
+         !held_back(*to.link, buffer.bytes) && has_room(*to.link) && send_at_once(*to.link, buffer, envelope);
+}
+
+// A short message from host memory needs no flight if the transport copies it.
+bool Far::send_at_once(Link& link, const Buffer& buffer, const Envelope& envelope) {
+  if (buffer.layout || buffer.bytes > std::min(tuning_.eager_bytes, tuning_.far_packet) || link.full ||
+      !link.greeted)
     return false;
   FarPacket packet{.kind = Kind::eager, .envelope = envelope};
   const net::Body body(buffer.data, buffer.bytes);
@@ -98,6 +101,12 @@ bool Far::announce(Link& link, Transfer& send) {
     return true;
   }
   if (held_back(link, send.length) || !has_room(link)) return false;
+  if (send.mode == Mode::standard && !send.on_device && send_at_once(link, send.buffer, send.envelope)) {
+    send.announced = true;
+    send.serial = link.announced;
+    engine_.finish(send);
+    return true;
+  }
   Flight& flight = take_off(link, send);
   const bool whole = send.length <= tuning_.far_packet;
   const bool unasked = !link.full && (whole || !send.on_device) && flight.device.ready(send);

@@ -56,6 +56,11 @@ int main(int argc, char** argv) {
   exchange();
   if (strcmp(argv[1], "idle") == 0) {
     wait_idly();
+  } else if (strcmp(argv[1], "prompted") == 0) {
+    printf("connected\n");
+    fflush(stdout);
+    if (rank == 0) getchar();
+    MPI_Bcast(&argc, 1, MPI_INT, 0, MPI_COMM_WORLD);
   } else if (rank == 0) {
     *(volatile char*)page = 1;
     printf("handled, %s, with %s%s\n", memcmp(prologue, code, kPrologue) == 0 ? "unhooked" : "hooked",

@@ -1,5 +1,9 @@
 """Jobs on two hosts, over each network library."""
 
+import re
+import subprocess
+import time
+
 import pytest
 
 FILES = {"ucx": "libucp.so.0", "ofi": "libfabric.so.1"}
@@ -51,6 +55,30 @@ def test_a_waiting_rank_sleeps(across, guest, library):
     busy_microseconds, naps = map(int, across("--net", library, guest, "idle").stdout.split())
     assert busy_microseconds < 200_000
     assert naps < 200
+
+
+def test_a_message_that_is_lost_with_its_connection_ends_the_job(make_cluster, command, shoal, guest):
+    with make_cluster() as hosts:
+        words = ["env", "FI_PROVIDER=tcp;ofi_rxm", shoal, "run", "--timeout", "60", "--net", "ofi"]
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        job = subprocess.Popen(
+            [*hosts.on("alpha"), *words, "-H", "alpha,beta", guest, "prompted"], text=True, **pipes
+        )
+        assert [job.stdout.readline() for _ in range(2)] == ["connected\n"] * 2
+        hosts.unplug("beta")
+        print(file=job.stdin, flush=True)
+        time.sleep(0.3)
+        killed = ""
+        for host in ["alpha", "beta"]:
+            sockets = command(*hosts.on(host), "ss", "-Htnp", "state", "established").stdout
+            for own, other in re.findall(r'(\S+:\d+) +(\S+:\d+) +users:\(\("guest"[^)]*\)\)', sockets):
+                killed += command(*hosts.on(host), "ss", "-HK", "src", own, "dst", other).stdout
+        hosts.plug("beta")
+        errors = job.communicate()[1]
+    if not killed:
+        pytest.skip("this kernel cannot reset a connection")
+    assert job.returncode not in (0, 124)
+    assert re.search("cannot reach rank [01]: packets were lost when its connection was reset", errors)
 
 
 @each_library
