@@ -4,6 +4,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 
@@ -35,6 +36,7 @@ class File {
       : name_(base_name(path)), plumbing_(name_.starts_with("libmpi") || name_.starts_with("libshoal")) {
     module_ = dwfl_report_elf(session_.get(), name_.c_str(), path.c_str(), -1, 0, true);
     dwfl_report_end(session_.get(), nullptr, nullptr);
+    if (module_) list_functions();
   }
 
   const std::vector<Frame>& frames(Address address) {
@@ -44,6 +46,28 @@ class File {
   }
 
  private:
+  struct Function {
+    Address start;
+    Address end;
+    bool global;  // of several names for one function, such a one is shown
+    const char* name;
+  };
+
+  // libdw would read all symbols for each address, and a profile has hundreds.
+  void list_functions() {
+    for (int i = dwfl_module_getsymtab(module_); i-- > 0;) {
+      GElf_Sym symbol{};
+      GElf_Addr start = 0;
+      const char* name = dwfl_module_getsym_info(module_, i, &symbol, &start, nullptr, nullptr, nullptr);
+      if (name && symbol.st_size > 0 && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+        functions_.push_back(
+            {start, start + symbol.st_size, GELF_ST_BIND(symbol.st_info) == STB_GLOBAL, name});
+    }
+    std::stable_sort(functions_.begin(), functions_.end(), [](const Function& a, const Function& b) {
+      return std::pair(a.start, a.global) < std::pair(b.start, b.global);
+    });
+  }
+
   Frame frame(std::string function, const char* source = nullptr, Dwarf_Word line = 0) const {
     if (!source || line == 0) return {std::move(function), "", name_, plumbing_};
     return {std::move(function), text("{}:{}", base_name(source), line), name_,
@@ -54,10 +78,10 @@ class File {
     if (!module_) return {frame("")};
     // It belongs to something that was loaded after the rank last listed its modules.
     if (dwfl_addrmodule(session_.get(), address) != module_) return {};
-    GElf_Off offset = 0;
-    GElf_Sym symbol{};
-    const char* name = dwfl_module_addrinfo(module_, address, &offset, &symbol, nullptr, nullptr, nullptr);
-    const std::string function = demangled(offset < symbol.st_size ? name : nullptr);
+    const auto after = std::partition_point(functions_.begin(), functions_.end(),
+                                            [&](const Function& known) { return known.start <= address; });
+    const bool inside = after != functions_.begin() && address < after[-1].end;
+    const std::string function = demangled(inside ? after[-1].name : nullptr);
     // Unit by unit, because Clang writes no index of their addresses.
     Dwarf_Addr bias = 0;
     for (Dwarf_Die* unit = nullptr; (unit = dwfl_module_nextcu(module_, unit, &bias)) != nullptr;)
@@ -103,6 +127,7 @@ class File {
   bool plumbing_;
   std::unique_ptr<Dwfl, decltype(&dwfl_end)> session_{dwfl_begin(&kCallbacks), dwfl_end};
   Dwfl_Module* module_;
+  std::vector<Function> functions_;  // by address
   std::map<Address, std::vector<Frame>> frames_;
 };
 

@@ -28,7 +28,7 @@ std::string locate(const Scene& scene, int rank, const Site& site) {
   const Frame frame = scene.frames(rank, std::array{site.address - 1}).front();
   // Without source lines, only the offset tells the calls in one function apart.
   const bool vague = frame.place.empty() && frame.offset != 0 && place == place_of(frame);
-  return printable(vague ? text("{}+{:#x}", place, frame.offset) : place);
+  return vague ? text("{}+{:#x}", place, frame.offset) : place;
 }
 
 using Rows = std::map<std::pair<std::string, std::string>, Row>;
@@ -36,7 +36,8 @@ using Rows = std::map<std::pair<std::string, std::string>, Row>;
 std::vector<Row> costliest_first(Rows rows) {
   std::vector<Row> list;
   for (auto& [key, row] : rows) {
-    std::tie(row.function, row.place) = key;
+    row.function = key.first;
+    row.place = printable(key.second);
     list.push_back(std::move(row));
   }
   std::stable_sort(list.begin(), list.end(),

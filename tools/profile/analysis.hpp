@@ -1,5 +1,5 @@
 // What the profiles of a job's ranks come to. Sums are doubles, so that no damaged page can overflow them,
-// and times are in seconds. Every text in here is printable.
+// and times are in seconds. Texts are printable unless it says otherwise.
 #pragma once
 
 #include <map>
@@ -38,7 +38,7 @@ struct Rank {
   double length = 0;
   Time time;
   double delay = 0;  // the waiting of other ranks that is put down to this one
-  std::map<diagnosis::Address, std::string> places;
+  std::map<diagnosis::Address, std::string> places;  // as they are in the program's files
 };
 
 const char* function_of(const diagnosis::Scene& scene, const diagnosis::Site& site);

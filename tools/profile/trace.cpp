@@ -2,6 +2,7 @@
 // the numbers of different hosts may collide, and from 1, since 0 is the kernel's.
 #include <nlohmann/json.hpp>
 
+#include "explain/terminal.hpp"
 #include "job/system.hpp"
 #include "profile/output.hpp"
 
@@ -17,7 +18,8 @@ bool write_trace(int file, const Analysis& job, const diagnosis::Scene& scene) {
     events += text(R"({{"ph":"M","name":"process_name","pid":{},"args":{{"name":{}}}}})", number + 1,
                    quoted(text("rank {}{}{}", number, rank.host.empty() ? "" : " on ", rank.host)));
     std::map<diagnosis::Address, std::string> places;
-    for (const auto& [address, place] : rank.places) places[address] = text(R"(,"site":{})", quoted(place));
+    for (const auto& [address, place] : rank.places)
+      places[address] = text(R"(,"site":{})", quoted(explain::printable(place)));
     std::map<int, int> thread_numbers;
     for (const auto& [call, start, thread, peer] :
          rank.profile ? rank.profile->spans : std::span<const diagnosis::Span>()) {
