@@ -186,6 +186,12 @@ def test_a_saved_run_is_plotted_again_without_measuring(bench, command, shoal, t
     assert "pingpong" in (tmp_path / "first.svg").read_text() == (tmp_path / "again.svg").read_text()
 
 
+def test_a_run_that_cannot_be_made_leaves_the_earlier_result(command, shoal, tmp_path):
+    (tmp_path / "old.json").write_text("earlier")
+    done = command(shoal, "bench", "--json=old.json", "--plot=nowhere/new.svg", cwd=tmp_path)
+    assert (done.returncode, (tmp_path / "old.json").read_text()) == (2, "earlier")
+
+
 def test_the_program_can_be_run_directly(run, program):
     done = run("-n", 2, program, "--case=allreduce", "--bytes=8,1000")
     rows = [line.split() for line in done.stdout.splitlines() if not line.startswith("#")]

@@ -53,8 +53,9 @@ def test_every_check_passes_and_a_missing_gpu_is_skipped(check):
     assert "\x1b" not in output
 
 
-def test_a_run_that_skips_everything_does_not_pass(check):
-    assert "Nothing was checked" in check("gpu:send", env={"CUDA_VISIBLE_DEVICES": ""}, status=1)
+def test_a_run_that_skips_what_was_named_does_not_pass(check):
+    output = check("host:fetch-and-op", "gpu:send", env={"CUDA_VISIBLE_DEVICES": ""}, status=1)
+    assert "Nothing was checked of gpu:send: 1 ok, 1 skipped" in output
 
 
 def test_a_broken_driver_fails_and_is_not_skipped(check, command, tmp_path):
@@ -65,9 +66,9 @@ def test_a_broken_driver_fails_and_is_not_skipped(check, command, tmp_path):
 
 def test_gpu_memory_is_checked_on_the_double(check, build):
     names = ["gpu:send", "pool:bcast", "mapped:send", "managed:put-lock", "pinned:send", "mixed:scan"]
-    output = check("-n", 2, *names, env={"LD_LIBRARY_PATH": build / "tests/gpu/double"})
+    output = check("-n", 2, *names, env={"LD_LIBRARY_PATH": build / "tests/gpu/double"}, status=1)
     assert "mapped    1 skipped: the CUDA driver lacks cuMemCreate" in output
-    assert "Passed: 5 ok, 1 skipped" in output
+    assert "of mapped:send: 5 ok, 1 skipped" in output
 
 
 def test_ranks_are_started_on_every_host(command, cluster, shoal, tmp_path):
@@ -139,6 +140,7 @@ def test_a_terminal_gets_a_progress_bar(shoal, tmp_path):
         (["host:sned"], "no check or kind of memory is named 'host:sned'"),
         (["--launcher", "mpirun", "-n", "2"], "give the ranks and hosts in its command"),
         (["--launcher", "no-such-launcher"], "cannot run 'no-such-launcher'"),
+        (["-n", "1"], "at least 2 ranks"),
         (["--compiler", "false"], "could not build the program"),
     ],
 )

@@ -4,7 +4,6 @@ import argparse
 import os
 import re
 import shlex
-import signal
 import subprocess
 import sys
 import time
@@ -15,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 from shoal_bench.arguments import count, duration
 from shoal_bench.contenders import compile_program
-from shoal_bench.job import ANNOUNCEMENT, run_job
+from shoal_bench.job import ANNOUNCEMENT, catch_signals, run_job
 from shoal_bench.model import BenchError
 from shoal_bench.terminal import Progress, printable
 
@@ -41,6 +40,8 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     add("--compiler", type=shlex.split, metavar="COMMAND", help="build the program with another MPI's mpicc")
     add("--limit", type=duration, metavar="SECONDS", help="when one size counts as hung (20; large: 120)")
     arguments = parser.parse_intermixed_args(words)
+    if arguments.n == 1:
+        parser.error("the checks need at least 2 ranks")
     if arguments.launcher and (arguments.n or arguments.hosts):
         parser.error("with --launcher, give the ranks and hosts in its command")
     return arguments
@@ -52,6 +53,7 @@ class _Run:
     def __init__(self, checks: Sequence[str], limit: float, progress: Progress) -> None:
         self.pending = list(checks)
         self.tally: Counter[str] = Counter()
+        self.named: set[str] = set()  # Each name for a check that was not skipped.
         self._limit, self._progress = limit, progress
         self._outcomes: Counter[str] = Counter()  # Of the current kind of memory.
         self._reason = ""
@@ -70,6 +72,8 @@ class _Run:
             self._progress.say(f"{outcome.upper():<8}{check} {detail}", alarm=True)
         if outcome == "skipped":
             self._reason = f": {detail}"
+        else:
+            self.named.update([check, *check.split(":")])
         if not self.pending or not self.pending[0].startswith(memory + ":"):
             self._progress.say(f"{memory:<10}{_totals(self._outcomes)}{self._reason}")
             self._outcomes, self._reason = Counter(), ""
@@ -137,15 +141,16 @@ def _check(libexec: Path, arguments: argparse.Namespace) -> int:
         run = _Run(checks, arguments.limit or (120 if arguments.large else 20), bar)
         while run.pending:
             run.take_job(command)
-    passed = set(+run.tally) in ({"ok"}, {"ok", "skipped"})
-    verdict = "Passed" if passed else "Nothing was checked" if set(run.tally) == {"skipped"} else "Failed"
+    missed = [name for name in arguments.only if name not in run.named]
+    failed = set(+run.tally) - {"ok", "skipped"}
+    verdict = "Failed" if failed else f"Nothing was checked of {', '.join(missed)}" if missed else "Passed"
     print(f"{verdict}: {_totals(run.tally)}, in {time.monotonic() - start:.1f} s")
-    return 0 if passed else 1
+    return 1 if failed or missed else 0
 
 
 def main(libexec: Path, words: Sequence[str]) -> int:
-    """Returns 1 if a check failed, none could run or the run was interrupted, and 2 for a bad request."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """Returns 1 after a failure, an interruption or skipping what was named, and 2 for a bad request."""
+    catch_signals()
     try:
         return _check(libexec, _parse(words))
     except KeyboardInterrupt:

@@ -1,6 +1,7 @@
 #include "gpu.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include "support.h"
 
@@ -20,14 +21,19 @@ void cuda_require(int status, const char* call) {
   if (status != 0) die("%s failed with CUDA error %d", call, status);
 }
 
+static const char* without_driver(const char* cause) {
+  if (access("/dev/nvidiactl", F_OK) == 0) die("this machine has a GPU, but %s", cause);
+  return cause;
+}
+
 const char* gpu_load(void) {
   enum { kStubLibrary = 34, kNoDevice = 100 };
   library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_GLOBAL);
-  if (!library) return "the CUDA driver, libcuda.so.1, cannot be loaded";
+  if (!library) return without_driver("the CUDA driver, libcuda.so.1, cannot be loaded");
   synchronize = cuda_symbol("cuStreamSynchronize");
   int (*init)(unsigned) = cuda_symbol("cuInit");
   const int status = init(0);
-  if (status == kStubLibrary) return "libcuda.so.1 is the toolkit's stub";
+  if (status == kStubLibrary) return without_driver("libcuda.so.1 is the toolkit's stub");
   if (status == kNoDevice) return "no GPU is visible";
   cuda_require(status, "cuInit");
   return NULL;

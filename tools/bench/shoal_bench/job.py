@@ -34,6 +34,13 @@ class Job:
         return self.failure.startswith(_SILENT)
 
 
+def catch_signals() -> None:
+    """A job has a session of its own, so whatever ends the driver must let it end the job first."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+
+
 def _signal_group(process: "subprocess.Popen[bytes]", number: signal.Signals) -> None:
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, number)

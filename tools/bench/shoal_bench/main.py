@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import json
-import signal
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from pathlib import Path
 from .arguments import parse_arguments
 from .comparison import shoal_failed
 from .contenders import HOSTS_FIELD, RANKS_FIELD, Contender, make_peers
+from .job import catch_signals
 from .model import FLOOR, SHOAL, BenchError, Results
 from .plan import SIZES, Filters, plan, random_sizes, read_catalogue
 from .plot import as_svg
@@ -56,28 +56,26 @@ def _bench(libexec: Path, arguments: argparse.Namespace) -> int:
             build_directory=Path(stack.enter_context(scratch)),
             hosts=arguments.hosts,
         )
-        # Opened first, so that a bad path does not cost a whole run.
-        json_file = stack.enter_context(arguments.json.open("w")) if arguments.json else None
-        plot_file = (
-            stack.enter_context(arguments.plot.open("w", encoding="utf-8")) if arguments.plot else None
-        )
+        # Tried first, so that a bad path does not cost a whole run. An earlier result stays until the end.
+        for file in filter(None, (arguments.json, arguments.plot)):
+            file.open("a").close()
         results = Results([peer.name for peer in peers], {item: {} for item in items})
         try:
             run_rounds([*own, *peers], method, results)
         except KeyboardInterrupt:
             print("shoal bench: interrupted; this is what was measured so far", file=sys.stderr)
         print(as_text(results))
-        if json_file:
+        if arguments.json:
             choices = {"seed": arguments.seed, "hosts": arguments.hosts, "net": arguments.net}
-            json.dump(as_json(results, asdict(method) | choices), json_file, indent=1)
-        if plot_file:
-            plot_file.write(as_svg(results))
+            arguments.json.write_text(json.dumps(as_json(results, asdict(method) | choices), indent=1))
+        if arguments.plot:
+            arguments.plot.write_text(as_svg(results), encoding="utf-8")
     return 1 if shoal_failed(results) or results.rounds < method.rounds else 0
 
 
 def main(libexec: Path, words: Sequence[str]) -> int:
     """Returns 1 if Shoal failed a case or the run was interrupted, and 2 if it could not be made."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    catch_signals()
     try:
         arguments = parse_arguments(words)
         return _report_again(arguments) if arguments.read else _bench(libexec, arguments)
