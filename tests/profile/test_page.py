@@ -72,14 +72,17 @@ def test_the_plots_show_the_slow_rank_and_the_ring(profile, built, browse, line,
     assert ("only the last 8192 calls of rank 0." in job.stderr) == (ranks == 128)
 
 
-def test_names_stay_text(profile, built, browse):
+def test_names_stay_text(profile, built, browse, tmp_path):
     hostile = "</script><!--<b>{}%s\x1b]0;title\x07\x9b\udcff"
-    job = profile("--trace", "-n", 1, built(), "markup", hostile)
+    (tmp_path / "<").mkdir()
+    (tmp_path / hostile).touch()
+    job = profile("--trace", "-n", 1, built(), "markup", hostile, "--token=hunter2")
+    assert "hunter2" not in job.stderr + job.page.read_text()
     source = r"<img src=x onerror=document.body.remove()>\x1b[2J.c:7"
     assert source in job.stderr
     assert job.stderr.replace("\n", "").isprintable()
     assert json.dumps(source) in job.page.with_suffix(".json").read_text()
     body = browse(job.page)
-    assert part(body, "command").text.endswith(r"markup </script><!--<b>{}%s\x1b]0;title\x07\xc2\x9b\xff")
+    assert part(body, "command").text.endswith(r"scenes </script><!--<b>{}%s\x1b]0;title\x07\xc2\x9b\xff")
     assert ["MPI_Barrier", source] in [row[:2] for row in table(body, "sites")]
     assert body.findall(".//{*}img") == body.findall(".//{*}b") == []

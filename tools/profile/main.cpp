@@ -37,8 +37,10 @@ Error show(std::span<char* const> words) {
   if (std::none_of(scene.ranks.begin(), scene.ranks.end(),
                    [](const auto& rank) { return rank.profile.has_value(); }))
     return fail(ErrorClass::other, "there is no profile, because no rank called MPI_Init in Shoal's library");
+  // The page may be passed on, and an argument that names no file may be a password.
   std::string command;
-  for (const char* word : words) command += text("{}{}", command.empty() ? "" : " ", word);
+  for (const char* word : words)
+    if (command.empty() || access(word, F_OK) == 0) command += text("{}{}", command.empty() ? "" : " ", word);
   const Analysis job(scene, command);
   job::write_all(STDOUT_FILENO, summary(job));
   SHOAL_LET(files, write_files(job, scene));
