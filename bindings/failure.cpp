@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "io/file.hpp"
+#include "job/system.hpp"
 #include "rma/window.hpp"
 
 namespace shoal::bindings {
@@ -40,15 +41,15 @@ class Reserve {
   }
 
  private:
-  // Where no call can return an error, as in a destructor.
+  // Where no call can return an error, as in a destructor or once the reserve has gone.
   [[noreturn]] static void end_process() {
     try {
       if (std::current_exception()) throw;
-    } catch (const std::exception& exception) {
-      const Error error = error_of(exception);
-      abort_job(runtime.started, native_class(error.kind()),
-                text("shoal: a rank failed: {}", error.message()));
+    } catch (const std::bad_alloc&) {
+      job::write_all(STDERR_FILENO, "shoal: a rank has run out of memory\n");
+      _exit(native_class(ErrorClass::no_mem));
     } catch (...) {
+      __gnu_cxx::__verbose_terminate_handler();
     }
     std::abort();
   }

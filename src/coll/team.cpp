@@ -124,10 +124,13 @@ bool Team::advance() {
     }
     if (!operation->task.done()) break;
     Error error = std::exchange(operation->task, {}).await_resume();
-    if (error) [[unlikely]]
+    if (error) [[unlikely]] {
+      // Its coroutine was cut short, so the others may never let this rank reach the wait that would tell.
+      if (!blocking_ && error.message() == "out of memory") engine.node.host.abort(error);
       note_failure(error);
-    else
+    } else {
       error = check_not_spoilt(*this);
+    }
     operation->hook.unlink();
     operation->finish(std::move(error));
   }

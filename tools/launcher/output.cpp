@@ -173,7 +173,9 @@ void Output::relay() {
     }
     if (!any_open && give_up != kNever) return;
     watched.push_back({finishing_.reader.get(), POLLIN, 0});
-    poll(watched.data(), watched.size(), milliseconds_until(wake));
+    // It refuses more descriptors than the process may open, and that limit can be lowered from outside.
+    if (poll(watched.data(), watched.size(), milliseconds_until(wake)) < 0 && errno != EINTR)
+      for (pollfd& one : watched) poll(&one, 1, 1);
 
     now = Clock::now();
     if (Clock::duration patience{}; watched.back().revents &&
