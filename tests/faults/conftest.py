@@ -32,22 +32,23 @@ class Job:
         return os.pread(self._errors.fileno(), 1 << 20, 0).decode()
 
     def __str__(self):
-        return f"{' '.join(self.words)}\nstatus {self.process.poll()}\n{self.output}{self.errors}"
+        state = f"status {self.process.poll()}, with {self.programs()} running"
+        return "\n".join([" ".join(self.words), state, self.output, self.errors])
 
-    def processes(self, name):
-        """The ids of those that run the program of that name."""
-        found = []
+    def programs(self):
+        """The name of what each process runs, by its id."""
+        found = {}
         for pid in self.hosts.processes():
             with suppress(OSError):
-                if Path(os.readlink(f"/proc/{pid}/exe")).name == name:
-                    found.append(pid)
+                found[pid] = Path(os.readlink(f"/proc/{pid}/exe")).name
         return found
 
     def await_processes(self, name):
         """Empty only if the job has ended."""
-        while not (found := self.processes(name)) and self.process.poll() is None:
-            pass
-        return found
+        while True:
+            found = [pid for pid, program in self.programs().items() if program == name]
+            if found or self.process.poll() is not None:
+                return found
 
     def await_traffic(self):
         assert eventually(lambda: "running" in self.output or self.process.poll() is not None), str(self)

@@ -16,8 +16,9 @@ import pytest
 STEPS = 100
 # What no fault may lead to.
 SYMPTOMS = "traffic: |deadlock|SIGSEGV|SIGBUS|SIGABRT|terminate called"
-# The second is the C library's, which ends the process itself.
-NO_MEMORY = "shoal: .*memory|cannot allocate memory for thread-local data"
+# The last two are the words of the C library's loader.
+NO_MEMORY = "shoal: .*(memory|cannot start the thread)|for thread-local data|failed to map segment"
+UCX_GIVES_UP = "Fatal: .*could not allocate"  # and then kills the process
 
 
 def begin(start, random, far, memory=None):
@@ -84,15 +85,16 @@ def a_rank_runs_out_of_memory(start, random, far):
 
 def a_launcher_runs_out_of_memory(start, random, far):
     job = begin(start, random, far)
+    job.await_traffic()  # ranks would inherit the limit, and the kernel could not load them
     strike(job, random, "shoal", resource.prlimit, resource.RLIMIT_DATA, (1, 1))
-    return job, f"{NO_MEMORY}|shoal: mpiexec.hydra ended"
+    return job, NO_MEMORY
 
 
 def a_rank_runs_out_of_gpu_memory(start, random, far):
     step = random.choice([0, random.randrange(STEPS)])
-    return start(
-        random, STEPS, "gpu", "gpu-memory", random.randrange(2), step, far=far
-    ), "(?i)shoal: .*memory"
+    job = start(random, STEPS, "gpu", "gpu-memory", random.randrange(2), step, far=far)
+    # The rank that knows the cause may be waiting for one that has only heard of it.
+    return job, "(?i)shoal: .*(memory|CUDA failed on)"
 
 
 def descriptors_run_out(start, random, far):
@@ -101,7 +103,7 @@ def descriptors_run_out(start, random, far):
     limit = random.randint(4, 24)
     name = random.choice(["traffic", "traffic", "shoal"])
     strike(job, random, name, resource.prlimit, resource.RLIMIT_NOFILE, (limit, limit))
-    return job, "(?i)too many open files|shoal: mpiexec.hydra ended"
+    return job, "(?i)too many open files|maximal number of files|shoal: mpiexec.hydra ended"
 
 
 def the_disk_fills_up(start, random, far):
@@ -136,4 +138,5 @@ def test_fault(start, seed, record_property):
     record_property("outcome", "right" if job.was_right() else "error")
     if not job.was_right():
         assert cause is not None and job.process.returncode != 0, str(job)
-        assert job.says(cause) and not job.says(SYMPTOMS), str(job)
+        gave_up = cause == NO_MEMORY and job.says(UCX_GIVES_UP)
+        assert gave_up or (job.says(cause) and not job.says(SYMPTOMS)), str(job)

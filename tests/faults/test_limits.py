@@ -35,3 +35,9 @@ def test_a_rank_with_too_little_address_space_says_so(build, run):
     job = run("-n", 2, "prlimit", "--as=8000000", build / "tests" / "faults" / "limits")
     assert job.returncode != 0
     assert "`ulimit -v`" in job.stderr
+
+
+def test_a_launcher_with_no_room_for_a_thread_says_so(command, shoal):
+    job = command("prlimit", "--data=4000000", "--stack=8000000", shoal, "run", "-n", 2, "true")
+    assert job.returncode == 1
+    assert job.stderr.startswith("shoal: the launcher cannot start a thread")

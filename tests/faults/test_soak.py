@@ -16,13 +16,14 @@ SAMPLES = 100
 
 
 def usage(job):
-    """The private and shared KiB that its processes have touched, and their descriptors."""
-    kib = descriptors = 0
+    """The private KiB of its processes, the shared KiB with each page counted once, and the descriptors."""
+    private = shared = descriptors = 0
     for pid in job.hosts.processes():
-        status = Path(f"/proc/{pid}/status").read_text()
-        kib += sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status)))
+        kib = dict(re.findall(r"(\w+): +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text()))
+        private += int(kib["Pss_Anon"])
+        shared += int(kib["Pss_Shmem"])
         descriptors += len(os.listdir(f"/proc/{pid}/fd"))
-    return kib, descriptors
+    return private, shared, descriptors
 
 
 @pytest.mark.skipif(not SECONDS, reason="TEST_SOAK_SECONDS is not set")
@@ -35,7 +36,7 @@ def test_soak(start, far):
         samples = [time.sleep(float(SECONDS) / 4 / SAMPLES) or usage(job) for _ in range(SAMPLES)]
         quarters.append([sorted(column)[SAMPLES // 2] for column in zip(*samples, strict=True)])
     job.finish()
-    print(f"{job}\nmedian KiB and descriptors in each quarter: {quarters}")
+    print(f"{job}\nmedian usage in each quarter: {quarters}")
     assert job.was_right(), str(job)
     for second, last in zip(quarters[1], quarters[3], strict=True):
         assert last <= 1.1 * second, quarters
