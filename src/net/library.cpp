@@ -1,5 +1,6 @@
 #include "net/library.hpp"
 
+#include <glob.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -35,6 +36,14 @@ bool has_fabric_of_ofi() {
 }
 
 }  // namespace
+
+// A container may have the directory and nothing in it.
+bool has_rdma_device() {
+  glob_t found{};
+  const bool any = glob("/dev/infiniband/uverbs*", GLOB_NOSORT, nullptr, &found) == 0;
+  globfree(&found);
+  return any;
+}
 
 Quarantine::Quarantine() {
   for (int signal = 1; signal < NSIG; ++signal) sigaction(signal, nullptr, &handlers_[signal]);

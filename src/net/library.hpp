@@ -51,6 +51,8 @@ class Library {
 // Declares a member that stands in for the function of that name, found in the member `library_`.
 #define SHOAL_IMPORT(name) decltype(::name)* const name = library_.find<decltype(::name)>(#name)
 
+bool has_rdma_device();
+
 Opened open_ucx(Listener& listener);
 Opened open_ofi(Listener& listener);
 

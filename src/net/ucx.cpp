@@ -1,6 +1,5 @@
 // UCX: packets are active messages, and blocks are tagged ones, which it moves by RDMA where it can.
 #include <ucp/api/ucp.h>
-#include <unistd.h>
 
 #include <deque>
 
@@ -38,7 +37,7 @@ class Ucx final : public Transport {
         check("ucp_init", ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &features, nullptr, &context_)));
     ucp_context_attr_t abilities{.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
     SHOAL_TRY(check("ucp_context_query", ucp_context_query(context_, &abilities)));
-    takes_host_memory = access("/dev/infiniband", F_OK) == 0;
+    takes_host_memory = has_rdma_device();
     takes_gpu_memory = abilities.memory_types >> UCS_MEMORY_TYPE_CUDA & 1;
 
     const ucp_worker_params_t threads{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,

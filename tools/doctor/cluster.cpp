@@ -41,14 +41,6 @@ std::string describe(const net::Transport& transport) {
               transport.name.substr(transport.name.find(' ') + 1), paths);
 }
 
-// A container may have the directory and nothing in it.
-bool has_rdma_device() {
-  std::error_code absent;
-  for (const std::filesystem::path& device : std::filesystem::directory_iterator("/dev/infiniband", absent))
-    if (device.filename().string().starts_with("uverbs")) return true;
-  return false;
-}
-
 // Returns the name of the library that was opened.
 std::string open_chosen(Level if_none, Findings& findings) {
   Deaf listener;
@@ -80,7 +72,7 @@ void examine_network(Level if_none, Findings& findings) {
   }
   rlimit locked{};
   getrlimit(RLIMIT_MEMLOCK, &locked);
-  if (has_rdma_device() && locked.rlim_cur < rlim_t{1024 * kMiB})
+  if (net::has_rdma_device() && locked.rlim_cur < rlim_t{1024 * kMiB})
     findings.warn("network",
                   text("only {} of memory may be locked, and RDMA locks all that it sends",
                        size_in_words(locked.rlim_cur)),
