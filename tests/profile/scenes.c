@@ -1,5 +1,4 @@
 // Programs whose profiles are known beforehand: scenes NAME [NUMBER]. Tests find lines by their comments.
-#define _DEFAULT_SOURCE
 #include <mpi.h>
 #include <pthread.h>
 #include <signal.h>

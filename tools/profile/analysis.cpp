@@ -33,7 +33,7 @@ std::string locate(const Scene& scene, int rank, const Site& site) {
 
 using Rows = std::map<std::pair<std::string, std::string>, Row>;
 
-std::vector<Row> costliest_first(Rows rows) {
+std::vector<Row> costliest_first(Rows&& rows) {
   std::vector<Row> list;
   for (auto& [key, row] : rows) {
     row.function = key.first;
