@@ -1,10 +1,12 @@
 #include "profiler.hpp"
 
+#include <link.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <chrono>
+#include <map>
 
 #include "base/settings.hpp"
 #include "calls.hpp"
@@ -36,11 +38,18 @@ constexpr Nanoseconds kPauseInFlow = 100'000;
 constexpr Nanoseconds kLeastAskingInterval = 50'000;
 constexpr int kAskingShare = 100;
 
-// Programs call these in their inner loops, and reading the clock twice would take longer than they do. So
-// all are counted, and once they are frequent only a random few are timed.
+// Programs call these in their inner loops, and reading the clock twice can take longer than they do. So all
+// are counted, and once they are frequent only a random few are timed. Each is the start of a name.
 constexpr std::string_view kBrief[] = {
     "MPI_Test",      "MPI_Iprobe",    "MPI_Improbe",   "MPI_Request_get", "MPI_Win_test",     "MPI_Parrived",
     "MPI_Comm_rank", "MPI_Comm_size", "MPI_Get_count", "MPI_Type_size",   "MPI_Comm_get_attr"};
+// So it is with these, unless there is a trace. But they may wait or move much data, and from that moment on
+// every one is timed.
+constexpr std::string_view kOftenBrief[] = {"MPI_Send",    "MPI_Recv",  "MPI_Isend",
+                                            "MPI_Irecv",   "MPI_Start", "MPI_Wait",
+                                            "MPI_Barrier", "MPI_Bcast", "MPI_Allreduce"};
+constexpr Bytes kMuchData = 8 * kKiB;
+constexpr int kBriefSpins = 32;    // a wait that ends within them is a message's latency
 constexpr int kBriefStreak = 256;  // of short calls, after which sampling begins
 constexpr int kLongestGap = 256;
 constexpr Nanoseconds kShortCall = 5'000;
@@ -48,6 +57,7 @@ constexpr Nanoseconds kLongestGuess = 100'000;  // for a call that was not timed
 
 struct Sampling {
   bool brief = false;
+  bool allowed = false;
   int streak = 0;
   int gap = 1;  // how many calls the next timed one stands for
 };
@@ -59,6 +69,7 @@ struct Call {
   Site* site = nullptr;
   Bytes bytes = 0;
   Spent spent;
+  int spins = 0;  // since it fell idle
   // The rest is set only if it is timed.
   bool vain = false;
   int messages = 0;
@@ -79,6 +90,16 @@ void add(Site& site, const Call& call, int sign) {
   site.spent.waiting += sign * call.spent.waiting;
 }
 
+std::uint64_t modules_loaded() {
+  std::uint64_t loads = 0;
+  const auto first = [](dl_phdr_info* module, std::size_t /*size*/, void* out) {
+    *static_cast<std::uint64_t*>(out) = module->dlpi_adds;
+    return 1;
+  };
+  dl_iterate_phdr(first, &loads);
+  return loads;
+}
+
 class Recorder final : public p2p::Meter {
  public:
   Recorder(p2p::Engine& engine, Count span_room)
@@ -89,9 +110,13 @@ class Recorder final : public p2p::Meter {
         spans_(reinterpret_cast<Span*>(partners_.data() + partners_.size()), span_room) {
     totals_.began = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
     totals_.span_room = span_room;
-    for (std::size_t i = 0; i < kFunctions.size(); ++i)
-      for (const std::string_view start : kBrief)
-        sampling_[i].brief |= std::string_view(kFunctions[i].name).starts_with(start);
+    for (std::size_t i = 0; i < kFunctions.size(); ++i) {
+      const auto among = [name = std::string_view(kFunctions[i].name)](
+                             std::span<const std::string_view> starts) {
+        return std::any_of(starts.begin(), starts.end(), [&](auto start) { return name.starts_with(start); });
+      };
+      sampling_[i] = {among(kBrief), among(kBrief) || (spans_.empty() && among(kOftenBrief))};
+    }
     for (int trial = 0; trial < 32; ++trial) {
       const Nanoseconds before = now();
       clock_cost_ = std::min(clock_cost_, now() - before);
@@ -110,7 +135,7 @@ class Recorder final : public p2p::Meter {
     call.spent = {};
     call.span = -1;
     Shortcut& shortcut = shortcuts[function];
-    shortcut.site = site;
+    if (sampling_[function].brief) shortcut.site = site;
     shortcut.calls = &call.site->calls;
     if (--shortcut.left == 0) shortcut.left = begin_timing(call, sampling_[function]);
   }
@@ -126,6 +151,7 @@ class Recorder final : public p2p::Meter {
   void count(int peer, Bytes bytes) {
     Call& call = this_call();
     if (call.depth == 0) return;
+    if (bytes > kMuchData) time_the_rest(call);
     call.bytes += bytes;
     call.site->bytes += bytes;
     call.peer = ++call.messages == 1 ? peer : -1;
@@ -169,7 +195,9 @@ class Recorder final : public p2p::Meter {
   [[gnu::cold, gnu::noinline]] Site& occupy(Site& site, std::uint64_t function, Address address) {
     if (places_ >= kMostPlaces && address != Site::kElsewhere) return site_at(function, Site::kElsewhere);
     ++places_;
-    list_modules(engine_.witness.journal.page().modules);  // the caller's may have just been loaded
+    // The caller's module may have been loaded since they were last listed.
+    if (const std::uint64_t loads = modules_loaded(); std::exchange(loads_, loads) != loads)
+      list_modules(engine_.witness.journal.page().modules);
     return site = {address, function};
   }
 
@@ -188,14 +216,32 @@ class Recorder final : public p2p::Meter {
     return sampling.gap;
   }
 
+  // Enters a timed call up to now, and the like for the calls that it stands for. Returns its own part.
+  Nanoseconds catch_up(Call& call) {
+    const Nanoseconds until = now();
+    const Nanoseconds own = std::max<Nanoseconds>(until - call.counted - clock_cost_, 0);
+    const Nanoseconds all = own + (call.weight - 1) * std::min(own, kLongestGuess);
+    enter(call, until, call.vain ? Spent{0, all} : Spent{all, 0});
+    if (call.vain) totals_.awaited_anybody += all;
+    return own;
+  }
+
+  // Every call that gets this far is timed from here on, so it stands only for itself. Polls are always
+  // brief.
+  void time_the_rest(Call& call) {
+    if (call.depth == 0 || call.weight == 1 || sampling_[call.site->function].brief) return;
+    if (call.weight > 1)
+      catch_up(call);
+    else
+      call.counted = now();
+    call.weight = 1;
+    call.vain = false;
+  }
+
   void end_timing(Call& call) {
-    const Nanoseconds end = now();
-    const Nanoseconds rest = std::max<Nanoseconds>(end - call.counted - clock_cost_, 0);
-    const Nanoseconds with_untimed = rest + (call.weight - 1) * std::min(rest, kLongestGuess);
-    enter(call, end, call.vain ? Spent{0, with_untimed} : Spent{with_untimed, 0});
-    if (call.vain) totals_.awaited_anybody += with_untimed;
+    const bool is_short = catch_up(call) < kShortCall;
     Sampling& sampling = sampling_[call.site->function];
-    sampling.streak = sampling.brief && rest < kShortCall ? std::min(sampling.streak + 1, kBriefStreak) : 0;
+    sampling.streak = sampling.allowed && is_short ? std::min(sampling.streak + 1, kBriefStreak) : 0;
     call.weight = 0;
     totals_.finalized = !runtime.running;
   }
@@ -243,12 +289,25 @@ class Recorder final : public p2p::Meter {
     trace(call, until);
   }
 
+  void flowing() override { time_the_rest(this_call()); }
+
   void fell_idle() override {
-    if (Call& call = this_call(); call.weight > 0) call.idle_since = now();
+    Call& call = this_call();
+    call.spins = 0;
+    if (brief_spins_ == 0) begin_waiting(call);
+  }
+
+  void begin_waiting(Call& call) {
+    time_the_rest(call);
+    call.idle_since = now();
   }
 
   void idled(const p2p::Waiter& waiter, Traffic traffic) override {
     Call& call = this_call();
+    if (call.spins < brief_spins_) {
+      if (++call.spins == brief_spins_) begin_waiting(call);
+      return;
+    }
     if (call.weight == 0) return;  // as in Shoal's helper thread
     const Nanoseconds until = now();
     const Nanoseconds since = call.idle_since + (traffic == Traffic::by_peer ? kPauseInFlow : 0);
@@ -283,12 +342,14 @@ class Recorder final : public p2p::Meter {
   const std::span<Partner> partners_;
   const std::span<Span> spans_;
   const Nanoseconds origin_ = engine_.node.host.now();
+  const int brief_spins_ = std::min(kBriefSpins, engine_.node.tuning.spins);
   Nanoseconds clock_cost_ = kShortCall;
   Nanoseconds asking_interval_ = kLeastAskingInterval;
   std::map<const void*, Call> calls_;  // by thread; a new one often has the address of one that has ended
   const void* last_thread_ = nullptr;
   Call* last_call_ = nullptr;
   std::size_t places_ = 0;
+  std::uint64_t loads_ = 0;
   std::uint64_t draws_ = 0;
   std::array<Sampling, kFunctions.size()> sampling_;
 };

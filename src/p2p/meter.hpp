@@ -1,5 +1,5 @@
-// What a profiler hears of a rank's waits. It is called under the lock by the thread that waits, and only
-// where that thread has nothing else to do.
+// What a profiler hears of a rank's waits. It is called under the lock, by the thread that waits, and never
+// on the path of a short message.
 #pragma once
 
 #include "p2p/witness.hpp"
@@ -19,6 +19,8 @@ class Meter {
   virtual void fell_idle() = 0;
   // After each spin, yield or sleep since then.
   virtual void idled(const Waiter& waiter, Traffic traffic) = 0;
+  // A long message is about to be advanced.
+  virtual void flowing() = 0;
   // A call that must not block has found nothing.
   virtual void polled_in_vain() = 0;
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "p2p/engine.hpp"
+#include "p2p/meter.hpp"
 
 namespace shoal::p2p {
 
@@ -88,6 +89,7 @@ void Engine::fill_piece(Transfer& send, Bytes length) {
 
 // Moves at most one pipeful, so that a rank's sends and receives take turns. May finish the transfer.
 bool Engine::flow(Transfer& transfer) {
+  if (meter) meter->flowing();
   Pipe& pipe = *transfer.pipe;
   const bool sending = transfer.mode != Mode::receive;
   const Bytes piece = piece_for(transfer);

@@ -109,6 +109,13 @@ static void copying(void) {
   free(both);
 }
 
+// The wait comes after so many short calls that most of those are not timed.
+static void rare(void) {
+  for (int i = 0; i < 10000; ++i) MPI_Allreduce(out, in, 2, MPI_INT, MPI_SUM, MPI_COMM_SELF);
+  dawdle();
+  MPI_Allreduce(out, in, 2, MPI_INT, MPI_SUM, WORLD);  // rare
+}
+
 static void deadlock(void) {
   allreduce();
   MPI_Recv(in, 1, MPI_INT, previous, 0, WORLD, MPI_STATUS_IGNORE);  // deadlock
@@ -169,7 +176,7 @@ int main(int count, char** words) {
     void (*play)(void);
   } scenes[] = {SCENE(allreduce), SCENE(relay),   SCENE(polling), SCENE(bystander), SCENE(turns),
                 SCENE(halo),      SCENE(traffic), SCENE(copying), SCENE(deadlock),  SCENE(killed),
-                SCENE(endurance), SCENE(sprawl),  SCENE(threads), SCENE(markup)};
+                SCENE(endurance), SCENE(sprawl),  SCENE(threads), SCENE(markup),    SCENE(rare)};
   int provided;
   MPI_Init_thread(NULL, NULL, strcmp(words[1], "threads") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE,
                   &provided);

@@ -46,6 +46,11 @@ def test_waiting_is_apart_from_transfer(profile, built, line):
     assert (late.page.name, copying.page.name) == ("shoal-profile-1.html", "shoal-profile-2.html")
 
 
+def test_one_long_wait_among_many_short_calls_is_counted_once(profile, built, line):
+    job = profile("-n", 2, built(), "rare", 1)
+    assert 0.05 < job.sites[line("rare")]["waiting"] < job.data["rankTime"]
+
+
 def test_a_slow_rank_is_named_across_hosts(profile, built, cluster):
     job = profile("-H", "alpha:2,beta:2,gamma:2", built(), "halo", 3, on=cluster.on("alpha"))
     assert "The others wait for rank 3 on beta: " in job.stderr
