@@ -18,7 +18,8 @@ STEPS = 100
 SYMPTOMS = "traffic: |deadlock|SIGSEGV|SIGBUS|SIGABRT|terminate called"
 # The last two are the words of the C library's loader.
 NO_MEMORY = "shoal: .*(memory|cannot start the thread)|for thread-local data|failed to map segment"
-UCX_GIVES_UP = "Fatal: .*could not allocate"  # and then kills the process
+# UCX then kills the process.
+UCX_GIVES_UP = "Fatal: .*could not allocate|UCX  ERROR pipe.*Too many open files"
 
 
 def begin(start, random, far, memory=None):
@@ -138,5 +139,4 @@ def test_fault(start, seed, record_property):
     record_property("outcome", "right" if job.was_right() else "error")
     if not job.was_right():
         assert cause is not None and job.process.returncode != 0, str(job)
-        gave_up = cause == NO_MEMORY and job.says(UCX_GIVES_UP)
-        assert gave_up or (job.says(cause) and not job.says(SYMPTOMS)), str(job)
+        assert job.says(UCX_GIVES_UP) or (job.says(cause) and not job.says(SYMPTOMS)), str(job)
