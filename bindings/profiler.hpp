@@ -51,7 +51,8 @@ void note_caller(const void* site);
 
 [[gnu::always_inline]] inline void begin_call(std::uint16_t function, const void* site) {
   Shortcut& shortcut = shortcuts[function];
-  if (shortcut.site != site || shortcut.left == 1) return open_call(function, site);
+  // In a callback, end_call() would take the end of this call for that of the open one.
+  if (shortcut.site != site || shortcut.left == 1 || open_calls > 0) return open_call(function, site);
   --shortcut.left;
   ++*shortcut.calls;
 }

@@ -35,6 +35,16 @@ def test_ranks_that_take_turns_blame_nobody(profile, built):
     assert "No rank stands out" in profile("-n", 2, built(), "turns").stderr
 
 
+def test_a_rank_that_starts_late_is_named(profile, built):
+    job = profile("-n", 2, built(), "allreduce", ":", "-n", 1, "sh", "-c", 'sleep 1; "$0" allreduce', built())
+    assert "Rank 2 reached MPI_Init late" in job.stderr
+
+
+def test_an_earlier_trace_is_kept(profile, built, tmp_path):
+    (tmp_path / "shoal-profile-1.json").touch()
+    assert profile("--trace", "-n", 1, built(), "allreduce").page.name == "shoal-profile-2.html"
+
+
 def test_waiting_is_apart_from_transfer(profile, built, line):
     late = profile("-n", 2, built(), "allreduce", 1)
     site = late.sites[line("allreduce")]

@@ -14,12 +14,13 @@ namespace {
 
 // Takes the first free number, so that no earlier profile and no other job's is overwritten.
 Result<std::string> write_files(const Analysis& job, const diagnosis::Scene& scene) {
-  constexpr int kFlags = O_WRONLY | O_CREAT | O_CLOEXEC;
+  constexpr int kFlags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
   std::string stem;
   job::Descriptor file;
   for (int number = 1; !file; ++number) {
     stem = text("shoal-profile-{}", number);
-    file = job::Descriptor(open((stem + ".html").c_str(), kFlags | O_EXCL, 0666));
+    if (access((stem + ".json").c_str(), F_OK) == 0) continue;
+    file = job::Descriptor(open((stem + ".html").c_str(), kFlags, 0666));
     if (!file && errno != EEXIST) return system_error(text("cannot create {}.html", stem));
   }
   if (!job::write_all(file.get(), page(job))) return system_error(text("cannot write {}.html", stem));
@@ -27,7 +28,7 @@ Result<std::string> write_files(const Analysis& job, const diagnosis::Scene& sce
   const auto traced = [](const Rank& rank) { return rank.profile && rank.profile->totals.span_room > 0; };
   if (std::none_of(job.ranks.begin(), job.ranks.end(), traced)) return lines;
   const std::string trace = stem + ".json";
-  file = job::Descriptor(open(trace.c_str(), kFlags | O_TRUNC | O_NOFOLLOW, 0666));
+  file = job::Descriptor(open(trace.c_str(), kFlags, 0666));
   if (!file || !write_trace(file.get(), job, scene)) return system_error("cannot write " + trace);
   return text("{}  Timeline for Perfetto: {}\n", lines, trace);
 }

@@ -49,6 +49,19 @@ std::string verdict(const Analysis& job) {
               percent(delay, job.time.waiting));
 }
 
+// Waiting for them is put down to nobody, since they have had less time to work too.
+std::vector<int> latecomers(const Analysis& job) {
+  constexpr double kUsualSpread = 0.25;
+  std::vector<double> starts;
+  for (const Rank& rank : job.ranks) starts.push_back(rank.start);
+  std::sort(starts.begin(), starts.end());
+  const double limit = starts[(starts.size() - 1) / 2] + std::max(kUsualSpread, job.length / 4);
+  std::vector<int> late;
+  for (int rank = 0; rank < job.size(); ++rank)
+    if (job.ranks[rank].start > limit) late.push_back(rank);
+  return late;
+}
+
 }  // namespace
 
 std::vector<std::string> findings(const Analysis& job) {
@@ -56,6 +69,12 @@ std::vector<std::string> findings(const Analysis& job) {
       text("MPI took {} of the time: {} waiting and {} transfer.", percent(job.time.total(), job.rank_time),
            percent(job.time.waiting, job.rank_time), percent(job.time.transfer, job.rank_time))};
   if (job.size() > 1) lines.push_back(verdict(job));
+  if (const std::vector<int> late = latecomers(job); !late.empty())
+    lines.push_back(text("{} reached MPI_Init late, {} after the first rank.",
+                         diagnosis::capitalized(name_ranks(late)), duration(job.ranks[late.front()].start)));
+  if (std::any_of(job.ranks.begin(), job.ranks.end(),
+                  [](const Rank& rank) { return rank.time.total() > 1.25 * rank.length; }))
+    lines.emplace_back("These times are sums over threads that were in MPI at once.");
   std::vector<int> missing;
   std::vector<int> unfinished;
   std::vector<int> overrun;
