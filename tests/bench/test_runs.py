@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -96,6 +97,27 @@ def test_matching_and_idle_cases_run_on_request_and_enter_no_mean(bench, launch,
     assert [case["unit"] for case in document["cases"]] == ["us", "us", "MB", "%"]
     assert {outcome["status"] for outcome in outcomes(document)} == {"ok"}
     assert document["speedups"] == []
+
+
+def test_the_less_common_calls_are_right_in_every_form(bench, build, launch):
+    mpicc = shlex.quote(str(build / "bin/mpicc"))
+    forms = {"started": "-DNONBLOCKING -DTHREAD_LEVEL=MPI_THREAD_MULTIPLE", "persistent": "-DPERSISTENT"}
+    peers = [f"--peer=shoal-{name}={launch}" for name in forms]
+    peers += [f"--compiler=shoal-{name}={mpicc} {flags}" for name, flags in forms.items()]
+    families = "more-messages,more-collectives,objects"
+    _, document = bench(*peers, f"--family={families}", "--ranks=2,3", "--bytes=8,60000")
+    assert {case["family"] for case in document["cases"]} == set(families.split(","))
+    assert {outcome["status"] for outcome in outcomes(document)} == {"ok"}
+
+
+@pytest.mark.skipif(not shutil.which("gfortran"), reason="gfortran is not installed")
+def test_the_ping_pong_can_be_made_from_fortran(bench, build, launch):
+    compiler = shlex.join(
+        map(str, [build / "bin/mpifort", build / "libexec/shoal/bench/program/round_trip.f90"])
+    )
+    peer = [f"--peer=shoal-fortran={launch}", f"--compiler=shoal-fortran={compiler}"]
+    _, document = bench(*peer, "--case=pingpong", "--bytes=8")
+    assert statuses(document, "shoal-fortran") == {"pingpong": "ok"}
 
 
 def test_every_case_can_run_as_a_step(bench):

@@ -1,9 +1,11 @@
 set(program_sources
     program/buffers_gpu.c program/buffers_host.c program/case.c program/collectives.c program/datatypes.c
     program/files.c program/floor.c program/gpu.c program/idle.c program/main.c program/matching.c program/measure.c
-    program/options.c program/one_sided.c program/packing.c program/point_to_point.c program/support.c)
+    program/messages.c program/objects.c program/options.c program/one_sided.c program/packing.c
+    program/point_to_point.c program/support.c)
 set(program_headers
-    program/buffers.h program/case.h program/floor.h program/gpu.h program/measure.h program/options.h program/support.h)
+    program/buffers.h program/case.h program/floor.h program/forms.h program/gpu.h program/measure.h
+    program/options.h program/support.h program/round_trip.f90)
 set(driver_modules
     shoal_bench/__init__.py shoal_bench/arguments.py shoal_bench/comparison.py shoal_bench/contenders.py
     shoal_bench/job.py shoal_bench/main.py shoal_bench/model.py shoal_bench/plan.py shoal_bench/report.py

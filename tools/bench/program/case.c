@@ -59,6 +59,8 @@ void wait_for_requests(Run* run, int count) {
 
 void release(Run* run) {
   for (int i = 0; i < run->type_count; ++i) MPI_Type_free(&run->types[i]);
+  if (run->has_persistent) MPI_Request_free(&run->request);
+  if (run->has_ring) MPI_Comm_free(&run->ring);
   if (run->has_window) MPI_Win_free(&run->window);
   if (run->has_file) {
     MPI_File_close(&run->file);
@@ -66,4 +68,5 @@ void release(Run* run) {
   }
   free(run->send_counts);
   free(run->requests);
+  free(run->block_types);
 }

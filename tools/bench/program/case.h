@@ -22,6 +22,7 @@ typedef struct {
   unsigned generation;  // With `shift`, selects the origins. Both are the same on every rank.
   int shift;
   long calls;  // In the latest batch.
+  bool warm;   // For a case that does more in the first call of a batch.
 
   // Set by the case's `prepare`.
   size_t in_count;
@@ -35,6 +36,11 @@ typedef struct {
   MPI_Request* requests;
   MPI_Datatype types[2 * kFaces];
   int type_count;
+  MPI_Datatype* block_types;
+  bool has_persistent;
+  MPI_Request request;  // See forms.h.
+  bool has_ring;
+  MPI_Comm ring;
   bool has_window;
   MPI_Win window;
   bool has_file;
@@ -74,6 +80,9 @@ extern const Family kFiles;
 extern const Family kPacking;
 extern const Family kMatching;
 extern const Family kIdle;
+extern const Family kMoreMessages;
+extern const Family kMoreCollectives;
+extern const Family kObjects;
 
 double origin(const Run* run, int rank);
 

@@ -1,6 +1,7 @@
 // Collectives, as bare loops and as steps. The size is that of a rank's larger buffer; where that is made
 // of one block for each rank, a block holds at least one double.
 #include "case.h"
+#include "forms.h"
 #include "support.h"
 
 static void prepare_nothing(Run* run) { (void)run; }
@@ -12,29 +13,27 @@ static void prepare_blocks(Run* run) {
   run->in_count = run->out_count = (size_t)run->block * run->ranks;
 }
 
-static void barrier(Run* run) {
-  (void)run;
-  MPI_Barrier(MPI_COMM_WORLD);
-}
+static void barrier(Run* run) { COLLECTIVE(run, MPI_Barrier, MPI_Ibarrier, MPI_COMM_WORLD); }
 
 static void prepare_bcast(Run* run) { *(run->rank == 0 ? &run->in_count : &run->out_count) = run->count; }
 
 static void bcast(Run* run) {
-  MPI_Bcast(run->rank == 0 ? run->in : run->out, run->count, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+  COLLECTIVE(run, MPI_Bcast, MPI_Ibcast, run->rank == 0 ? run->in : run->out, run->count, MPI_DOUBLE, 0,
+             MPI_COMM_WORLD);
 }
 
 static bool check_bcast(const Run* run, const double* result) {
   return expect_ramp(run, result, 0, run->out_count, origin(run, 0), 1);
 }
 
-// Whether the result is the sum of all inputs from element `from` on.
-static bool expect_sum(const Run* run, const double* result, int from) {
+// Whether the result is the sum of the first `ranks` inputs from element `from` on.
+static bool expect_sum(const Run* run, const double* result, int from, int ranks) {
   double first = 0;
-  for (int rank = 0; rank < run->ranks; ++rank) first += origin(run, rank) + from;
-  return expect_ramp(run, result, 0, run->out_count, first, run->ranks);
+  for (int rank = 0; rank < ranks; ++rank) first += origin(run, rank) + from;
+  return expect_ramp(run, result, 0, run->out_count, first, ranks);
 }
 
-static bool check_sum(const Run* run, const double* result) { return expect_sum(run, result, 0); }
+static bool check_sum(const Run* run, const double* result) { return expect_sum(run, result, 0, run->ranks); }
 
 static void prepare_reduce(Run* run) {
   run->in_count = run->count;
@@ -42,11 +41,13 @@ static void prepare_reduce(Run* run) {
 }
 
 static void reduce(Run* run) {
-  MPI_Reduce(run->in, run->out, run->count, MPI_DOUBLE, MPI_SUM, 0, MPI_COMM_WORLD);
+  COLLECTIVE(run, MPI_Reduce, MPI_Ireduce, run->in, run->out, run->count, MPI_DOUBLE, MPI_SUM, 0,
+             MPI_COMM_WORLD);
 }
 
 static void allreduce(Run* run) {
-  MPI_Allreduce(run->in, run->out, run->count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  COLLECTIVE(run, MPI_Allreduce, MPI_Iallreduce, run->in, run->out, run->count, MPI_DOUBLE, MPI_SUM,
+             MPI_COMM_WORLD);
 }
 
 typedef int (*BlockSize)(const Run* run, int sender, int receiver);
@@ -105,11 +106,12 @@ static void prepare_reduce_scatter(Run* run) {
 }
 
 static void reduce_scatter(Run* run) {
-  MPI_Reduce_scatter(run->in, run->out, run->receive_counts, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  COLLECTIVE(run, MPI_Reduce_scatter, MPI_Ireduce_scatter, run->in, run->out, run->receive_counts, MPI_DOUBLE,
+             MPI_SUM, MPI_COMM_WORLD);
 }
 
 static bool check_reduce_scatter(const Run* run, const double* result) {
-  return expect_sum(run, result, run->rank * run->block);
+  return expect_sum(run, result, run->rank * run->block, run->ranks);
 }
 
 static void prepare_allgather(Run* run) {
@@ -118,7 +120,8 @@ static void prepare_allgather(Run* run) {
 }
 
 static void allgather(Run* run) {
-  MPI_Allgather(run->in, run->block, MPI_DOUBLE, run->out, run->block, MPI_DOUBLE, MPI_COMM_WORLD);
+  COLLECTIVE(run, MPI_Allgather, MPI_Iallgather, run->in, run->block, MPI_DOUBLE, run->out, run->block,
+             MPI_DOUBLE, MPI_COMM_WORLD);
 }
 
 static bool check_allgather(const Run* run, const double* result) {
@@ -130,12 +133,13 @@ static bool check_allgather(const Run* run, const double* result) {
 }
 
 static void alltoall(Run* run) {
-  MPI_Alltoall(run->in, run->block, MPI_DOUBLE, run->out, run->block, MPI_DOUBLE, MPI_COMM_WORLD);
+  COLLECTIVE(run, MPI_Alltoall, MPI_Ialltoall, run->in, run->block, MPI_DOUBLE, run->out, run->block,
+             MPI_DOUBLE, MPI_COMM_WORLD);
 }
 
 static void alltoallv(Run* run) {
-  MPI_Alltoallv(run->in, run->send_counts, run->send_offsets, MPI_DOUBLE, run->out, run->receive_counts,
-                run->receive_offsets, MPI_DOUBLE, MPI_COMM_WORLD);
+  COLLECTIVE(run, MPI_Alltoallv, MPI_Ialltoallv, run->in, run->send_counts, run->send_offsets, MPI_DOUBLE,
+             run->out, run->receive_counts, run->receive_offsets, MPI_DOUBLE, MPI_COMM_WORLD);
 }
 
 // The ranks form a ring. Side 0 is the lower neighbour and the first half of each buffer.
@@ -168,6 +172,74 @@ static bool check_halo(const Run* run, const double* result) {
          expect_ramp(run, result, run->block, run->block, origin(run, neighbour(run, 1)), 1);
 }
 
+static void prepare_gather(Run* run) {
+  prepare_allgather(run);
+  if (run->rank != 0) run->out_count = 0;
+}
+
+static void gather(Run* run) {
+  COLLECTIVE(run, MPI_Gather, MPI_Igather, run->in, run->block, MPI_DOUBLE, run->out, run->block, MPI_DOUBLE,
+             0, MPI_COMM_WORLD);
+}
+
+static bool check_gather(const Run* run, const double* result) {
+  return run->rank != 0 || check_allgather(run, result);
+}
+
+static void prepare_scatter(Run* run) {
+  prepare_blocks(run);
+  run->out_count = run->block;
+  if (run->rank != 0) run->in_count = 0;
+}
+
+static void scatter(Run* run) {
+  COLLECTIVE(run, MPI_Scatter, MPI_Iscatter, run->in, run->block, MPI_DOUBLE, run->out, run->block,
+             MPI_DOUBLE, 0, MPI_COMM_WORLD);
+}
+
+static bool check_scatter(const Run* run, const double* result) {
+  return expect_ramp(run, result, 0, run->block, origin(run, 0) + run->rank * run->block, 1);
+}
+
+static void scan(Run* run) {
+  COLLECTIVE(run, MPI_Scan, MPI_Iscan, run->in, run->out, run->count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void exscan(Run* run) {
+  COLLECTIVE(run, MPI_Exscan, MPI_Iexscan, run->in, run->out, run->count, MPI_DOUBLE, MPI_SUM,
+             MPI_COMM_WORLD);
+}
+
+static bool check_scan(const Run* run, const double* result) {
+  return expect_sum(run, result, 0, run->rank + 1);
+}
+
+static bool check_exscan(const Run* run, const double* result) {
+  return run->rank == 0 || expect_sum(run, result, 0, run->rank);
+}
+
+static void prepare_alltoallw(Run* run) {
+  prepare_even(run);
+  run->block_types = allocate(run->ranks, sizeof(MPI_Datatype));
+  for (int peer = 0; peer < run->ranks; ++peer) {
+    run->block_types[peer] = MPI_DOUBLE;
+    run->send_offsets[peer] *= sizeof(double);
+  }
+}
+
+static void alltoallw(Run* run) {
+  COLLECTIVE(run, MPI_Alltoallw, MPI_Ialltoallw, run->in, run->send_counts, run->send_offsets,
+             run->block_types, run->out, run->send_counts, run->send_offsets, run->block_types,
+             MPI_COMM_WORLD);
+}
+
+static void neighbor_alltoall(Run* run) {
+  if (!run->has_ring) MPI_Cart_create(MPI_COMM_WORLD, 1, &run->ranks, (int[]){1}, 0, &run->ring);
+  run->has_ring = true;
+  COLLECTIVE(run, MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, run->in, run->block, MPI_DOUBLE, run->out,
+             run->block, MPI_DOUBLE, run->ring);
+}
+
 static const Case kBareCases[] = {
     {"barrier", prepare_nothing, barrier, .unsized = true},
     {"bcast", prepare_bcast, bcast, check_bcast, .one_way = true},
@@ -185,5 +257,16 @@ static const Case kStepCases[] = {{"step-allreduce", prepare_whole, allreduce, c
                                   {"step-halo", prepare_halo, halo, check_halo, .step = true},
                                   {NULL}};
 
+// Where both of a rank's neighbours are the same rank, some MPIs swap the two blocks.
+static const Case kMoreCases[] = {
+    {"gather", prepare_gather, gather, check_gather, .one_way = true},
+    {"scatter", prepare_scatter, scatter, check_scatter, .one_way = true},
+    {"scan", prepare_whole, scan, check_scan, .one_way = true},
+    {"exscan", prepare_whole, exscan, check_exscan, .one_way = true},
+    {"alltoallw", prepare_alltoallw, alltoallw, check_even},
+    {"neighbor-alltoall", prepare_halo, neighbor_alltoall, check_halo, .ranks = "3,7"},
+    {NULL}};
+
+const Family kMoreCollectives = {.name = "more-collectives", .ranks = "2,7", .cases = kMoreCases};
 const Family kCollectives = {.name = "collectives", .ranks = "2,8", .cases = kBareCases};
 const Family kSteps = {.name = "steps", .ranks = "2,8", .cases = kStepCases};

@@ -7,6 +7,10 @@
 #include "options.h"
 #include "support.h"
 
+#ifndef THREAD_LEVEL
+#define THREAD_LEVEL MPI_THREAD_SINGLE
+#endif
+
 static size_t larger(size_t a, size_t b) { return a > b ? a : b; }
 
 static Run prepared(const Run* job, const Item* item) {
@@ -75,7 +79,8 @@ int main(int argc, char** argv) {
   const Options options = parse_options(argc, argv);
   Run job = {.memory = options.memory};
   job.memory->open();
-  MPI_Init(NULL, NULL);
+  int provided = 0;
+  MPI_Init_thread(NULL, NULL, THREAD_LEVEL, &provided);
   MPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
   MPI_Comm_size(MPI_COMM_WORLD, &job.ranks);
   if (options.item_count > 0) {

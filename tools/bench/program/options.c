@@ -9,8 +9,9 @@
 
 enum { kMostBytes = 2000000000 };  // Twice as many doubles still fit an int.
 
-static const Family* const kFamilies[] = {&kPointToPoint, &kCollectives, &kSteps,    &kDatatypes, &kOneSided,
-                                          &kFiles,        &kPacking,     &kMatching, &kIdle,      NULL};
+static const Family* const kFamilies[] = {
+    &kPointToPoint, &kCollectives, &kSteps,        &kDatatypes,       &kOneSided, &kFiles, &kPacking,
+    &kMatching,     &kIdle,        &kMoreMessages, &kMoreCollectives, &kObjects,  NULL};
 
 static const char kUsage[] =
     "Usage: shoal run -n RANKS shoal-bench-program [OPTION...] [CASE:BYTES...]\n"

@@ -11,7 +11,15 @@ static void prepare_pingpong(Run* run) {
   run->operations = 2;
 }
 
-static void pingpong(Run* run) { round_trip(run, run->count, MPI_DOUBLE); }
+__attribute__((weak)) void round_trip_in_fortran(int rank, int count, const double* in, double* out);
+
+static void pingpong(Run* run) {
+  if (round_trip_in_fortran) {
+    round_trip_in_fortran(run->rank, run->count, run->in, run->out);
+  } else {
+    round_trip(run, run->count, MPI_DOUBLE);
+  }
+}
 
 static void prepare_stream(Run* run) {
   const int fit = run->count < kStreamDoubles ? kStreamDoubles / run->count : 1;

@@ -9,7 +9,7 @@ from pathlib import Path
 from .model import LAUNCH, BenchError, Item
 
 SIZES = (8, 1000, 60_000, 1_000_000, 64_000_000)
-ON_REQUEST = ("one-sided", "files", "packing", "matching", "idle")
+BY_DEFAULT = ("point-to-point", "collectives", "steps", "datatypes", LAUNCH)
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def _select_cases(catalogue: Sequence[Case], filters: Filters) -> list[Case]:
     elif filters.families or filters.cases:
         families = list(filters.families)
     else:
-        families = [family for family in known if family not in ON_REQUEST]
+        families = [family for family in known if family in BY_DEFAULT]
     named = {case for name in filters.cases for case in _cases_named(catalogue, name)}
     return [case for case in catalogue if case.family in families or case in named]
 
