@@ -95,7 +95,7 @@ static void prepare_struct(Run* run) {
   run->block = (run->count + 3) / 4;
   run->in_count = run->out_count = 4 * (size_t)run->block;
   run->operations = 2;
-  MPI_Type_create_struct(3, (int[]){3, 1, 1}, (MPI_Aint[]){8, 4, 0},
+  MPI_Type_create_struct(3, (int[]){3, 1, 1}, (MPI_Aint[]){0, 28, 24},
                          (MPI_Datatype[]){MPI_DOUBLE, MPI_INT, MPI_FLOAT}, &run->types[0]);
   commit(run);
 }
