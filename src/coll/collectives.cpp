@@ -1,6 +1,7 @@
 #include "coll/collectives.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "coll/device.hpp"
 #include "coll/record.hpp"
@@ -49,14 +50,16 @@ class KeptCall {
     if (is_reduction(call.kind)) {
       if (call.kind == Kind::reduce && root_member(team, call) == kNoMember) return;
       op_ = call.op;
-      keep(call.receive, team.local.size, receive_);
+      keep(team.engine.pool, call.receive, team.local.size, receive_);
       return;
     }
+    if (call.kind == Kind::barrier) return;
     const Moves moves = moves_of(team, call);
-    for (const Edges& edges : {moves.in, moves.out}) {
-      Kept& kept = edges.side == &call.send ? send_ : receive_;
-      if (edges.side && !kept.filled)
-        keep(edges.side == &call.send ? call.send : call.receive, edges.count, kept);
+    for (const Edges* edges : {&moves.in, &moves.out}) {
+      const bool sent = edges->side == &call.send;
+      Kept& kept = sent ? send_ : receive_;
+      if (edges->side && !kept.filled)
+        keep(team.engine.pool, sent ? call.send : call.receive, edges->count, kept);
     }
   }
 
@@ -66,34 +69,33 @@ class KeptCall {
   struct Kept {
     bool filled = false;
     Ref<Datatype> type;
-    std::vector<Count> counts;
-    std::vector<Count> displacements;
-    std::vector<Datatype*> types;
-    std::vector<Ref<Datatype>> references;
+    std::optional<Scratch<Count>> numbers;  // counts, then displacements
+    std::optional<Scratch<Datatype*>> types;
+    std::optional<Scratch<Ref<Datatype>>> references;
   };
 
   // Nothing but its count is read of an empty block.
-  static void keep(Side& side, int blocks, Kept& kept) {
+  static void keep(Pool& pool, Side& side, int blocks, Kept& kept) {
     kept.filled = true;
     if (!side.counts) {
       if (side.count > 0) kept.type = side.type;
       return;
     }
-    kept.counts.resize(blocks);
-    kept.displacements.resize(side.displacements ? blocks : 0);
-    kept.types.resize(side.types ? blocks : 0);
+    Count* counts = kept.numbers.emplace(pool, 2 * blocks).data();
+    Count* displacements = side.displacements ? counts + blocks : nullptr;
+    Datatype** types = side.types ? kept.types.emplace(pool, blocks).data() : nullptr;
+    if (types) kept.references.emplace(pool, blocks);
     for (int i = 0; i < blocks; ++i) {
-      kept.counts[i] = side.counts[i];
-      if (kept.counts[i] == 0) continue;
-      if (side.displacements) kept.displacements[i] = side.displacements[i];
-      if (side.types)
-        kept.references.emplace_back(kept.types[i] = side.types[i]);
-      else if (!kept.type)
+      const bool used = (counts[i] = side.counts[i]) != 0;
+      if (displacements) displacements[i] = used ? side.displacements[i] : 0;
+      if (types)
+        (*kept.references)[i] = types[i] = used ? side.types[i] : nullptr;
+      else if (used && !kept.type)
         kept.type = side.type;
     }
-    side.counts = kept.counts.data();
-    side.displacements = kept.displacements.data();
-    side.types = kept.types.data();
+    side.counts = counts;
+    side.displacements = displacements;
+    side.types = types;
   }
 
   Ref<Op> op_;

@@ -14,9 +14,17 @@ namespace detail {
 // Up to this many elements of up to this many bytes cannot overflow.
 inline constexpr Count kSurelySmall = Count{1} << 31;
 
-inline bool plainly_valid(const coll::Side& side) {
+// Or of this many, in a block for each rank.
+inline constexpr Bytes kSmallElement = 256;
+
+inline bool plainly_valid(const coll::Side& side, Bytes most = kSurelySmall) {
   return side.base && !side.in_place && static_cast<std::uint64_t>(side.count) < kSurelySmall && side.type &&
-         side.type->committed() && side.type->size() < kSurelySmall;
+         side.type->committed() && side.type->size() < most;
+}
+
+[[gnu::always_inline]] inline bool plainly_reduces(const Communicator& comm, const coll::Call& call) {
+  return plainly_valid(call.receive) && call.op && call.op->kernel(call.receive.type->element()) &&
+         (call.send.in_place ? !comm.inter() : call.send.base && call.send.base != call.receive.base);
 }
 
 // True for the usual arguments of the calls whose latency matters most. False proves nothing.
@@ -27,13 +35,25 @@ inline bool plainly_valid(const coll::Side& side) {
     case coll::Kind::bcast:
       return static_cast<unsigned>(call.root) < static_cast<unsigned>(comm.peer_count()) &&
              plainly_valid(call.send);
+    case coll::Kind::gather:
+    case coll::Kind::scatter:
+      if (comm.inter() || static_cast<unsigned>(call.root) >= static_cast<unsigned>(comm.size()))
+        return false;
+      if (call.root != comm.rank())
+        return plainly_valid(call.kind == coll::Kind::gather ? call.send : call.receive);
+      [[fallthrough]];
+    case coll::Kind::allgather:
+    case coll::Kind::alltoall:
+      return plainly_valid(call.send, kSmallElement) && plainly_valid(call.receive, kSmallElement);
+    case coll::Kind::scan:
+    case coll::Kind::exscan:
+      return !comm.inter() && plainly_reduces(comm, call);
     case coll::Kind::reduce:
       if (static_cast<unsigned>(call.root) >= static_cast<unsigned>(comm.peer_count())) return false;
       if (call.send.in_place && call.root != comm.rank()) return false;
       [[fallthrough]];
     case coll::Kind::allreduce:
-      return plainly_valid(call.receive) && call.op && call.op->kernel(call.receive.type->element()) &&
-             (call.send.in_place ? !comm.inter() : call.send.base && call.send.base != call.receive.base);
+      return plainly_reduces(comm, call);
     default:
       return false;
   }
