@@ -21,7 +21,7 @@ class Batch {
       start(buffer, member, envelope, p2p::Mode::standard);
   }
 
-  void receive(int member, const Buffer& buffer) {
+  [[gnu::flatten]] void receive(int member, const Buffer& buffer) {
     const p2p::Envelope pattern{team_.context, member, kAnyTag};
     Status status;
     if (team_.engine.receive_now(buffer, team_.rank_of(member), pattern, status, team_.blocking()))

@@ -52,6 +52,10 @@ void Board::look_at_members() {
   }
 }
 
+void Board::look_at_mates() const {
+  engine_.mates_arrived(ranks_, [this](int member) { return posted(member); });
+}
+
 void Board::reclaim() {
   auto loan = loans_.begin();
   for (; loan != loans_.end() && loan->round <= all_left_; ++loan) {
@@ -73,14 +77,17 @@ bool Board::find_room(Bytes bytes) {
   return fits();
 }
 
-std::byte* Board::lend(Bytes bytes) {
+std::byte* Board::lend(Bytes bytes, bool given) {
+  auto& outside = own_->posts[slot_].outside;
+  outside = {given && ranks_.size() == 2 ? engine_.take_shuttle(ranks_[1 - seat], bytes) : 0, true};
+  if (outside.chunk != 0) return node_.at(outside.chunk);
   reclaim();
   const Bytes capacity = shm::Chunks::capacity_for(bytes);
   const shm::Offset chunk = engine_.chunks.take(capacity);
   loans_.push_back({round_, chunk, capacity});
   lent_ += capacity;
   engine_.chunks.watch(*this);
-  own_->posts[slot_].chunk = chunk;
+  outside = {chunk, false};
   return node_.at(chunk);
 }
 

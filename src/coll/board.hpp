@@ -24,7 +24,10 @@ struct alignas(kCacheLine) Post {
   Bytes total;  // what the member contributes to the whole collective
   union {
     std::array<std::byte, kInlineBytes> bytes;
-    shm::Offset chunk;
+    struct {
+      shm::Offset chunk;
+      bool shuttle;  // its one reader keeps it
+    } outside;
   };
 };
 
@@ -73,9 +76,10 @@ class Board final : shm::Chunks::Lender {
   }
   int slowest() const { return slowest_; }  // the member that has_room() last failed for
 
-  // Where to write the payload. Readers must know its size.
-  std::byte* draft(Bytes bytes) {
-    return bytes <= Post::kInlineBytes ? own_->posts[slot_].bytes.data() : lend(bytes);
+  // Where to write the payload. Readers must know its size. A payload may be `given` away if this member will
+  // not look at it once it is published, and the others will call done_with().
+  std::byte* draft(Bytes bytes, bool given = false) {
+    return bytes <= Post::kInlineBytes ? own_->posts[slot_].bytes.data() : lend(bytes, given);
   }
 
   void publish(std::uint64_t signature, Bytes total) {
@@ -89,10 +93,20 @@ class Board final : shm::Chunks::Lender {
   // For a member that posts without waiting for others. It would otherwise stall on each slot in turn.
   void run_ahead() const { shm::take_line(&own_->posts[(slot_ + 6) % kSlots]); }
 
+  // Starts to fetch the line of the next round's post.
+  void expect_post() const { shm::take_line(&own_->posts[slot_ + 1 == kSlots ? 0 : slot_ + 1]); }
+  // For a round in which all post; see Engine::mates_arrived().
+  void look_at_mates() const;
+
   bool posted(int member) const { return post(member).round.load(std::memory_order_acquire) == round_; }
   const Post& post(int member) const { return pages_[member].posts[slot_]; }
   const std::byte* payload(int member, Bytes bytes) const {
-    return bytes <= Post::kInlineBytes ? post(member).bytes.data() : node_.at(post(member).chunk);
+    return bytes <= Post::kInlineBytes ? post(member).bytes.data() : node_.at(post(member).outside.chunk);
+  }
+  // Once, after the last look at another member's payload.
+  void done_with(int member, Bytes bytes) {
+    if (bytes > Post::kInlineBytes && post(member).outside.shuttle)
+      engine_.keep_shuttle(ranks_[member], post(member).outside.chunk);
   }
 
   // Ends this member's part in the round. Payloads that it was reading may now be overwritten.
@@ -123,7 +137,7 @@ class Board final : shm::Chunks::Lender {
   bool find_room(Bytes bytes);
   void look_at_members();
   void reclaim();
-  std::byte* lend(Bytes bytes);
+  std::byte* lend(Bytes bytes, bool given);
 
   p2p::Engine& engine_;
   shm::Node& node_;

@@ -49,6 +49,9 @@ Task exchange_blocks(Team& team, const Call& call) {
       batch.send(member, out.buffer(i));
   }
   if (to_self) batch.copy_own(own(in), own(out));
+  if (team.engine.node.tuning.crowded && team.blocking() && team.plain && !ordered && !has_root(call.kind) &&
+      !team.inter())
+    team.engine.linger_for_all(*team.members);
   for (int i = 0; i < in.count; ++i)
     if (const int member = in.member(i); member >= 0 && member != self) batch.receive(member, in.buffer(i));
   co_await batch.all_finished();

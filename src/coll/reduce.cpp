@@ -36,12 +36,13 @@ class Folder : public Fold {
   // Whether this rank's input can be folded from where it lies, rather than from its own post.
   bool input_in_reach() const { return input_in_reach_; }
 
-  // Folds `slice` of the sources' vectors, found `skip` bytes into posts of `posted` bytes.
-  void fold_posts(std::byte* to, Range members, Slice slice, Bytes posted, Bytes skip) const {
+  // Folds `slice` of the sources' vectors, found `skip(member)` bytes into posts of `posted` bytes.
+  template <class Skip>
+  void fold_posts(std::byte* to, Range members, Slice slice, Bytes posted, Skip skip) const {
     for (int i = 0; i < members.size; ++i) {
       const int member = members.first + i;
       inputs_[i] = member == team_.me && input_in_reach_ ? input.data + slice.at
-                                                         : team_.board.payload(member, posted) + skip;
+                                                         : team_.board.payload(member, posted) + skip(member);
     }
     reducer_.fold(to, {inputs_.data(), static_cast<std::size_t>(members.size)}, slice.length);
   }
@@ -99,6 +100,11 @@ class Slicer {
     return {at, std::clamp((scatters_ ? starts_[member + 1] : total_) - at, Bytes{0}, width)};
   }
 
+  // Where a post holds the slice for `member`. In a pair, each then writes the lines that it has read.
+  Bytes place(int poster, int member) const {
+    return (member - poster - 1 + (member > poster ? 0 : members_)) * width;
+  }
+
   Count steps;
   Bytes width;
 
@@ -116,9 +122,10 @@ Task reduce_directly(Team& team, const Call& call) {
   Board& board = team.board;
   const Folder folder(team, call);
   const bool rooted = call.kind == Kind::reduce;
+  const bool mutual = !rooted && call.kind < Kind::scan;  // each member reads the others' posts
   int root = rooted ? root_member(team, call) : 0;
   Bytes total = folder.total;
-  Bytes step = folder.whole(rooted ? pipeline_step(team, total) : team.engine.node.tuning.round_bytes);
+  Bytes step = folder.whole(rooted ? pipeline_step(team, total) : exchange_step(team));
   if (rooted && team.inter()) [[unlikely]] {
     const bool bystander = root == kNoMember;
     Count rounds = step > 0 ? divide_up(total, step) : 1;
@@ -138,7 +145,7 @@ Task reduce_directly(Team& team, const Call& call) {
     const Bytes length = std::min(step, total - at);
     if (posts_input) {
       co_await room(team, length);
-      p2p::copy_in(folder.input, at, board.draft(length), length);
+      p2p::copy_in(folder.input, at, board.draft(length, mutual && folder.input_in_reach()), length);
       board.publish(signature, total);
       if (folder.sources.size < team.size) board.run_ahead();
     }
@@ -148,9 +155,11 @@ Task reduce_directly(Team& team, const Call& call) {
       const Bytes from = std::max(at, folder.first);
       const Slice slice{from, std::min(at + length, folder.first + folder.output.bytes) - from};
       if (slice.length > 0) {
-        folder.fold_posts(folder.place(slice, spare.data()), folder.sources, slice, length, from - at);
+        folder.fold_posts(folder.place(slice, spare.data()), folder.sources, slice, length,
+                          [skip = from - at](int /*member*/) { return skip; });
         folder.keep(slice, spare.data());
       }
+      if (length > Post::kInlineBytes && team.size == 2 && mutual) board.done_with(1 - team.me, length);
     }
     at += length;
   } while (at < total);
@@ -175,34 +184,37 @@ Task reduce_in_slices(Team& team, const Call& call) {
     {
       const InRound round(team);
       co_await room(team, posted);
-      std::byte* draft = board.draft(posted);
+      std::byte* draft = board.draft(posted, folder.input_in_reach());
       for (int member = 0; member < team.size; ++member) {
         const Slice slice = slicer.slice(member, step);
         if (slice.length > 0 && (member != team.me || !folder.input_in_reach()))
-          p2p::copy_in(folder.input, slice.at, draft + member * slicer.width, slice.length);
+          p2p::copy_in(folder.input, slice.at, draft + slicer.place(team.me, member), slice.length);
       }
       board.publish(signature, folder.total);
       co_await posts(team, all);
       SHOAL_CO_TRY(check_posts(team, all, signature, folder.total));
       if (result) {
-        folder.fold_posts(result, all, own, posted, team.me * slicer.width);
+        folder.fold_posts(result, all, own, posted,
+                          [&](int poster) { return slicer.place(poster, team.me); });
         folder.keep(own, spare.data());
       }
+      if (team.size == 2) board.done_with(1 - team.me, posted);
     }
     if (slicer.scatters()) continue;
 
     const InRound round(team);
     co_await room(team, own.length);
-    if (result) p2p::copy_in(Buffer::raw(result, own.length), 0, board.draft(own.length), own.length);
+    if (result) p2p::copy_in(Buffer::raw(result, own.length), 0, board.draft(own.length, true), own.length);
     board.publish(signature, folder.total);
     if (!wants) continue;
     co_await posts(team, all);
     SHOAL_CO_TRY(check_posts(team, all, signature));
     for (int member = 0; member < team.size; ++member) {
       const Slice slice = slicer.slice(member, step);
-      if (member != team.me && slice.length > 0)
-        p2p::copy_out(team.engine.node.tuning, folder.output, slice.at, board.payload(member, slice.length),
-                      slice.length);
+      if (member == team.me || slice.length == 0) continue;
+      p2p::copy_out(team.engine.node.tuning, folder.output, slice.at, board.payload(member, slice.length),
+                    slice.length);
+      board.done_with(member, slice.length);
     }
   }
   co_return {};

@@ -85,7 +85,7 @@ inline Count total_count(const Side& side, int blocks) {
   return sum;
 }
 
-inline Fold fold_of(const Team& team, const Call& call) {
+[[gnu::always_inline]] inline Fold fold_of(const Team& team, const Call& call) {
   const Side& receive = call.receive;
   const int index = team.me - team.local.first;
   Fold fold{.sources = team.remote, .gives = true};

@@ -24,10 +24,11 @@ inline auto room(Team& team, Bytes bytes) {
 template <bool kOneNode = true>
 auto posts(Team& team, Range range) {
   catch_up_record(team);
-  return until(team, shm::kAnybody, [&team, first = range.first, member = range.end() - 1]() mutable {
-    for (; member >= first; --member) {
+  return until(team, shm::kAnybody, [&team, range, member = range.end() - 1]() mutable {
+    for (; member >= range.first; --member) {
       if (member == (kOneNode ? team.me : team.board.seat) || team.board.posted(member)) continue;
       team.wait.awaited = team.board.rank_at(member);
+      if (team.engine.node.tuning.crowded && range.size == team.size) team.board.look_at_mates();
       return false;
     }
     return true;
@@ -44,7 +45,9 @@ inline Error check_posts(Team& team, Range range, Signature signature, Bytes tot
     if (total >= 0 && post.total != total) [[unlikely]]
       return size_mismatch(team, member, post.total, total);
   }
-  if (range.size == team.size) team.board.all_posted();
+  if (range.size != team.size) return {};
+  team.board.all_posted();
+  team.board.expect_post();
   return {};
 }
 
@@ -59,10 +62,15 @@ class InRound {
   Board& board_;
 };
 
+// The bytes per round where every member posts and reads.
+inline Bytes exchange_step(const Team& team) {
+  return team.engine.node.tuning.round_bytes << (team.size == 2 ? 1 : 0);
+}
+
 // The bytes per round where data flows one way: few enough that readers start early.
 inline Bytes pipeline_step(const Team& team, Bytes total) {
   const Bytes most = team.engine.node.tuning.round_bytes;
-  return std::clamp(static_cast<Bytes>(std::bit_floor(static_cast<std::uint64_t>(total / 4))), most / 16,
+  return std::clamp(static_cast<Bytes>(std::bit_floor(static_cast<std::uint64_t>(total / 4))), most / 8,
                     most);
 }
 

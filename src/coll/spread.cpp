@@ -96,7 +96,7 @@ Task allgather(Team& team, const Call& call) {
   Board& board = team.board;
   const Signature signature = signature_of(team, call);
   const Buffer own = call.send.in_place ? call.receive.block(team.me) : call.send.whole();
-  const Bytes step = team.engine.node.tuning.round_bytes;
+  const Bytes step = exchange_step(team);
   Error error;
 
   Bytes longest = own.bytes;
@@ -105,7 +105,7 @@ Task allgather(Team& team, const Call& call) {
     const InRound round(team);
     const Bytes length = std::clamp(own.bytes - at, Bytes{0}, step);
     co_await room(team, length);
-    if (length > 0) p2p::copy_in(own, at, board.draft(length), length);
+    if (length > 0) p2p::copy_in(own, at, board.draft(length, !own.layout), length);
     board.publish(signature, own.bytes);
     if (!call.send.in_place && !team.inter()) {
       const Buffer into = call.receive.block(team.me);
@@ -126,6 +126,7 @@ Task allgather(Team& team, const Call& call) {
       if (!team.remote.contains(member)) continue;
       const Buffer into = call.receive.block(member - team.remote.first);
       read_post(team, member, into, at, step);
+      board.done_with(member, total - at);
       if (total != into.bytes && !error) error = unequal_block(team, member, total, into.bytes);
     }
     at += step;

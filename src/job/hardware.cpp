@@ -41,6 +41,17 @@ std::vector<int> read_list(const std::string& path) {
   return numbers;
 }
 
+// Calls `visit(level, directory)` for each data cache of a CPU, from the first level to the third.
+template <class Visit>
+void for_each_cache(int cpu, const std::string& root, Visit visit) {
+  for (int index = 0;; ++index) {
+    const std::string cache = text("{}/cpu/cpu{}/cache/index{}/", root, cpu, index);
+    const auto depth = parse_natural(first_line(cache + "level"));
+    if (!depth) return;
+    if (*depth >= 1 && *depth <= 3 && first_line(cache + "type") != "Instruction") visit(*depth, cache);
+  }
+}
+
 }  // namespace
 
 Places places_of(std::span<const int> cpus, const std::string& root) {
@@ -59,13 +70,24 @@ Places places_of(std::span<const int> cpus, const std::string& root) {
   consider(hardware_thread, {cpus.front()});
   for (const int node : read_list(root + "/node/online"))
     consider(numa_node, read_list(text("{}/node/node{}/cpulist", root, node)));
-  for (int index = 0;; ++index) {
-    const std::string cache = text("{}/cache/index{}/", cpu, index);
-    const auto depth = parse_natural(first_line(cache + "level"));
-    if (!depth) return places;
-    if (*depth >= 1 && *depth <= 3 && first_line(cache + "type") != "Instruction")
-      consider(l1_cache + 1 - *depth, read_list(cache + "shared_cpu_list"));
-  }
+  for_each_cache(cpus.front(), root, [&](int depth, const std::string& cache) {
+    consider(l1_cache + 1 - depth, read_list(cache + "shared_cpu_list"));
+  });
+  return places;
+}
+
+Caches caches_of(int cpu, const std::string& root) {
+  Caches caches{.last_sharers = 1};
+  for_each_cache(cpu, root, [&](int depth, const std::string& cache) {
+    if (depth == 1) return;
+    const std::string size = first_line(cache + "size");
+    const int kib = parse_natural(size.substr(0, size.find('K'))).value_or(0);
+    if (depth == 2) caches.second_kib = static_cast<std::uint16_t>(std::min<int>(kib, UINT16_MAX));
+    caches.last_kib = kib;
+    caches.last_sharers =
+        static_cast<std::uint16_t>(std::max<std::size_t>(read_list(cache + "shared_cpu_list").size(), 1));
+  });
+  return caches;
 }
 
 Places own_places() {

@@ -158,8 +158,11 @@ class Engine {
       if (ready()) return true;
       relax();
     }
-    for (int turns = node.tuning.crowded && !lock.diverted() ? kLingeringTurns : 0; turns > 0; --turns) {
-      node.host.yield();
+    for (int turns = node.tuning.crowded && !lock.diverted() ? kLingeringTurns : 0, spun = 0; turns > 0;) {
+      if (!keeps_cpu(spun)) {
+        node.host.yield();
+        --turns;
+      }
       if (ready()) return true;
     }
     return ready();
@@ -170,6 +173,24 @@ class Engine {
     __builtin_ia32_pause();
 #endif
   }
+
+  // For the condition of a wait for all of `ranks`, which wait for each other too: whether `arrived(i)` holds
+  // for those that share this rank's CPU. A yield would then help none of them, so the wait spins first.
+  template <class Arrived>
+  bool mates_arrived(std::span<const int> ranks, Arrived arrived) {
+    bool any = false;
+    for (int i = 0; i < std::ssize(ranks); ++i) {
+      if (!node.is_mate(ranks[i])) continue;
+      if (!arrived(i)) return false;
+      any = true;
+    }
+    mates_wait_ = any;
+    return true;
+  }
+
+  // Where ranks share CPUs: lingers until each of the near `ranks` has sent something. Their lines are
+  // fetched together, and not one by one as their messages are received.
+  void linger_for_all(std::span<const int> ranks);
 
   // Has the activity advanced by every wait, until it unlinks its hook.
   void activate(Activity& activity);
@@ -193,6 +214,10 @@ class Engine {
   };
   Census census();
 
+  // A chunk for `bytes`, which a near peer will keep once it has read it, or 0; see pipe.cpp.
+  shm::Offset take_shuttle(int peer, Bytes bytes);
+  void keep_shuttle(int peer, shm::Offset chunk);
+
   // For the device layer.
   void post(int peer, Packet kind, std::span<const std::byte> body);  // in order; queued if the ring is full
   void clear(Transfer& receive);                                      // asks the sender for a pipe
@@ -207,13 +232,22 @@ class Engine {
   // How long a wait has been in vain.
   struct Rest {
     int polls = 0;
+    int spun = 0;  // see keeps_cpu()
     shm::Nanoseconds since = 0;
     shm::Nanoseconds nap = 0;
     std::uint32_t armed = 0;  // the bell's value, once this thread has said that it will sleep
   };
   static constexpr int kTestPasses = 4;
   static constexpr int kLingeringTurns = 3;
+  static constexpr int kSpinsPerSwitch = 64;
   static constexpr int kPooledShare = 64;  // a backlog above this fraction of the budget is not recycled
+
+  // Spins once, if mates_arrived() has just said so and the wait has not yet spun as long as a switch takes.
+  bool keeps_cpu(int& spun) {
+    if (!std::exchange(mates_wait_, false) || ++spun > kSpinsPerSwitch) return false;
+    relax();
+    return true;
+  }
 
   bool has_work() const { return in_flight_ > 0 || !activities_.empty(); }
   Peer& peer(int rank) { return peers_[rank] ? *peers_[rank] : meet(rank); }
@@ -254,7 +288,8 @@ class Engine {
 
   // pipe.cpp
   Bytes pipe_allowance(Peer& to, Bytes bytes, bool matched);
-  PipeHandle open_pipe(Peer& to, Transfer& send, Bytes capacity, bool matched);
+  PipeHandle lend_pipe(Peer& to, Bytes bytes, bool matched);
+  PipeHandle open_pipe(Peer& to, Transfer& send, bool matched);
   void reclaim(Peer& to, bool all);
   void attach_pipe(Transfer& receive, const PipeHandle& handle);
   void begin_flow(Transfer& transfer);
@@ -287,9 +322,11 @@ class Engine {
   Count in_flight_ = 0;  // started transfers, queued packets and recalls
   Count arriving_ = 0;   // receives that are matched and not finished
   Bytes lent_ = 0;       // in pipes, to all peers
-  Bytes held_ = 0;       // in unexpected messages
+  int shuttles_made_ = 0;
+  Bytes held_ = 0;  // in unexpected messages
   Bytes held_budget_ = node.tuning.held_budget;
   bool full_ = false;  // senders have been told to keep their data
+  bool mates_wait_ = false;
   unsigned vain_tests_ = 0;
   Count recalls_ = 0;
   shm::Nanoseconds shy_until_ = 0;  // until then, waits go from spinning straight to sleep
@@ -323,13 +360,15 @@ inline const Peer* Engine::send_now(const Buffer& buffer, int rank, const Envelo
 
 inline bool Engine::receive_now(const Buffer& buffer, int rank, const Envelope& pattern, Status& status,
                                 bool may_linger) {
-  if (rank < 0 || !posted_.empty() || (!unexpected_.empty() && unexpected_.find(pattern)) ||
-      device.holds(buffer))
+  if (rank < 0 || (in_flight_ > 0 && !posted_.empty()) ||
+      (!unexpected_.empty() && unexpected_.find(pattern)) || device.holds(buffer))
     return false;
-  shm::RingReader& ring = peer(rank).in;
+  Peer& from = peer(rank);
+  shm::RingReader& ring = from.in;
   const shm::Slot* slot = ring.peek();
   if (!slot && !(may_linger && ring.is_open() && linger([&] { return (slot = ring.peek()) != nullptr; })))
     return false;
+  from.out.expect_packet();  // an answer is likely, and its line can travel while the program decides
   Envelope envelope;
   std::memcpy(&envelope, slot->body(), sizeof envelope);
   const Bytes bytes = slot->bytes - Bytes{sizeof envelope};

@@ -4,7 +4,8 @@
 //   piped   the data is in a pipe that the sender has begun to fill, and that waits there until matched
 //   offer   the sender keeps the data until `clear` says that it is matched, then answers with `pipe`
 //
-// Offers serve synchronous sends, GPU buffers, and any send once its budget of buffering is spent.
+// Offers serve GPU buffers, and any send once its budget of buffering is spent. A synchronous send is never
+// eager, and if its pipe holds all of it, it ends with a `clear`.
 #pragma once
 
 #include <atomic>
@@ -47,8 +48,14 @@ static_assert(sizeof(Pipe) == shm::Chunks::kPrefix);
 
 struct PipeHandle {
   shm::Offset chunk = 0;
-  std::int32_t capacity = 0;
   std::int32_t filled = 0;  // when the packet was written
+  std::uint8_t order = 0;   // the logarithm of the capacity
+  bool shuttle = false;     // the receiver keeps the chunk
+
+  static PipeHandle of(shm::Offset chunk, Bytes capacity, bool shuttle) {
+    return {chunk, 0, static_cast<std::uint8_t>(__builtin_ctzll(capacity)), shuttle};
+  }
+  Bytes capacity() const { return chunk == 0 ? 0 : Bytes{1} << order; }
 };
 
 struct Announcement {

@@ -42,6 +42,9 @@ struct Peer {
   // Two accounts, because unmatched pipes may never drain and must not hold up matched ones.
   Bytes lent_unmatched = 0;
   Bytes lent_matched = 0;
+  std::vector<shm::Offset> shuttles;  // of the pair, that this rank holds; the last was drained last
+  int shuttles_made = 0;
+  bool sends_pipes = false;          // so a shuttle is likely to come back
   std::deque<Ref<Request>> recalls;  // that it has yet to answer
   // Its messages that no receive has matched. A recall moves them from the list into the table.
   List<Message> unmatched;

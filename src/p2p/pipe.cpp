@@ -1,5 +1,10 @@
 // Messages too long for a packet. The sender lends a pipe and fills it piece by piece while the receiver
 // drains it, so both copy at once and the data between them stays in cache.
+//
+// Filling a lent pipe must take each line back from the peer that read it last. So two ranks that send to
+// each other use *shuttles*: chunks that belong to the pair, and stay with whichever has drained them. The
+// answer is then written to lines that are in its writer's cache already. A shuttle takes a whole message or
+// none.
 #include <algorithm>
 #include <bit>
 
@@ -25,18 +30,51 @@ Bytes Engine::pipe_allowance(Peer& to, Bytes bytes, bool matched) {
   return matched && account == 0 ? std::min(capacity, 2 * tuning.piece_bytes) : 0;
 }
 
-// The first piece goes in before the receiver is told, which saves it a look at the counter.
-PipeHandle Engine::open_pipe(Peer& to, Transfer& send, Bytes capacity, bool matched) {
+// A peer that never answers would strand them, so none gets more than half.
+shm::Offset Engine::take_shuttle(int rank, Bytes bytes) {
+  if (bytes > node.tuning.shuttle_bytes) return 0;
+  Peer& to = peer(rank);
+  if (!to.shuttles.empty()) {
+    const shm::Offset chunk = to.shuttles.back();
+    to.shuttles.pop_back();
+    return chunk;
+  }
+  if (shuttles_made_ == node.tuning.shuttles || 2 * to.shuttles_made >= node.tuning.shuttles) return 0;
+  ++shuttles_made_;
+  ++to.shuttles_made;
+  const shm::Offset pages = node.allocate(shm::Chunks::kPrefix + node.tuning.shuttle_bytes);
+  if (pages == 0) return 0;
+  node.host.prepare(node.at(pages), shm::Chunks::kPrefix + bytes);
+  return pages + shm::Chunks::kPrefix;
+}
+
+void Engine::keep_shuttle(int rank, shm::Offset chunk) { peer(rank).shuttles.push_back(chunk); }
+
+PipeHandle Engine::lend_pipe(Peer& to, Bytes bytes, bool matched) {
+  const Bytes capacity = pipe_allowance(to, bytes, matched);
+  if (capacity == 0) return {};
   const shm::Offset chunk = chunks.take(capacity);
-  send.pipe = node.at<Pipe>(chunk) - 1;
-  send.capacity = send.limit = capacity;
-  send.pipe->drained.store(0, std::memory_order_relaxed);
-  send.pipe->spoilt.store(false, std::memory_order_relaxed);
-  to.loans.push_back({send.pipe, capacity, send.length, matched});
+  Pipe* pipe = node.at<Pipe>(chunk) - 1;
+  pipe->drained.store(0, std::memory_order_relaxed);
+  pipe->spoilt.store(false, std::memory_order_relaxed);
+  to.loans.push_back({pipe, capacity, bytes, matched});
   (matched ? to.lent_matched : to.lent_unmatched) += capacity;
   lent_ += capacity;
+  return PipeHandle::of(chunk, capacity, false);
+}
+
+// Without a chunk if none can be had now. The first piece goes in before the receiver is told, which saves it
+// a look at the counter.
+PipeHandle Engine::open_pipe(Peer& to, Transfer& send, bool matched) {
+  const shm::Offset shuttle = to.sends_pipes && !send.on_device ? take_shuttle(to.rank, send.length) : 0;
+  PipeHandle handle = shuttle != 0 ? PipeHandle::of(shuttle, shm::Chunks::capacity_for(send.length), true)
+                                   : lend_pipe(to, send.length, matched);
+  if (handle.chunk == 0) return {};
+  send.pipe = node.at<Pipe>(handle.chunk) - 1;
+  send.capacity = send.limit = handle.capacity();
   fill_piece(send, std::min(piece_for(send), send.length));
-  return {chunk, static_cast<std::int32_t>(capacity), static_cast<std::int32_t>(send.moved)};
+  handle.filled = static_cast<std::int32_t>(send.moved);
+  return handle;
 }
 
 // Takes back drained pipes: all of them, or only the oldest few, never looking at the one just lent.
@@ -56,8 +94,10 @@ void Engine::reclaim(Peer& to, bool all) {
 
 void Engine::attach_pipe(Transfer& receive, const PipeHandle& handle) {
   receive.pipe = node.at<Pipe>(handle.chunk) - 1;
-  receive.capacity = handle.capacity;
+  receive.capacity = handle.capacity();
+  receive.shuttle = handle.shuttle;
   receive.limit = handle.filled;
+  peer(receive.peer).sends_pipes = true;
   begin_flow(receive);
 }
 
@@ -114,13 +154,17 @@ bool Engine::flow(Transfer& transfer) {
         transfer.error = fail(ErrorClass::other, "CUDA failed on the sending rank, which reports the cause");
       // Until the end, the sender cares only if it has to go round the pipe again.
       if (transfer.length <= transfer.capacity && transfer.moved < transfer.length) continue;
+      if (transfer.shuttle) {
+        keep_shuttle(transfer.peer, node.offset_of(pipe.data()));
+        break;
+      }
       pipe.drained.store(transfer.moved, std::memory_order_release);
     }
     node.wake(transfer.peer);
   }
   if (transfer.moved < transfer.length) return transfer.moved > start;
   transfer.hook.unlink();
-  finish(transfer);
+  if (!std::exchange(transfer.awaits_match, false)) finish(transfer);
   return true;
 }
 

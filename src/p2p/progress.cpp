@@ -72,6 +72,7 @@ void Engine::open_new_rings() {
 // After a match, a message without a receive stays in the ring for now: its receive is probably about to be
 // posted, and can then copy it straight out. A flood from one peer is cut off after a ringful.
 bool Engine::read_ring(Peer& from) {
+  from.out.expect_packet();
   bool matched = false;
   for (Bytes left = node.tuning.ring_bytes / kCacheLine; left > 0; --left, from.in.pop()) {
     const shm::Slot* slot = from.in.peek();

@@ -64,6 +64,8 @@ void Engine::deliver(Transfer& receive, const Arrival& arrival) {
     store(receive, 0, arrival.data.data(), about.bytes);
     finish(receive);
   } else if (arrival.kind == Packet::piped) {
+    if (about.synchronous && about.bytes <= about.pipe.capacity())
+      post(arrival.peer, Packet::clear, Reply{about.send});
     attach_pipe(receive, about.pipe);
   } else if (Link* link = peer(arrival.peer).link) {
     far_->accept(*link, receive, arrival);

@@ -17,8 +17,9 @@ void Engine::start_send(Transfer& send) {
 // False if the ring has no room.
 bool Engine::announce(Peer& to, Transfer& send) {
   if (to.link) return far_->announce(*to.link, send);
-  const bool unasked = send.mode == Mode::standard && !send.on_device && !to.out.receiver_full();
-  if (unasked && send.length <= node.tuning.eager_bytes) {
+  const bool synchronous = send.mode == Mode::synchronous;
+  const bool unasked = !send.on_device && !to.out.receiver_full();
+  if (unasked && !synchronous && send.length <= node.tuning.eager_bytes) {
     if (!write_eager(to, send.buffer, send.envelope)) return false;
     send.announced = true;
     send.serial = to.out.position();
@@ -32,11 +33,12 @@ bool Engine::announce(Peer& to, Transfer& send) {
   shm::Slot* slot = claim_slot(to, body);
   if (!slot) return false;
 
-  Announcement about{send.envelope, send.length, send.token(), {}, send.mode == Mode::synchronous,
-                     false,         send.mark};
-  const Bytes capacity = unasked ? pipe_allowance(to, send.length, false) : 0;
-  if (capacity > 0) about.pipe = open_pipe(to, send, capacity, false);
-  if (capacity > 0 && capacity >= send.length) about.send = 0;
+  Announcement about{send.envelope, send.length, send.token(), {}, synchronous, false, send.mark};
+  if (unasked && !(synchronous && send.length == 0)) about.pipe = open_pipe(to, send, false);
+  const Bytes capacity = about.pipe.capacity();
+  const bool whole = capacity > 0 && capacity >= send.length;
+  if (whole && !synchronous) about.send = 0;
+  send.awaits_match = whole && synchronous;
   if (noted > 0) std::memcpy(slot->body() + sizeof about, note.data(), noted);
   std::memcpy(slot->body(), &about, sizeof about);
   to.out.publish(slot, static_cast<std::uint16_t>(capacity > 0 ? Packet::piped : Packet::offer), body);
@@ -88,10 +90,10 @@ bool Engine::flush(Peer& to) {
   for (Transfer& send : to.cleared) {
     // The send may finish at once, and this rank leave MPI, so the packet must not be left in the queue.
     if (!to.queued.empty() || !claim_slot(to, sizeof(Reply))) break;
-    const Bytes capacity = pipe_allowance(to, send.length, true);
-    if (capacity == 0) break;
+    const PipeHandle pipe = open_pipe(to, send, true);
+    if (pipe.chunk == 0) break;
     send.hook.unlink();
-    post(to.rank, Packet::pipe, Reply{send.token(), send.partner, open_pipe(to, send, capacity, true)});
+    post(to.rank, Packet::pipe, Reply{send.token(), send.partner, pipe});
     begin_flow(send);
     reclaim(to, false);
     moved = true;

@@ -56,6 +56,8 @@ class Transfer final : public Request {
   Token partner = 0;
   Pipe* pipe = nullptr;
   Bytes capacity = 0;
+  bool shuttle = false;       // a receive that keeps its pipe
+  bool awaits_match = false;  // a synchronous send that is not over when its pipe is filled
   Hook<Transfer> hook;
 
  private:

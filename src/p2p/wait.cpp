@@ -40,6 +40,7 @@ void Engine::pass_time(Rest& rest) {
   if (device.turns.held()) [[unlikely]]
     device.offer_turn();
   if (rest.nap > 0) return sleep(rest);
+  if (keeps_cpu(rest.spun)) return;
   const int yields = ++rest.polls - node.tuning.spins;
   // Where ranks share CPUs, yields are the common case and the clock is read only now and then.
   const bool timed = yields > 0 && (!node.tuning.crowded || yields % kYieldsPerLook == 0);
@@ -97,6 +98,21 @@ void Engine::sleep(Rest& rest) {
   if (bell.word.load(std::memory_order_relaxed) != rest.armed) rest.armed = 0;
   // A library that moves a block says nothing until it is done, but needs polling all the while.
   if (far_ && far_->has_bulk() && (rest.armed == 0 || depth == net::Sleep::not_yet)) rest = {};
+}
+
+void Engine::linger_for_all(std::span<const int> ranks) {
+  if (!unexpected_.empty() || !posted_.empty()) return;
+  const auto arrived = [&](int i) {
+    shm::RingReader& ring = peer(ranks[i]).in;
+    return !ring.is_open() || ring.peek();
+  };
+  const auto all_arrived = [&] {
+    if (!mates_arrived(ranks, arrived)) return false;
+    bool all = true;
+    for (int i = 0; i < std::ssize(ranks); ++i) all &= ranks[i] == node.rank || arrived(i);
+    return all;
+  };
+  if (!all_arrived()) linger(all_arrived);
 }
 
 void Engine::polled_in_vain() {

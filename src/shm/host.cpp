@@ -12,6 +12,7 @@
 #include <climits>
 #include <ctime>
 
+#include "job/resources.hpp"
 #include "job/system.hpp"
 #include "net/sentry.hpp"
 #include "net/transport.hpp"
@@ -33,7 +34,12 @@ class Linux final : public Host {
     job_id = job.id;
     nodes = job.nodes;
     node_by_rank = job.node_by_rank;
-    cache_bytes = sysconf(_SC_LEVEL3_CACHE_SIZE);
+    if (job::allowed_cpus() == 1) only_cpu = sched_getcpu();
+    open(kPage);
+    // CPUs may differ, and the ranks must not, so the first to look decides.
+    std::atomic<job::Caches>& known = Node::caches_in(memory);
+    if (known.load().last_sharers == 0) known.compare_exchange_strong(caches, job::caches_of(sched_getcpu()));
+    caches = known.load();
   }
   ~Linux() override { munmap(memory, memory_bytes); }
 

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/types.hpp"
+#include "job/hardware.hpp"
 #include "job/job.hpp"
 
 namespace shoal::net {
@@ -30,7 +31,8 @@ class Host {
   int rank = 0;
   int size = 1;
   int cpus = 1;
-  Bytes cache_bytes = 0;      // of the last level; 0 if unknown
+  int only_cpu = -1;          // if the rank is bound to one
+  job::Caches caches;         // equal on all ranks of the node
   bool exact_blocks = false;  // a collective's block that is shorter than expected is an error
 
   // As in job::Job.

@@ -33,6 +33,7 @@ Node::Node(Host& host, const Tuning& tuning)
       known_(heap_) {
   host.open(known_);
   header().size.store(size);
+  bell(rank).cpu.store(host.only_cpu + 1, std::memory_order_relaxed);
   Bytes smallest = header().smallest.load();
   while ((smallest == 0 || smallest > host.memory_bytes) &&
          !header().smallest.compare_exchange_weak(smallest, host.memory_bytes)) {

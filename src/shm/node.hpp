@@ -37,6 +37,7 @@ struct alignas(2 * kCacheLine) Bell {
   std::atomic<Offset> new_rings;    // a stack of rings opened to this rank; publishes their headers
   std::atomic<Offset> journal;      // see diagnosis/journal.hpp; publishes its first state
   std::atomic<bool> ended;          // its process is exiting; publishes its last packets
+  std::atomic<int> cpu;             // one more than Host::only_cpu; a hint that publishes nothing
 };
 
 class Node {
@@ -76,6 +77,12 @@ class Node {
 
   Bell& bell(int of) const { return reinterpret_cast<Bell*>(memory_ + kBells)[of]; }
 
+  // Whether another rank is known to take turns with this one on a CPU.
+  bool is_mate(int other) const {
+    return other != rank && host.only_cpu >= 0 &&
+           bell(other).cpu.load(std::memory_order_relaxed) == host.only_cpu + 1;
+  }
+
   // Counts each rank at each stage of MPI_Finalize. Publishes all that it sent.
   std::atomic<int>& finalizing() const { return header().finalizing; }
   // True for the first caller on the node.
@@ -87,6 +94,11 @@ class Node {
   static int size_in(const std::byte* memory) { return reinterpret_cast<const Header*>(memory)->size.load(); }
   static const Bell& bell_in(const std::byte* memory, int of) {
     return reinterpret_cast<const Bell*>(memory + kBells)[of];
+  }
+
+  // Zeros until a rank has looked at its caches.
+  static std::atomic<job::Caches>& caches_in(std::byte* memory) {
+    return reinterpret_cast<Header*>(memory)->caches;
   }
 
   // Called after publishing something. There is no fence between the two, because it would double the cost
@@ -114,6 +126,7 @@ class Node {
     std::atomic<int> size;
     std::atomic<int> finalizing;
     std::atomic<bool> short_block;
+    std::atomic<job::Caches> caches;
   };
   static constexpr Offset kBells = 2 * kPage;
 

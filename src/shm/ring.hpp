@@ -57,6 +57,8 @@ class RingWriter {
 
   // Where the latest packet ends.
   Bytes position() const { return position_; }
+  // Starts to fetch the line of the next packet, which its receiver may be polling.
+  void expect_packet() const { take_line(slot(position_)); }
 
   // Whether the receiver wants no more data that it has not asked for. It may be one ring's worth stale.
   bool receiver_full() { return full_ && (full_ = ring_->receipt.full.load(std::memory_order_relaxed)); }

@@ -19,6 +19,7 @@ struct Tuning {
   Bytes rank_budget;   // pipes lent to all peers
   Bytes held_budget;   // messages kept in private memory until their receive is posted
   Bytes absorb_bytes;  // the largest standard send that is relieved without a receive; at most pipe_bytes
+  int shuttles;        // that a rank may make; see p2p/pipe.cpp
 
   // With far peers. These too are one side's choice.
   Bytes far_packet;  // the most data in one packet; at most net::kLargestBody
@@ -26,11 +27,12 @@ struct Tuning {
   Bytes far_bulk;    // more than this goes in bulk, if both sides can
   Bytes far_block;   // the most in one bulk transfer
 
-  // Collectives. These must be equal on all ranks of a node.
-  Bytes round_bytes;   // the most that a rank posts in one round
-  Bytes board_budget;  // posted data that peers have not yet read
-  Bytes direct_bytes;  // a reduction that reads less than this in all is not split among the ranks
-  Bytes far_bytes;     // the piece in which a collective crosses to other nodes; equal in all processes
+  // Mostly for collectives. These must be equal on all ranks of a node.
+  Bytes shuttle_bytes;  // the most that a shuttle holds
+  Bytes round_bytes;    // the most that a rank posts in one round; one of a pair posts twice that
+  Bytes board_budget;   // posted data that peers have not yet read
+  Bytes direct_bytes;   // a reduction that reads less than this in all is not split among the ranks
+  Bytes far_bytes;      // the piece in which a collective crosses to other nodes; equal in all processes
 
   // Local.
   Bytes stream_bytes;     // destinations larger than this are written past the caches

@@ -309,6 +309,31 @@ TEST_P(Messages, ThoseThatNobodyWaitsForArriveByShutdown) {
   }
 }
 
+TEST(Shuttles, CarryAnExchangeWhateverItsSizesOnceBothRanksHaveSent) {
+  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+    run(2, seed, [&](shm::Host& host, shm::Tuning tuning) {
+      tuning.shuttles = 4;
+      tuning.shuttle_bytes = 32 * kKiB;
+      Rank rank(host, tuning);
+      const p2p::Pipe* before = nullptr;
+      for (int step = 0; step < 12; ++step) {
+        const Bytes bytes = 9000 + 2000 * step;
+        Data out(rank, bytes, step % 3 == 0);
+        Data in(rank, bytes, step % 4 == 0);
+        out.fill(2 * step + rank.rank);
+        const auto send = start(rank, out.buffer, 1 - rank.rank, 0, Mode::standard);
+        const auto receive = start(rank, in.buffer, 1 - rank.rank, 0, Mode::receive);
+        rank.wait(*send);
+        rank.wait(*receive);
+        EXPECT_TRUE(in.holds(2 * step + 1 - rank.rank, bytes));
+        EXPECT_TRUE(step < 3 || send->pipe == before) << "step " << step;
+        before = receive->pipe;
+      }
+      rank.barrier();
+    });
+  }
+}
+
 // Every line of a payload is made to look like the packet that will start there on the next lap.
 TEST(Ring, AnOldPayloadIsNeverTakenForAPacket) {
   run_ranks(1, 1, [](Rank& rank) {

@@ -170,6 +170,8 @@ shm::Tuning draw_tuning(const shm::Host& host, std::mt19937_64& random) {
   tuning.far_window = tuning.peer_budget;
   tuning.far_bulk = tuning.direct_bytes;
   tuning.far_block = 4 * tuning.round_bytes;
+  tuning.shuttle_bytes = power(tuning.round_bytes, 3);
+  tuning.shuttles = static_cast<int>(random() % 5);
   return tuning;
 }
 
@@ -223,6 +225,7 @@ void run(Cluster cluster, std::uint64_t seed, const Program& program, const Watc
     fiber.rank = i % cluster.ranks;
     fiber.size = cluster.ranks;
     fiber.cpus = cpus;
+    fiber.only_cpu = seed % 2 == 0 ? -1 : i % cpus;
     fiber.job_id = 1 + job;
     fiber.first_of_job = job * cluster.ranks;
     fiber.nodes = cluster.nodes;
