@@ -12,6 +12,7 @@ Journal::Journal(shm::Node& node) : node_(node), page_(node.at<Page>(node.reserv
   if constexpr (!kEnabled) return;
   page_->pid = getpid();
   page_->spellings = {kAnySource, kAnyTag, kProcNull};
+  page_->protocols = Protocols::of(node.host.ranks_on_node(), node.tuning);
   // A rank that is killed outright has no later chance to say where its code lies.
   list_modules(page_->modules);
   node.bell(node.rank).journal.store(node.offset_of(page_), std::memory_order_release);

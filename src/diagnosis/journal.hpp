@@ -18,6 +18,20 @@ struct Spellings {
   int proc_null;
 };
 
+// What the rank has chosen, for the report to send.
+struct Protocols {
+  int ranks;  // on its node
+  int spins;
+  Bytes eager_bytes;
+  Bytes pipe_bytes;
+  Bytes round_bytes;
+  std::array<char, 64> network;  // the transport's name, or empty; it need not end in a 0
+
+  static Protocols of(int ranks, const shm::Tuning& tuning) {
+    return {ranks, tuning.spins, tuning.eager_bytes, tuning.pipe_bytes, tuning.round_bytes};
+  }
+};
+
 // A collective in which the rank found that the members disagree.
 struct Dispute {
   CommId comm;
@@ -46,6 +60,7 @@ struct Page {
   shm::Offset profile;  // see profile.hpp; 0 if there is none
   int pid;
   Spellings spellings;
+  Protocols protocols;
   Dispute dispute;
   std::array<Address, 32> backtrace;    // of its end; stops at the first 0
   bool crashed;                         // the backtrace is that of a signal

@@ -56,6 +56,7 @@ Snapshot Observer::snapshot(int rank) const {
   for (std::uint64_t age = std::min(cursor / 2, Page::kRecords); age-- > 0;)
     snapshot.calls.push_back(from->records[(cursor / 2 - age) % Page::kRecords]);
   snapshot.published = published(rank);
+  snapshot.protocols = from->protocols;
   snapshot.dispute = from->dispute;
   snapshot.backtrace.assign(from->backtrace.begin(),
                             std::find(from->backtrace.begin(), from->backtrace.end(), 0));

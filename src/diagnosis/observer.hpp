@@ -25,6 +25,7 @@ struct Snapshot {
   bool in_call = false;
   std::vector<Record> calls;  // the oldest first
   Spellings spellings{};
+  Protocols protocols{};
   std::optional<Published> published;
   Dispute dispute{};
   std::vector<Address> backtrace;
@@ -38,8 +39,8 @@ struct Snapshot {
   std::optional<Profile> profile;  // only where it has been asked for
 
   auto fields() {
-    return std::tie(pid, in_call, calls, spellings, published, dispute, backtrace, crashed, fault, modules,
-                    places, process, host, silent, profile);
+    return std::tie(pid, in_call, calls, spellings, protocols, published, dispute, backtrace, crashed, fault,
+                    modules, places, process, host, silent, profile);
   }
   const Stall* stall() const { return published ? &published->stall : nullptr; }
 };

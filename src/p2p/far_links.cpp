@@ -59,6 +59,8 @@ Error Far::open(net::Reach reach) {
   }
   SHOAL_LET(transport, host_.open_transport(reach, *this));
   const bool network = reach == net::Reach::network;
+  if (auto& name = engine_.witness.journal.page().protocols.network; network)
+    transport->name.copy(name.data(), name.size());
   transports_.insert(network ? transports_.end() : transports_.begin(), std::move(transport));
   (network ? has_network_ : open_to_others_) = true;
   engine_.wake_threads();  // those asleep do not watch it yet

@@ -186,6 +186,13 @@ def test_cuda_code_is_compared_with_the_card(doctor, with_cuda, on_double, parts
     assert_finds(doctor(with_cuda("libkernels.so", *parts), env=on_double), warnings, words)
 
 
+def test_cuda_code_is_not_called_healthy_beside_a_broken_driver(doctor, with_cuda, on_double):
+    result = doctor(
+        with_cuda("libkernels.so", image("sm_86")), env=on_double | {"DOUBLE_REFUSE": "everything"}
+    )
+    assert_finds(result, 1, "the CUDA toolkit's stub")
+
+
 def test_the_cuda_libraries_of_a_program_are_examined(doctor, make, with_cuda, on_double):
     libraries = [with_cuda("libkernels.so", image("sm_90")), make("libcudart.so.12", "")]
     result = doctor(make("app", MAIN, *libraries), env=on_double)

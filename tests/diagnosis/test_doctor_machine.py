@@ -29,7 +29,7 @@ def test_a_healthy_machine_gets_no_warning(doctor, on_double):
         result,
         0,
         f"{cpu} are allowed: 1 thread, 1 core",
-        "with 1 rank on this host, up to",
+        "with 1 rank on a host, up to",
         "for CUDA 11.4",
         "0: Double, sm_86, 1 GiB, at FFFF:00:00.0, reaches GPU 1",
         "network    UCX 1.",

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 from reports import eventually, line_of, read_pids
@@ -30,7 +31,7 @@ def test_a_waiting_job_is_reported_without_secrets_and_runs_on(
     assert "UCX_RNDV_THRESH" not in report["settings"]
     assert str(mistakes.resolve()) in report["job"]["files"]
     said = {(each["subject"], each["topic"]): each for each in reversed(report["findings"])}
-    assert "with 4 ranks on this host" in said["The job of 4 ranks", "protocols"]["text"]
+    assert "with 4 ranks on a host" in said["The job of 4 ranks", "protocols"]["text"]
     assert "the standard ABI" in said[str(mistakes), "MPI"]["text"]
     assert said["This machine", "system"]["level"] == "fact"
     assert job.communicate("go\n") == ("", "")
@@ -45,6 +46,13 @@ def test_among_several_jobs_none_is_reported_and_no_report_is_lost(doctor, start
     assert f"shoal doctor --job {job.pid} " in result.stderr
     assert json.loads((tmp_path / "shoal-report-2.json").read_text())["job"] is None
     assert (tmp_path / "shoal-report.json").read_text() == "earlier"
+
+
+def test_a_report_never_replaces_a_program(doctor, mistakes, tmp_path):
+    copy = Path(shutil.copy(mistakes, tmp_path))
+    result = doctor("--output", copy, copy)
+    assert (result.returncode, copy.read_bytes()) == (2, mistakes.read_bytes())
+    assert "would replace" in result.stderr
 
 
 def test_a_report_that_cannot_be_made_is_status_2(doctor, tmp_path):

@@ -99,7 +99,12 @@ void examine_cuda(const Process& process, std::optional<Cards>& cards, Findings&
     constexpr std::string_view kRuntime = "libcudart.so.";
     const bool is_runtime = binary.soname.starts_with(kRuntime);
     if (file->is_shoals || (!is_runtime && binary.section(".nv_fatbin").empty())) continue;
-    if (Findings unsaid; !cards) cards = examine_gpus(unsaid);
+    if (Findings machine; !cards) {
+      cards = examine_gpus(machine);
+      // Without a card to compare with, whatever is wrong with the driver is wrong with the program too.
+      for (const Finding& finding : machine.all)
+        if (cards->capabilities.empty() && finding.level == Level::warning) findings.all.push_back(finding);
+    }
     examine_cuda_code(binary, !file->loader, *cards, findings);
     const int major = is_runtime ? std::atoi(binary.soname.data() + kRuntime.size()) : 0;
     if (cards->cuda > 0 && major > cards->cuda / 1000)

@@ -79,13 +79,24 @@ void examine_copies(Findings& findings) {
   prctl(PR_SET_PTRACER, 0, 0, 0, 0);
 }
 
-Result<shm::Tuning> tuning_for(int ranks, int cpus) {
+Result<shm::Tuning> tuning_for(int cpus) {
   clearenv();  // or it would join the job of a launcher that started the doctor
   SHOAL_LET(job, job::Job::join());
-  job->size = ranks;
+  job->size = cpus;
   job->cpus = cpus;
   SHOAL_LET(host, shm::make_host(*job));
   return shm::Tuning::for_host(*host);
+}
+
+// Sets up shared memory, and says which protocols a rank on each CPU would use in it.
+void examine_protocols(int cpus, Findings& findings) {
+  try_apart("protocols", findings, [&](Findings& own) {
+    if (auto tuning = tuning_for(cpus); tuning.ok())
+      describe_protocols(diagnosis::Protocols::of(cpus, *tuning), own);
+    else
+      own.warn("protocols", std::string(tuning.take_error().message()));
+    return "";
+  });
 }
 
 void examine_kernels(const std::string& prefix, const Cards& cards, Findings& findings) {
@@ -116,21 +127,16 @@ std::string entry_of(const std::string& path, std::string_view key) {
   return "unknown";
 }
 
-void examine_protocols(int ranks, int cpus, Findings& findings) {
-  try_apart("protocols", findings, [&](Findings& own) {
-    auto tuning = tuning_for(ranks, cpus);
-    if (!tuning.ok()) {
-      own.warn("protocols", std::string(tuning.take_error().message()));
-      return "";
-    }
-    own.fact(
-        "protocols",
-        text("with {} rank{} on this host, up to {} go in a packet and more through a pipe of {}", ranks,
-             ranks == 1 ? "" : "s", size_in_words(tuning->eager_bytes), size_in_words(tuning->pipe_bytes)));
-    own.fact("protocols", text("collectives go in rounds of {}; a rank that waits {}yields, then sleeps",
-                               size_in_words(tuning->round_bytes), tuning->spins > 0 ? "spins, " : ""));
-    return "";
-  });
+void describe_protocols(const diagnosis::Protocols& chosen, Findings& findings) {
+  findings.fact("protocols",
+                text("with {} rank{} on a host, up to {} go in a packet and more through a pipe of {}",
+                     chosen.ranks, chosen.ranks == 1 ? "" : "s", size_in_words(chosen.eager_bytes),
+                     size_in_words(chosen.pipe_bytes)));
+  findings.fact("protocols", text("collectives go in rounds of {}; a rank that waits {}yields, then sleeps",
+                                  size_in_words(chosen.round_bytes), chosen.spins > 0 ? "spins, " : ""));
+  const std::string network(chosen.network.begin(),
+                            std::find(chosen.network.begin(), chosen.network.end(), 0));
+  if (!network.empty()) findings.fact("protocols", "other hosts are reached through " + network);
 }
 
 Findings examine_machine(const std::string& prefix) {
@@ -145,7 +151,7 @@ Findings examine_machine(const std::string& prefix) {
   examine_cpus(findings);
   examine_copies(findings);
   const int cpus = job::within_quota(job::allowed_cpus());
-  examine_protocols(cpus, cpus, findings);
+  examine_protocols(cpus, findings);
   examine_kernels(prefix, examine_gpus(findings), findings);
   examine_cluster(prefix, findings);
   examine_settings(launcher::inherited_environment(), findings);

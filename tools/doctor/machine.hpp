@@ -2,14 +2,14 @@
 // runs.
 #pragma once
 
+#include "diagnosis/journal.hpp"
 #include "doctor/findings.hpp"
 
 namespace shoal::doctor {
 
 Findings examine_machine(const std::string& prefix);
 
-// Sets up shared memory, and says which protocols that many ranks on this host would use in it.
-void examine_protocols(int ranks, int cpus, Findings& findings);
+void describe_protocols(const diagnosis::Protocols& chosen, Findings& findings);
 
 // The rest of a file's first line that starts with `key`, without separators and quotes; or "unknown".
 std::string entry_of(const std::string& path, std::string_view key);

@@ -114,6 +114,9 @@ Result<Status> run(std::span<char* const> words) {
   SHOAL_LET(scene, options.report ? find_job(options.job) : std::optional<diagnosis::Scene>());
 
   Loader loader(prefix);
+  if (!options.output.empty() && loader.read(options.output).ok())
+    return bad_usage("--output names {}, a program or library, which the report would replace",
+                     options.output);
   std::vector<const Binary*> files;
   for (const std::string& name : options.files) {
     if (auto file = loader.read(path_of(name)); file.ok())

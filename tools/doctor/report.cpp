@@ -1,6 +1,5 @@
 #include "doctor/report.hpp"
 
-#include <algorithm>
 #include <ctime>
 #include <set>
 
@@ -8,10 +7,9 @@
 #include "doctor/machine.hpp"
 #include "doctor/settings.hpp"
 #include "explain/json.hpp"
-#include "job/resources.hpp"
+#include "job/system.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/hosts.hpp"
-#include "launcher/words.hpp"
 
 namespace shoal::doctor {
 namespace {
@@ -21,35 +19,18 @@ using explain::Json;
 constexpr int kVersion = 1;
 constexpr std::array kLevels{"fact", "note", "warning"};
 
-std::vector<pid_t> ranks_here(const diagnosis::Scene& job) {
-  std::vector<pid_t> processes;
-  for (const diagnosis::Snapshot& rank : job.ranks)
-    if (rank.pid != 0 && (rank.host.empty() || launcher::is_this_host(rank.host)))
-      processes.push_back(rank.pid);
-  return processes;
-}
-
-// The doctor's own affinity and control group may be others.
-int cpus_of(const std::vector<pid_t>& processes) {
-  std::set<int> cpus;
-  for (const pid_t process : processes)
-    if (auto list = launcher::parse_ranges(entry_of(text("/proc/{}/status", process), "Cpus_allowed_list"));
-        list.ok())
-      cpus.insert(list->begin(), list->end());
-  const int count = static_cast<int>(cpus.size());
-  auto groups = job::read_file(text("/proc/{}/cgroup", processes[0]));
-  return std::min(count, job::cpu_quota(groups.ok() ? *groups : "", "/sys/fs/cgroup").value_or(count));
-}
-
-// That with which the first rank here was started, which need not be the doctor's own.
+// That with which the first rank that still runs here was started, which need not be the doctor's own.
 launcher::Environment environment_of(const diagnosis::Scene& job) {
-  const std::vector<pid_t> processes = ranks_here(job);
-  auto entries = processes.empty() ? std::string() : job::read_file(text("/proc/{}/environ", processes[0]));
   launcher::Environment environment;
-  if (entries.ok())
+  for (const diagnosis::Snapshot& rank : job.ranks) {
+    if (rank.pid == 0 || !(rank.host.empty() || launcher::is_this_host(rank.host))) continue;
+    auto entries = job::read_file(text("/proc/{}/environ", rank.pid));
+    if (!entries.ok()) continue;
     for (const std::string_view entry : job::split(*entries, '\0'))
       if (const std::size_t equals = entry.find('='); equals != std::string_view::npos)
         environment.emplace(entry.substr(0, equals), entry.substr(equals + 1));
+    if (!environment.empty()) break;
+  }
   return environment;
 }
 
@@ -68,8 +49,10 @@ Json json_of(const diagnosis::Scene& job) {
 
 Findings examine_job(const diagnosis::Scene& job) {
   Findings findings{text("The job of {} rank{}", job.size(), job.size() == 1 ? "" : "s")};
-  const std::vector<pid_t> processes = ranks_here(job);
-  if (!processes.empty()) examine_protocols(static_cast<int>(processes.size()), cpus_of(processes), findings);
+  std::set<int> sizes;  // of the nodes
+  for (const diagnosis::Snapshot& rank : job.ranks)
+    if (rank.pid != 0 && sizes.insert(rank.protocols.ranks).second)
+      describe_protocols(rank.protocols, findings);
   examine_settings(environment_of(job), findings);
   return findings;
 }
