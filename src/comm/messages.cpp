@@ -48,6 +48,8 @@ class BufferedSend final : public Immediate, p2p::Activity {
   Error cancel() override {
     if (!send_ || !complete) return {};
     SHOAL_TRY(send_->cancel());
+    status.cancelled = send_->status.cancelled;
+    if (send_->complete) return {};
     complete = false;
     retain();
     comm_.engine.activate(*this);
@@ -56,7 +58,8 @@ class BufferedSend final : public Immediate, p2p::Activity {
 
  private:
   bool advance() override {
-    if (!send_->complete) return false;
+    const bool kept = send_->recall == Recall::none && !send_->status.cancelled;
+    if (!send_->complete && !kept) return false;
     status.cancelled = send_->status.cancelled;
     hook.unlink();
     comm_.engine.complete(*this);

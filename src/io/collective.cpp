@@ -278,7 +278,7 @@ Error run_together(File& file, Transfer transfer, Error refusal, Status& status)
   const auto together = make_ref<Together>(file, std::move(transfer), std::move(refusal));
   together->start();
   Error error = await(engine, *together, status);
-  if (!writes || !together->needless) return error;
+  if (!writes || !together->needless || engine.strict()) return error;
   if (file.solo.must_compare_views(together->past)) {
     SHOAL_LET(apart, file.views_are_apart());
     file.solo.apart = apart;

@@ -1,7 +1,7 @@
 // When a file's ranks may make a collective write without meeting first. Meeting costs more than a write of
 // one short piece, so after a run of writes that had nothing to merge they skip it for a number of calls on
 // which all agree. That needs views that cannot overlap, so that no order of the writes gives other data. Any
-// other collective call ends the run, and compares how many writes each rank has made.
+// other collective call that meets ends the run, and compares how many writes each rank has made.
 #pragma once
 
 #include <algorithm>

@@ -284,6 +284,7 @@ class Engine {
   // recall.cpp
   bool withdraw_message(Peer& from, Serial serial);
   void end_recall(Peer& from, bool withdrawn);
+  void answer_for(Peer& ended);
   bool has_ended(Peer& other);
 
   // pipe.cpp

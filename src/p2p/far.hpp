@@ -190,6 +190,7 @@ class Far final : net::Listener {
   int bulk_ = 0;  // parcels
   unsigned polls_ = 0;
   bool polling_ = false;
+  bool parting_ = false;  // its goodbyes have been said
   bool leaving_ = false;
   std::vector<std::unique_ptr<net::Transport>> transports_;  // the preferred first
 };

@@ -245,6 +245,7 @@ bool Far::settle() {
 void Far::leave() {
   for (const auto& link : links_)
     if (!link->departed && (link->transport || link->consumed != 0)) post(*link, {Kind::goodbye});
+  parting_ = true;
   engine_.wait_until([&] { return settle(); });
 
   const auto flushed = [](const auto& link) {
@@ -254,7 +255,7 @@ void Far::leave() {
   leaving_ = true;
   engine_.wait_until(
       [&] { return std::all_of(links_.begin(), links_.end(), flushed) || host_.now() > deadline; });
-  leaving_ = false;
+  parting_ = leaving_ = false;
 }
 
 }  // namespace shoal::p2p

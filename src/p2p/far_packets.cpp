@@ -183,7 +183,9 @@ void Far::consume(Link& link, const FarPacket& packet, net::Body body) {
     case Kind::data:
       return handle_data(link, packet, body);
     case Kind::recall:
-      return post(link, {engine_.withdraw_message(link.peer, packet.offset) ? Kind::withdrawn : Kind::kept});
+      post(link, {engine_.withdraw_message(link.peer, packet.offset) ? Kind::withdrawn : Kind::kept});
+      if (parting_) post(link, {Kind::goodbye});  // which must be the last word
+      return;
     case Kind::withdrawn:
     case Kind::kept:
       if (link.peer.recalls.empty()) reject(link, "an answer to no question");

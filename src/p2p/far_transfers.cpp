@@ -101,7 +101,8 @@ bool Far::announce(Link& link, Transfer& send) {
     return true;
   }
   if (held_back(link, send.length) || !has_room(link)) return false;
-  if (send.mode == Mode::standard && !send.on_device && send_at_once(link, send.buffer, send.envelope)) {
+  if (send.mode == Mode::standard && !send.on_device && !engine_.strict() &&
+      send_at_once(link, send.buffer, send.envelope)) {
     send.announced = true;
     send.serial = link.announced;
     engine_.finish(send);

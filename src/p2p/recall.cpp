@@ -28,6 +28,7 @@ bool Engine::withdraw_message(Peer& from, Serial serial) {
   const auto found = from.by_serial.find(serial);
   if (found == from.by_serial.end()) return false;
   const Ref<Transfer> drain = prepare(Buffer(), claim(*found->second));
+  drain->buffered = true;
   drain->begin();
   start_receive(*drain);
   return true;
@@ -39,6 +40,22 @@ void Engine::end_recall(Peer& from, bool withdrawn) {
   --in_flight_;
   request->status.cancelled = withdrawn;
   if (std::exchange(request->recall, Request::Recall::none) == Request::Recall::last) complete(*request);
+}
+
+// A send that still needs a rank which has ended was not received. Of one that is done, nobody can say.
+void Engine::answer_for(Peer& ended) {
+  for (Peer::Queued& queued : ended.queued)
+    if (!std::exchange(queued.body, {}).empty()) --in_flight_;
+  while (!ended.recalls.empty()) {
+    Request& request = *ended.recalls.front();
+    const bool unreceived = !ended.link && request.recall == Request::Recall::pending;
+    if (unreceived) {
+      auto& send = static_cast<Transfer&>(request);
+      if (send.hook.linked()) send.hook.unlink();
+      finish(send);
+    }
+    end_recall(ended, unreceived);
+  }
 }
 
 // Whether nothing more will come from it.

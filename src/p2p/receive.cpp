@@ -113,6 +113,7 @@ void Engine::absorb(Message& message) {
   message.arrival.kind = Packet::eager;
   message.arrival.about.send = 0;
   message.absorber = prepare(copy, offer.peer, message.envelope, Mode::receive);
+  message.absorber->buffered = true;
   message.absorber->begin();
   deliver(*message.absorber, offer);
 }

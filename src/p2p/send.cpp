@@ -98,7 +98,10 @@ bool Engine::flush(Peer& to) {
     reclaim(to, false);
     moved = true;
   }
-  for (; !to.recalls.empty() && has_ended(to); moved = true) end_recall(to, false);
+  if (!to.recalls.empty() && has_ended(to)) {
+    answer_for(to);
+    moved = true;
+  }
   if (to.queued.empty() && to.cleared.empty() && to.recalls.empty()) to.hook.unlink();
   return moved;
 }

@@ -36,7 +36,7 @@ class Transfer final : public Request {
   const Envelope envelope;           // a receive's pattern
   int peer;                          // in the job; for a receive, known once it is matched
   Mode mode;
-  bool buffered = false;  // a send of MPI_Bsend's copy
+  bool buffered = false;  // its buffer is Shoal's own, such as MPI_Bsend's copy
   bool on_device = false;
   bool by_copier = false;          // on a device, with a peer that may be near
   TypeMark mark;                   // of a send, under `--strict`

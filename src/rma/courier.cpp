@@ -256,6 +256,8 @@ Error Courier::fence() {
   SHOAL_TRY(wait_on(
       comm_, [&] { return std::none_of(links_.begin(), links_.end(), absent); }, explain));
   Error error = finish_all(Ending::local);
+  // No answer is due that could take these to their origins.
+  for (auto& [rank, from] : links_) keep_first(error, std::move(from.grievance));
   ++fences_;
   advance();
   return error;

@@ -150,6 +150,31 @@ BARE_CASE(cancelling_a_send_whose_receiver_has_exited_fails_and_returns, 2) {
   close_library(library);
 }
 
+BARE_CASE(cancelling_a_send_that_an_exited_receiver_never_took_succeeds, 2) {
+  const Library library = open_library("mpi://WORLD", "brief");
+  MPI_Comm node;
+  int near;
+  MPI_Comm_split_type(library.comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  MPI_Comm_size(node, &near);
+  MPI_Comm_free(&node);
+  if (rank_in(library.comm) == 0 && near == 2) {
+    static char data[1 << 22];
+    MPI_Request requests[2];
+    MPI_Issend(NULL, 0, MPI_INT, 1, 0, library.comm, &requests[0]);
+    MPI_Isend(data, sizeof data, MPI_BYTE, 1, 0, library.comm, &requests[1]);
+    usleep(50000);
+    for (int i = 0; i < 2; ++i) {
+      MPI_Status status;
+      int cancelled;
+      MPI_Cancel(&requests[i]);
+      MPI_Wait(&requests[i], &status);
+      MPI_Test_cancelled(&status, &cancelled);
+      CHECK(cancelled);
+    }
+  }
+  close_library(library);
+}
+
 CASE_ON(process_sets_have_names_and_sizes, 3) {
   const Library library = open_library("mpi://SELF", "sets");
   int sets, room = 0, found;
