@@ -79,8 +79,12 @@ bool Board::find_room(Bytes bytes) {
 
 std::byte* Board::lend(Bytes bytes, bool given) {
   auto& outside = own_->posts[slot_].outside;
-  outside = {given && ranks_.size() == 2 ? engine_.take_shuttle(ranks_[1 - seat], bytes) : 0, true};
-  if (outside.chunk != 0) return node_.at(outside.chunk);
+  if (given && ranks_.size() == 2) {
+    if (const shm::Offset shuttle = engine_.take_shuttle(ranks_[1 - seat], bytes)) {
+      outside = {shuttle, true};
+      return node_.at(shuttle);
+    }
+  }
   reclaim();
   const Bytes capacity = shm::Chunks::capacity_for(bytes);
   const shm::Offset chunk = engine_.chunks.take(capacity);
