@@ -151,6 +151,7 @@ Task reduce_directly(Team& team, const Call& call) {
     }
     if (folder.sources.size > 0) {
       co_await posts(team, folder.sources);
+      if (mutual) board.expect_post();
       SHOAL_CO_TRY(check_posts(team, folder.sources, signature, total));
       const Bytes from = std::max(at, folder.first);
       const Slice slice{from, std::min(at + length, folder.first + folder.output.bytes) - from};

@@ -45,9 +45,7 @@ inline Error check_posts(Team& team, Range range, Signature signature, Bytes tot
     if (total >= 0 && post.total != total) [[unlikely]]
       return size_mismatch(team, member, post.total, total);
   }
-  if (range.size != team.size) return {};
-  team.board.all_posted();
-  team.board.expect_post();
+  if (range.size == team.size) team.board.all_posted();
   return {};
 }
 

@@ -21,6 +21,7 @@ Task barrier(Team& team, const Call& call) {
   co_await room(team, 0);
   team.board.publish(signature, 0);
   co_await posts(team, {0, team.size});
+  team.board.expect_post();
   co_return check_posts(team, {0, team.size}, signature);
 }
 
@@ -118,6 +119,7 @@ Task allgather(Team& team, const Call& call) {
     }
 
     co_await posts(team, {0, team.size});
+    board.expect_post();
     SHOAL_CO_TRY(check_posts(team, {0, team.size}, signature));
     for (int member = 0; member < team.size; ++member) {
       if (member == team.me) continue;

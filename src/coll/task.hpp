@@ -74,8 +74,9 @@ struct Until {
   Team& team;
   Condition condition;
 
-  [[gnu::always_inline]] bool await_ready() { return condition() || (team.blocking() && linger()); }
-  [[gnu::noinline]] bool linger() { return team.engine.linger(condition); }
+  [[gnu::always_inline]] bool await_ready() {
+    return condition() || (team.blocking() && team.engine.linger(condition));
+  }
   void await_suspend(std::coroutine_handle<> coroutine) {
     team.wait.coroutine = coroutine;
     team.wait.ready = [](void* self) { return (*static_cast<Condition*>(self))(); };
