@@ -62,13 +62,13 @@ inline Error send(Communicator& comm, const Half& out, p2p::Mode mode = p2p::Mod
   return comm.engine.send(out.buffer, comm.job_rank_of(out.rank), comm.envelope(comm.rank(), out.tag), mode);
 }
 
-inline Error receive(Communicator& comm, const Half& in, Status& status) {
+inline Error receive(Communicator& comm, const Half& in, Status& status, bool crossing = false) {
   if (in.rank == kProcNull) [[unlikely]] {
     status = kProcNullStatus;
     return {};
   }
   return comm.engine.receive(in.buffer, detail::job_rank_of_source(comm, in.rank),
-                             comm.envelope(in.rank, in.tag), status);
+                             comm.envelope(in.rank, in.tag), status, crossing);
 }
 
 inline Ref<Request> isend(Communicator& comm, const Half& out, p2p::Mode mode = p2p::Mode::standard) {
@@ -89,7 +89,7 @@ Result<Ref<Request>> ibsend(Communicator& comm, const Half& out);
 Ref<Request> bsend_init(Communicator& comm, const Half& out);
 
 inline Error sendrecv(Communicator& comm, const Half& out, const Half& in, Status& status) {
-  if (detail::send_now(comm, out)) return receive(comm, in, status);
+  if (detail::send_now(comm, out)) return receive(comm, in, status, true);
   return detail::sendrecv_with_request(comm, out, in, status);
 }
 Ref<Request> isendrecv(Communicator& comm, const Half& out, const Half& in);

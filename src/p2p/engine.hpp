@@ -65,16 +65,19 @@ class Engine {
     if (mode == Mode::standard && send_now(buffer, peer, envelope)) return {};
     return run(buffer, peer, envelope, mode, nullptr);
   }
-  Error receive(const Buffer& buffer, int peer, const Envelope& pattern, Status& status) {
+  Error receive(const Buffer& buffer, int peer, const Envelope& pattern, Status& status,
+                bool crossing = false) {
     tend();
-    if (receive_now(buffer, peer, pattern, status, true)) return {};
+    if (receive_now(buffer, peer, pattern, status, true, crossing)) return {};
     return run(buffer, peer, pattern, Mode::receive, &status);
   }
 
   // Completes a standard send, or a receive, without a request if that is possible; otherwise does nothing.
-  // The send returns its peer or null. With `linger` the receive may spin for a moment.
+  // The send returns its peer or null. With `linger` the receive may spin for a moment. It is `crossing` if
+  // this rank has sent at the same time as the peer.
   const Peer* send_now(const Buffer& buffer, int peer, const Envelope& envelope);
-  bool receive_now(const Buffer& buffer, int peer, const Envelope& pattern, Status& status, bool linger);
+  bool receive_now(const Buffer& buffer, int peer, const Envelope& pattern, Status& status, bool linger,
+                   bool crossing = true);
 
   // A send or receive that has not been started.
   Ref<Transfer> prepare(const Buffer& buffer, int peer, const Envelope& envelope, Mode mode) {
@@ -360,7 +363,7 @@ inline const Peer* Engine::send_now(const Buffer& buffer, int rank, const Envelo
 }
 
 inline bool Engine::receive_now(const Buffer& buffer, int rank, const Envelope& pattern, Status& status,
-                                bool may_linger) {
+                                bool may_linger, bool crossing) {
   if (rank < 0 || (in_flight_ > 0 && !posted_.empty()) ||
       (!unexpected_.empty() && unexpected_.find(pattern)) || device.holds(buffer))
     return false;
@@ -369,7 +372,8 @@ inline bool Engine::receive_now(const Buffer& buffer, int rank, const Envelope& 
   const shm::Slot* slot = ring.peek();
   if (!slot && !(may_linger && ring.is_open() && linger([&] { return (slot = ring.peek()) != nullptr; })))
     return false;
-  from.out.expect_packet();  // an answer is likely, and its line can travel while the program decides
+  // The next packet's line can travel meanwhile, unless the peer is already polling it and takes it back.
+  if (crossing) from.out.expect_packet();
   Envelope envelope;
   std::memcpy(&envelope, slot->body(), sizeof envelope);
   const Bytes bytes = slot->bytes - Bytes{sizeof envelope};
