@@ -4,6 +4,16 @@
 #include "p2p/far.hpp"
 
 namespace shoal::p2p {
+namespace {
+
+// A sender waits for the packet that its receiver has just posted. If that had to be queued, the receive is
+// finished only when it leaves, since this rank may then stay out of MPI.
+bool waits_for_packet(Transfer& receive, Peer& sender) {
+  if (!sender.queued.empty()) sender.queued.back().send = &receive;
+  return !sender.queued.empty();
+}
+
+}  // namespace
 
 void Engine::start_receive(Transfer& receive) {
   if (receive.message) {
@@ -64,8 +74,10 @@ void Engine::deliver(Transfer& receive, const Arrival& arrival) {
     store(receive, 0, arrival.data.data(), about.bytes);
     finish(receive);
   } else if (arrival.kind == Packet::piped) {
-    if (about.synchronous && about.bytes <= about.pipe.capacity())
+    if (about.synchronous && about.bytes <= about.pipe.capacity()) {
       post(arrival.peer, Packet::clear, Reply{about.send});
+      receive.awaits_match = waits_for_packet(receive, peer(arrival.peer));
+    }
     attach_pipe(receive, about.pipe);
   } else if (Link* link = peer(arrival.peer).link) {
     far_->accept(*link, receive, arrival);
@@ -77,7 +89,7 @@ void Engine::deliver(Transfer& receive, const Arrival& arrival) {
 void Engine::clear(Transfer& receive) {
   const bool wanted = receive.length > 0 && receive.buffer.bytes > 0;
   post(receive.peer, Packet::clear, Reply{receive.partner, wanted ? receive.token() : 0});
-  if (!wanted) finish(receive);
+  if (!wanted && !waits_for_packet(receive, peer(receive.peer))) finish(receive);
 }
 
 // What does not fit the buffer is dropped.

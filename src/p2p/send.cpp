@@ -34,7 +34,12 @@ bool Engine::announce(Peer& to, Transfer& send) {
   if (!slot) return false;
 
   Announcement about{send.envelope, send.length, send.token(), {}, synchronous, false, send.mark};
-  if (unasked && !(synchronous && send.length == 0)) about.pipe = open_pipe(to, send, false);
+  // The budgets count bytes, and would let short synchronous sends pile up loans that take long to look
+  // through.
+  constexpr std::size_t kMostLoans = 64;
+  if (synchronous && to.loans.size() >= kMostLoans) reclaim(to, true);
+  if (unasked && !(synchronous && (send.length == 0 || to.loans.size() >= kMostLoans)))
+    about.pipe = open_pipe(to, send, false);
   const Bytes capacity = about.pipe.capacity();
   const bool whole = capacity > 0 && capacity >= send.length;
   if (whole && !synchronous) about.send = 0;
@@ -80,10 +85,13 @@ bool Engine::flush(Peer& to) {
   while (to.link && far_->send_batch(*to.link)) moved = true;
   for (; !to.queued.empty(); to.queued.pop_front()) {
     const Peer::Queued& next = to.queued.front();
-    if (next.send && !announce(to, *next.send)) break;
     if (!next.body.empty()) {
       if (!write_packet(to, next.kind, next.body)) break;
       --in_flight_;
+      // A receive that waited for this packet, unless it is still draining its pipe.
+      if (next.send && !std::exchange(next.send->awaits_match, false)) finish(*next.send);
+    } else if (next.send && !announce(to, *next.send)) {
+      break;
     }
     moved = true;
   }

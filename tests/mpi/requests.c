@@ -353,3 +353,44 @@ COSTLY_CASE(very_many_sends_are_cancelled_last_first, 2) {
   CHECK(!found);
   free(requests);
 }
+
+// The receiver's word of the match is queued behind more messages than a ring holds.
+CASE_ON(a_synchronous_send_completes_while_its_receiver_is_outside_mpi, 2) {
+  enum { kMessages = 3000 };
+  static MPI_Request flood[kMessages];
+  MPI_Comm node;
+  MPI_Win window;
+  volatile int* stage;
+  MPI_Aint bytes;
+  int near, unit, data = 0;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  MPI_Comm_size(node, &near);
+  MPI_Win_allocate_shared(sizeof(int), 1, MPI_INFO_NULL, node, &stage, &window);
+  MPI_Win_shared_query(window, 0, &bytes, &unit, &stage);
+  for (int count = 0; near == 2 && count < 2; ++count) {
+    MPI_Request request;
+    if (rank == 0) *stage = 0;
+    MPI_Barrier(node);
+    if (rank == 0) {
+      MPI_Issend(&data, count, MPI_INT, 1, 0, node, &request);
+      *stage = 1;
+      while (*stage < 2) usleep(100);
+      MPI_Wait(&request, MPI_STATUS_IGNORE);
+      *stage = 3;
+      for (int i = 0; i < kMessages; ++i) MPI_Recv(NULL, 0, MPI_INT, 1, 1, node, MPI_STATUS_IGNORE);
+    } else {
+      while (*stage < 1) usleep(100);
+      for (int i = 0; i < kMessages; ++i) MPI_Isend(NULL, 0, MPI_INT, 0, 1, node, &flood[i]);
+      MPI_Irecv(&data, count, MPI_INT, 0, 0, node, &request);
+      MPI_Request_get_status(request, &unit, MPI_STATUS_IGNORE);
+      *stage = 2;
+      MPI_Wait(&request, MPI_STATUS_IGNORE);
+      for (int naps = 0; *stage < 3 && naps < 200000; ++naps) usleep(100);
+      CHECK(*stage == 3);
+      for (int i = 0; i < kMessages; ++i) MPI_Wait(&flood[i], MPI_STATUS_IGNORE);
+    }
+    MPI_Barrier(node);
+  }
+  MPI_Win_free(&window);
+  MPI_Comm_free(&node);
+}
