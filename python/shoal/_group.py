@@ -292,6 +292,9 @@ class Group(dist.ProcessGroup):
     # PyTorch keeps what follows in a group's C++ backends, of which this one has none.
 
     def _get_backend(self, _device: torch.device) -> "Group":
+        # Before 2.7, PyTorch only asks for the backend of a group that it destroys, and may keep the group.
+        if sys._getframe(1).f_code.co_name == "_shutdown_backend":
+            self.shutdown()
         return self
 
     @property

@@ -63,6 +63,7 @@ class Pool {
 };
 
 // An array that lives for one call. Its elements start out uninitialised if they are trivial.
+// NOLINTBEGIN(bugprone-sizeof-expression): the elements may be pointers
 template <class T>
 class Scratch {
  public:
@@ -84,5 +85,6 @@ class Scratch {
   std::size_t size_;
   T* data_;
 };
+// NOLINTEND(bugprone-sizeof-expression)
 
 }  // namespace shoal

@@ -4,7 +4,6 @@ A line that ends in `# here` must be named in the report of the mistake.
 """
 
 import contextlib
-import gc
 import inspect
 import os
 import threading
@@ -152,9 +151,7 @@ def a_result_that_cannot_be_stored_fails_its_call_alone():
 def a_rank_leaves_in_the_middle_of_training():
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2), process_group=begin())
     if rank == 1:
-        dist.destroy_process_group()
-        del model  # PyTorch 2.5 does not tell a backend, so there the group lasts as long as its users
-        return gc.collect()
+        return dist.destroy_process_group()
     with reported("can never continue", "MPI_Finalize"):
         model(torch.ones(2)).sum().backward()  # here
 
