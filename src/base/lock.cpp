@@ -1,14 +1,14 @@
 #include "base/lock.hpp"
 
-#include <pthread.h>
 #include <sched.h>
+#include <sys/single_threaded.h>
 
 #include <utility>
 
 namespace shoal {
 namespace {
 
-const void* this_thread() { return reinterpret_cast<const void*>(pthread_self()); }
+const void* this_thread() { return __builtin_thread_pointer(); }
 
 }  // namespace
 
@@ -20,7 +20,9 @@ void Lock::enable() {
 
 void Lock::acquire() {
   if (owner_.load(std::memory_order_relaxed) == this_thread()) return;
-  if (!mutex_.try_lock()) {
+  if (__libc_single_threaded) {
+    mutex_.lock();  // then needs no atomic instruction, which a try always does
+  } else if (!mutex_.try_lock()) {
     entering_.fetch_add(1, std::memory_order_relaxed);
     mutex_.lock();
     entering_.fetch_sub(1, std::memory_order_relaxed);
