@@ -26,8 +26,11 @@ void report_misspelt() {
       return edit_distance(name, a.name) < edit_distance(name, b.name);
     });
     if (name == nearest.name) continue;
+    std::string shown(name);
+    std::replace_if(
+        shown.begin(), shown.end(), [](char letter) { return letter < ' ' || letter > '~'; }, '?');
     std::fputs(
-        text("shoal: {} is not a setting and has no effect. Did you mean {}?\n", name, nearest.name).c_str(),
+        text("shoal: {} is not a setting and has no effect. Did you mean {}?\n", shown, nearest.name).c_str(),
         stderr);
   }
 }
