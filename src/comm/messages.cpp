@@ -190,6 +190,7 @@ Result<Ref<Request>> isendrecv_replace(Communicator& comm, const Half& out, int 
 
 Result<Status> probe(Communicator& comm, int source, int tag) {
   if (source == kProcNull) return kProcNullStatus;
+  const Ref<Communicator> alive(&comm);  // another thread may free it during the wait
   SHOAL_LET(message, look_for(comm, source, tag, true));
   return message->status();
 }
