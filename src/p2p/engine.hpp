@@ -218,8 +218,15 @@ class Engine {
   Census census();
 
   // A chunk for `bytes`, which a near peer will keep once it has read it, or 0; see pipe.cpp.
-  shm::Offset take_shuttle(int peer, Bytes bytes);
-  void keep_shuttle(int peer, shm::Offset chunk);
+  shm::Offset take_shuttle(int rank, Bytes bytes) {
+    if (bytes > node.tuning.shuttle_bytes) return 0;
+    Peer& to = peer(rank);
+    return to.shuttles_held > 0 ? to.shuttles[--to.shuttles_held] : make_shuttle(to, bytes);
+  }
+  void keep_shuttle(int rank, shm::Offset chunk) {
+    Peer& from = peer(rank);
+    from.shuttles[from.shuttles_held++] = chunk;
+  }
 
   // For the device layer.
   void post(int peer, Packet kind, std::span<const std::byte> body);  // in order; queued if the ring is full
@@ -263,6 +270,9 @@ class Engine {
   bool advance_activities();
   void open_new_rings();
   bool read_ring(Peer& from);
+  std::span<const std::byte> eager_data(const shm::Slot& slot) const;
+  void after_long_eager(Peer& from, const shm::Slot& slot);
+  Arrival arrival_in(const shm::Slot& slot, int peer) const;
   void handle_reply(Peer& from, Packet kind, const Reply& reply);
 
   // wait.cpp
@@ -291,6 +301,8 @@ class Engine {
   bool has_ended(Peer& other);
 
   // pipe.cpp
+  shm::Offset make_shuttle(Peer& to, Bytes bytes);
+  bool write_shuttled(Peer& to, const Buffer& buffer, const Envelope& envelope);
   Bytes pipe_allowance(Peer& to, Bytes bytes, bool matched);
   PipeHandle lend_pipe(Peer& to, Bytes bytes, bool matched);
   PipeHandle open_pipe(Peer& to, Transfer& send, bool matched);
@@ -346,6 +358,8 @@ inline shm::Slot* Engine::claim_slot(Peer& to, Bytes body) {
 }
 
 inline bool Engine::write_eager(Peer& to, const Buffer& buffer, const Envelope& envelope) {
+  if (buffer.bytes > kShortMessage && write_shuttled(to, buffer, envelope)) return true;
+  if (buffer.bytes > node.tuning.eager_bytes) return false;
   const Bytes body = Bytes{sizeof envelope} + buffer.bytes;
   shm::Slot* slot = claim_slot(to, body);
   if (!slot) return false;
@@ -356,8 +370,16 @@ inline bool Engine::write_eager(Peer& to, const Buffer& buffer, const Envelope& 
   return true;
 }
 
+inline std::span<const std::byte> Engine::eager_data(const shm::Slot& slot) const {
+  if (slot.kind == static_cast<std::uint16_t>(Packet::eager)) [[likely]]
+    return {slot.body() + sizeof(Envelope), slot.bytes - sizeof(Envelope)};
+  Shuttled body;
+  std::memcpy(&body, slot.body(), sizeof body);
+  return {node.at(body.chunk), static_cast<std::size_t>(body.bytes)};
+}
+
 inline const Peer* Engine::send_now(const Buffer& buffer, int rank, const Envelope& envelope) {
-  if (buffer.bytes > node.tuning.eager_bytes || device.holds(buffer)) return nullptr;
+  if (buffer.bytes > 2 * node.tuning.eager_bytes || device.holds(buffer)) return nullptr;
   Peer& to = peer(rank);
   return to.queued.empty() && !to.out.receiver_full() && write_eager(to, buffer, envelope) ? &to : nullptr;
 }
@@ -374,15 +396,16 @@ inline bool Engine::receive_now(const Buffer& buffer, int rank, const Envelope& 
     return false;
   // The next packet's line can travel meanwhile, unless the peer is already polling it and takes it back.
   if (crossing) from.out.expect_packet();
+  if (slot->kind > static_cast<std::uint16_t>(Packet::shuttled)) return false;
   Envelope envelope;
   std::memcpy(&envelope, slot->body(), sizeof envelope);
-  const Bytes bytes = slot->bytes - Bytes{sizeof envelope};
-  if (slot->kind != static_cast<std::uint16_t>(Packet::eager) || !matches(pattern, envelope) ||
-      bytes > buffer.bytes)
-    return false;
-  buffer.unpack(0, slot->body() + sizeof envelope, bytes);
+  const std::span data = eager_data(*slot);
+  if (!matches(pattern, envelope) || std::ssize(data) > buffer.bytes) return false;
+  buffer.unpack(0, data.data(), std::ssize(data));
+  if (std::ssize(data) > kShortMessage) [[unlikely]]
+    after_long_eager(from, *slot);
   ring.pop();
-  status = {envelope.source, envelope.tag, bytes};
+  status = {envelope.source, envelope.tag, std::ssize(data)};
   return true;
 }
 

@@ -1,6 +1,6 @@
 // What ranks write to each other's rings. A message begins with one of three packets:
 //
-//   eager   the data follows the envelope
+//   eager   the data follows the envelope, or else lies whole in a shuttle; see pipe.cpp
 //   piped   the data is in a pipe that the sender has begun to fill, and that waits there until matched
 //   offer   the sender keeps the data until `clear` says that it is matched, then answers with `pipe`
 //
@@ -18,6 +18,7 @@ namespace shoal::p2p {
 
 enum class Packet : std::uint16_t {
   eager = 1,  // Envelope, data
+  shuttled,   // Shuttled
   piped,      // Announcement
   offer,      // Announcement, and the device layer's note if there is one
   clear,      // Reply; without a receive if no data is wanted
@@ -56,6 +57,15 @@ struct PipeHandle {
     return {chunk, 0, static_cast<std::uint8_t>(__builtin_ctzll(capacity)), shuttle};
   }
   Bytes capacity() const { return chunk == 0 ? 0 : Bytes{1} << order; }
+};
+
+// A message of up to this many bytes never takes a shuttle.
+inline constexpr Bytes kShortMessage = 256;
+
+struct Shuttled {
+  Envelope envelope;
+  Bytes bytes;
+  shm::Offset chunk;
 };
 
 struct Announcement {

@@ -19,6 +19,7 @@ struct Peer {
     Transfer* send;
     Packet kind;
     std::vector<std::byte> body;
+    Transfer* receive = nullptr;  // is not complete until that finished packet has left
   };
 
   // A pipe that the peer has not drained yet.
@@ -32,7 +33,10 @@ struct Peer {
   explicit Peer(int rank) : rank(rank) {}
 
   const int rank;
-  bool absorbing = false;  // its sends have been getting ahead of this rank's receives
+  bool absorbing = false;   // its sends have been getting ahead of this rank's receives
+  bool sends_long = false;  // so a shuttle is likely to come back
+  std::int8_t shuttles_made = 0;
+  std::int8_t shuttles_held = 0;
   shm::RingWriter out;
   shm::RingReader in;
   Hook<Peer> hook;  // linked while `queued`, `cleared` or `recalls` holds anything
@@ -42,9 +46,8 @@ struct Peer {
   // Two accounts, because unmatched pipes may never drain and must not hold up matched ones.
   Bytes lent_unmatched = 0;
   Bytes lent_matched = 0;
-  std::vector<shm::Offset> shuttles;  // of the pair, that this rank holds; the last was drained last
-  int shuttles_made = 0;
-  bool sends_pipes = false;          // so a shuttle is likely to come back
+  // Those of the pair that this rank holds; the last was drained last.
+  std::array<shm::Offset, shm::Tuning::kMostShuttles> shuttles;
   std::deque<Ref<Request>> recalls;  // that it has yet to answer
   // Its messages that no receive has matched. A recall moves them from the list into the table.
   List<Message> unmatched;

@@ -31,14 +31,7 @@ Bytes Engine::pipe_allowance(Peer& to, Bytes bytes, bool matched) {
 }
 
 // A peer that never answers would strand them, so none gets more than half.
-shm::Offset Engine::take_shuttle(int rank, Bytes bytes) {
-  if (bytes > node.tuning.shuttle_bytes) return 0;
-  Peer& to = peer(rank);
-  if (!to.shuttles.empty()) {
-    const shm::Offset chunk = to.shuttles.back();
-    to.shuttles.pop_back();
-    return chunk;
-  }
+shm::Offset Engine::make_shuttle(Peer& to, Bytes bytes) {
   if (shuttles_made_ == node.tuning.shuttles || 2 * to.shuttles_made >= node.tuning.shuttles) return 0;
   ++shuttles_made_;
   ++to.shuttles_made;
@@ -48,7 +41,18 @@ shm::Offset Engine::take_shuttle(int rank, Bytes bytes) {
   return pages + shm::Chunks::kPrefix;
 }
 
-void Engine::keep_shuttle(int rank, shm::Offset chunk) { peer(rank).shuttles.push_back(chunk); }
+// A whole message in a shuttle needs no counters, and no transfer on either side.
+bool Engine::write_shuttled(Peer& to, const Buffer& buffer, const Envelope& envelope) {
+  if (!to.sends_long || buffer.bytes > 2 * node.tuning.eager_bytes) return false;
+  shm::Slot* slot = claim_slot(to, sizeof(Shuttled));
+  const Shuttled body{envelope, buffer.bytes, slot ? take_shuttle(to.rank, buffer.bytes) : 0};
+  if (body.chunk == 0) return false;
+  copy_in(buffer, 0, node.at(body.chunk), buffer.bytes);
+  std::memcpy(slot->body(), &body, sizeof body);
+  to.out.publish(slot, static_cast<std::uint16_t>(Packet::shuttled), sizeof body);
+  node.wake(to.rank);
+  return true;
+}
 
 PipeHandle Engine::lend_pipe(Peer& to, Bytes bytes, bool matched) {
   const Bytes capacity = pipe_allowance(to, bytes, matched);
@@ -66,7 +70,7 @@ PipeHandle Engine::lend_pipe(Peer& to, Bytes bytes, bool matched) {
 // Without a chunk if none can be had now. The first piece goes in before the receiver is told, which saves it
 // a look at the counter.
 PipeHandle Engine::open_pipe(Peer& to, Transfer& send, bool matched) {
-  const shm::Offset shuttle = to.sends_pipes && !send.on_device ? take_shuttle(to.rank, send.length) : 0;
+  const shm::Offset shuttle = to.sends_long && !send.on_device ? take_shuttle(to.rank, send.length) : 0;
   PipeHandle handle = shuttle != 0 ? PipeHandle::of(shuttle, shm::Chunks::capacity_for(send.length), true)
                                    : lend_pipe(to, send.length, matched);
   if (handle.chunk == 0) return {};
@@ -97,7 +101,7 @@ void Engine::attach_pipe(Transfer& receive, const PipeHandle& handle) {
   receive.capacity = handle.capacity();
   receive.shuttle = handle.shuttle;
   receive.limit = handle.filled;
-  peer(receive.peer).sends_pipes = true;
+  peer(receive.peer).sends_long = true;
   begin_flow(receive);
 }
 

@@ -11,16 +11,23 @@ T load(const shm::Slot& slot) {
   return value;
 }
 
-Arrival arrival_in(const shm::Slot& slot, int peer) {
+}  // namespace
+
+inline Arrival Engine::arrival_in(const shm::Slot& slot, int peer) const {
   const auto kind = static_cast<Packet>(slot.kind);
-  const std::span<const std::byte> body(slot.body(), slot.bytes);
-  if (kind != Packet::eager)
-    return {kind, peer, load<Announcement>(slot), body.subspan(sizeof(Announcement))};
-  const auto data = body.subspan(sizeof(Envelope));
-  return {kind, peer, {load<Envelope>(slot), std::ssize(data)}, data};
+  if (kind > Packet::shuttled)
+    return {kind, peer, load<Announcement>(slot),
+            std::span(slot.body(), slot.bytes).subspan(sizeof(Announcement))};
+  const std::span data = eager_data(slot);
+  return {Packet::eager, peer, {load<Envelope>(slot), std::ssize(data)}, data};
 }
 
-}  // namespace
+// Once its data has been copied out.
+void Engine::after_long_eager(Peer& from, const shm::Slot& slot) {
+  from.sends_long = true;
+  if (slot.kind == static_cast<std::uint16_t>(Packet::shuttled))
+    keep_shuttle(from.rank, load<Shuttled>(slot).chunk);
+}
 
 bool Engine::poll() {
   bool moved = false;
@@ -80,19 +87,25 @@ bool Engine::read_ring(Peer& from) {
     const auto kind = static_cast<Packet>(slot->kind);
     if (kind == Packet::device) {
       device.handle(from.rank, {slot->body(), slot->bytes});
-    } else if (kind > Packet::offer) {
+      continue;
+    }
+    if (kind > Packet::offer) {
       handle_reply(from, kind, load<Reply>(*slot));
-    } else if (Transfer* receive = posted_.find(load<Envelope>(*slot))) {
+      continue;
+    }
+    const Arrival arrival = arrival_in(*slot, from.rank);
+    if (Transfer* receive = posted_.find(arrival.about.envelope)) {
       posted_.remove(*receive);
       from.absorbing = false;
-      deliver(*receive, arrival_in(*slot, from.rank));
+      deliver(*receive, arrival);
       matched = true;
       if (posted_.empty()) left = 1;  // the next line is the sender's to write; do not pull it over
     } else if (matched) {
       break;
     } else {
-      park(from, arrival_in(*slot, from.rank), from.in.end_of_next());
+      park(from, arrival, from.in.end_of_next());
     }
+    if (arrival.kind == Packet::eager && arrival.about.bytes > kShortMessage) after_long_eager(from, *slot);
   }
   return true;
 }

@@ -9,7 +9,7 @@ namespace {
 // A sender waits for the packet that its receiver has just posted. If that had to be queued, the receive is
 // finished only when it leaves, since this rank may then stay out of MPI.
 bool waits_for_packet(Transfer& receive, Peer& sender) {
-  if (!sender.queued.empty()) sender.queued.back().send = &receive;
+  if (!sender.queued.empty()) sender.queued.back().receive = &receive;
   return !sender.queued.empty();
 }
 

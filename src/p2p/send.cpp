@@ -19,13 +19,13 @@ bool Engine::announce(Peer& to, Transfer& send) {
   if (to.link) return far_->announce(*to.link, send);
   const bool synchronous = send.mode == Mode::synchronous;
   const bool unasked = !send.on_device && !to.out.receiver_full();
-  if (unasked && !synchronous && send.length <= node.tuning.eager_bytes) {
-    if (!write_eager(to, send.buffer, send.envelope)) return false;
+  if (unasked && !synchronous && write_eager(to, send.buffer, send.envelope)) {
     send.announced = true;
     send.serial = to.out.position();
     finish(send);
     return true;
   }
+  if (unasked && !synchronous && send.length <= node.tuning.eager_bytes) return false;
 
   std::array<std::byte, kLargestNote> note;
   const Bytes noted = send.on_device ? device.describe(send, note) : 0;
@@ -89,7 +89,7 @@ bool Engine::flush(Peer& to) {
       if (!write_packet(to, next.kind, next.body)) break;
       --in_flight_;
       // A receive that waited for this packet, unless it is still draining its pipe.
-      if (next.send && !std::exchange(next.send->awaits_match, false)) finish(*next.send);
+      if (next.receive && !std::exchange(next.receive->awaits_match, false)) finish(*next.receive);
     } else if (next.send && !announce(to, *next.send)) {
       break;
     }

@@ -42,7 +42,7 @@ Tuning Tuning::for_host(const Host& host) {
       .rank_budget = (crowded ? 2 : 4) * peer_budget,
       .held_budget = 32 * kMiB,
       .absorb_bytes = 64 * kKiB,
-      .shuttles = shuttles ? 8 : 0,
+      .shuttles = shuttles ? kMostShuttles : 0,
       .far_packet = net::kLargestBody,
       .far_window = power_within(64 * kMiB / host.size, 256 * kKiB, 1 * kMiB),
       .far_bulk = 128 * kKiB,

@@ -9,10 +9,11 @@ namespace shoal::shm {
 
 struct Tuning {
   static constexpr Bytes kNoneEager = -1;  // as `eager_bytes`, has every message announced
+  static constexpr int kMostShuttles = 8;
 
   // Point-to-point. These are the sender's choice; receivers follow what they are sent.
   Bytes ring_bytes;    // the packets from one rank to another
-  Bytes eager_bytes;   // the largest message that travels inside a packet
+  Bytes eager_bytes;   // the largest message inside a packet; one of twice that may lie whole in a shuttle
   Bytes pipe_bytes;    // the largest pipe; a longer message goes round it
   Bytes piece_bytes;   // the most that is copied before the other side is told
   Bytes peer_budget;   // pipes lent to one peer

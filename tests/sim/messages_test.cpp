@@ -334,6 +334,34 @@ TEST(Shuttles, CarryAnExchangeWhateverItsSizesOnceBothRanksHaveSent) {
   }
 }
 
+// Such a message is too long for the ring, and its send would otherwise need a pipe and a request.
+TEST(Shuttles, CarryWholeMessagesAtOnceWhetherOrNotTheyAreExpected) {
+  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+    run(2, seed, [&](shm::Host& host, shm::Tuning tuning) {
+      tuning.ring_bytes = 4 * kKiB;
+      tuning.eager_bytes = 512;
+      tuning.held_budget = 1 * kMiB;
+      tuning.shuttles = 4;
+      tuning.shuttle_bytes = 4 * kKiB;
+      Rank rank(host, tuning);
+      const int other = 1 - rank.rank;
+      for (int step = 0; step < 24; ++step) {
+        const Bytes bytes = 1024 - 8 * step;
+        Data out(rank, bytes, step % 3 == 0);
+        Data in(rank, bytes, step % 4 == 0);
+        out.fill(2 * step + rank.rank);
+        const auto send = start(rank, out.buffer, other, 0, Mode::standard);
+        EXPECT_TRUE(step == 0 || (send->complete && !send->pipe)) << "step " << step;
+        if (step % 2 == 0) rank.barrier();
+        rank.wait(*start(rank, in.buffer, other, 0, Mode::receive));
+        rank.wait(*send);
+        EXPECT_TRUE(in.holds(2 * step + other, bytes));
+        rank.barrier();
+      }
+    });
+  }
+}
+
 // Every line of a payload is made to look like the packet that will start there on the next lap.
 TEST(Ring, AnOldPayloadIsNeverTakenForAPacket) {
   run_ranks(1, 1, [](Rank& rank) {
