@@ -41,7 +41,7 @@ def recording(function: Function) -> list[str]:
 
 
 def payload(function: Function) -> str | None:
-    """The initialiser of a Payload. Collectives that are not hot use note_collective() instead."""
+    """The initialiser of a Payload. Collectives that have none use note_collective() instead."""
     if function.name in ("MPI_Start", "MPI_Startall"):
         count = "count" if function.name == "MPI_Startall" else "1"
         return f"{{Payload::Kind::requests, 0, {count}, {{}}, {_named(function, 'request')}}}"
@@ -53,8 +53,7 @@ def payload(function: Function) -> str | None:
     count, datatype = before if before.endswith("count") else "1", parameters[typed].name
     if function.part in ("p2p", "rma", "streams") and (dest := _named(function, "dest")):
         return f"{{Payload::Kind::message, {dest}, {count}, {datatype}}}"
-    hot_collective = function.part == "collectives" and "hot" in function.traits
-    if hot_collective or (function.part == "files" and before == "count"):
+    if function.part in ("collectives", "files") and before == "count":
         return f"{{Payload::Kind::data, 0, {count}, {datatype}}}"
     return None
 

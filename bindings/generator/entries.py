@@ -198,7 +198,7 @@ def _call_collective(function: Function, body: Body) -> str:
             body.before.append("".join(f"call.{member} = " for member in _CALL_FIELDS[name]) + f"{value};")
     if "sendtypes" in body.arguments:
         body.before.append("const glue::BlockTypes types(call, *comm_, sendtypes, recvtypes);")
-    if "hot" not in function.traits and function.form is not Form.PERSISTENT:
+    if not payload(function) and function.form is not Form.PERSISTENT:
         body.before.append("if (runtime.profiled) profiler::note_collective(*comm_, call);")
     if function.form is Form.ENQUEUED:
         return f'glue::enqueue_collective("{function.name}", *comm_, call)'

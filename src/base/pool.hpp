@@ -67,23 +67,32 @@ class Pool {
 template <class T>
 class Scratch {
  public:
+  Scratch() = default;
   Scratch(Pool& pool, std::size_t size)
-      : pool_(pool), size_(size), data_(size > 0 ? static_cast<T*>(pool.take(size * sizeof(T))) : nullptr) {
+      : pool_(&pool), size_(size), data_(size > 0 ? static_cast<T*>(pool.take(size * sizeof(T))) : nullptr) {
     std::uninitialized_default_construct_n(data_, size_);
   }
-  Scratch(const Scratch&) = delete;
+  Scratch(Scratch&& other) noexcept
+      : pool_(other.pool_), size_(other.size_), data_(std::exchange(other.data_, nullptr)) {}
+  Scratch& operator=(Scratch&& other) noexcept {
+    std::swap(pool_, other.pool_);
+    std::swap(size_, other.size_);
+    std::swap(data_, other.data_);
+    return *this;
+  }
   ~Scratch() {
+    if (!data_) return;
     std::destroy_n(data_, size_);
-    if (data_) pool_.give(data_, size_ * sizeof(T));
+    pool_->give(data_, size_ * sizeof(T));
   }
 
   T* data() const { return data_; }
   T& operator[](std::size_t i) const { return data_[i]; }
 
  private:
-  Pool& pool_;
-  std::size_t size_;
-  T* data_;
+  Pool* pool_ = nullptr;
+  std::size_t size_ = 0;
+  T* data_ = nullptr;
 };
 // NOLINTEND(bugprone-sizeof-expression)
 

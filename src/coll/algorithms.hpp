@@ -21,9 +21,7 @@ Task exchange(Team& team, const Call& call);
 Task exchange_on_device(Team& team, const Call& call);  // buffers may be on a GPU
 Task exchange_in_place(Team& team, const Call& call);
 
-// reduce.cpp. All fold in rank order from the left, so the choice among them never changes a bit.
-Task reduce_directly(Team& team, const Call& call);
-Task reduce_in_slices(Team& team, const Call& call);
-Task scan_in_chain(Team& team, const Call& call);
+// reduce.cpp. All its algorithms fold in rank order from the left, so the choice never changes a bit.
+Task reduce(Team& team, const Call& call);
 
 }  // namespace shoal::coll

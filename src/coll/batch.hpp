@@ -12,8 +12,7 @@ namespace shoal::coll {
 
 class Batch {
  public:
-  Batch(Team& team, Signature signature, int most)
-      : team_(team), tag_(tag_of(signature)), transfers_(team.engine.pool, most) {}
+  Batch(Team& team, Signature signature, int most) : team_(team), tag_(tag_of(signature)), most_(most) {}
 
   void send(int member, const Buffer& buffer) {
     const p2p::Envelope envelope{team_.context, team_.me, tag_};
@@ -21,7 +20,7 @@ class Batch {
       start(buffer, member, envelope, p2p::Mode::standard);
   }
 
-  [[gnu::flatten]] void receive(int member, const Buffer& buffer) {
+  void receive(int member, const Buffer& buffer) {
     const p2p::Envelope pattern{team_.context, member, kAnyTag};
     Status status;
     if (team_.engine.receive_now(buffer, team_.rank_of(member), pattern, status, team_.blocking()))
@@ -35,8 +34,12 @@ class Batch {
     if (to.data != from.data || to.layout != from.layout) copy(to, from, std::min(to.bytes, from.bytes));
   }
 
+  bool finished() {
+    while (finished_ < started_ && transfers_[finished_]->complete) ++finished_;
+    return finished_ == started_;
+  }
   auto all_finished() {
-    return until(team_, shm::kNobody, [this] { return finished_ == started_; });
+    return until(team_, shm::kNobody, [this] { return finished(); });
   }
 
   // The size of the message that was received last, once the batch is closed.
@@ -55,10 +58,11 @@ class Batch {
   }
 
  private:
-  void start(const Buffer& buffer, int member, const p2p::Envelope& envelope, p2p::Mode mode) {
+  [[gnu::noinline]] void start(const Buffer& buffer, int member, const p2p::Envelope& envelope,
+                               p2p::Mode mode) {
+    if (!transfers_.data()) transfers_ = {team_.engine.pool, static_cast<std::size_t>(most_)};
     Ref<p2p::Transfer>& transfer = transfers_[started_++];
     transfer = team_.engine.prepare(buffer, team_.rank_of(member), envelope, mode);
-    transfer->finished = &finished_;
     transfer->start();
   }
 
@@ -76,9 +80,10 @@ class Batch {
 
   Team& team_;
   const int tag_;
-  Scratch<Ref<p2p::Transfer>> transfers_;
-  Count started_ = 0;
-  Count finished_ = 0;
+  const int most_;
+  Scratch<Ref<p2p::Transfer>> transfers_;  // made with the first
+  int started_ = 0;
+  int finished_ = 0;
   Bytes received_ = 0;
   Error error_;
 };

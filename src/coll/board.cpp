@@ -63,6 +63,7 @@ void Board::reclaim() {
     lent_ -= loan->capacity;
   }
   loans_.erase(loans_.begin(), loan);
+  if (loans_.empty()) unused_ = 0;
 }
 
 // A payload above the budget is allowed when it is the only one.
@@ -73,26 +74,28 @@ bool Board::find_room(Bytes bytes) {
            (bytes <= Post::kInlineBytes || lent_ == 0 || lent_ + bytes <= budget_);
   };
   if (fits()) return true;
+  // Each look costs the slowest member a cache miss, and it has all the slots to read. So let it read some.
+  if (round_ > all_left_ + kSlots && std::exchange(looked_in_, round_) + kSlots / 4 > round_ &&
+      !node_.tuning.crowded)
+    for (int spins = 0; spins < kSlots / 2; ++spins) p2p::Engine::relax();
   look_at_members();
   return fits();
 }
 
-std::byte* Board::lend(Bytes bytes, bool given) {
-  auto& outside = own_->posts[slot_].outside;
-  if (given && ranks_.size() == 2) {
-    if (const shm::Offset shuttle = engine_.take_shuttle(ranks_[1 - seat], bytes)) {
-      outside = {shuttle, true};
-      return node_.at(shuttle);
-    }
-  }
+void Board::take_loan(Bytes bytes) {
+  constexpr int kPayloads = 16;
   reclaim();
-  const Bytes capacity = shm::Chunks::capacity_for(bytes);
+  const Bytes capacity =
+      shm::Chunks::capacity_for(std::max(bytes, std::min(kPayloads * bytes, budget_ / 32)));
   const shm::Offset chunk = engine_.chunks.take(capacity);
   loans_.push_back({round_, chunk, capacity});
   lent_ += capacity;
+  unused_ = capacity;
   engine_.chunks.watch(*this);
-  outside = {chunk, false};
-  return node_.at(chunk);
+}
+
+void Board::wake_sleepers() const {
+  for (const int rank : ranks_) node_.wake_if_awaited(rank);
 }
 
 }  // namespace shoal::coll

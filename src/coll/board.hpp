@@ -79,7 +79,13 @@ class Board final : shm::Chunks::Lender {
   // Where to write the payload. Readers must know its size. A payload may be `given` away if this member will
   // not look at it once it is published, and the others will call done_with().
   std::byte* draft(Bytes bytes, bool given = false) {
-    return bytes <= Post::kInlineBytes ? own_->posts[slot_].bytes.data() : lend(bytes, given);
+    Post& post = own_->posts[slot_];
+    if (bytes <= Post::kInlineBytes) return post.bytes.data();
+    const shm::Offset shuttle =
+        given && ranks_.size() == 2 ? engine_.take_shuttle(ranks_[1 - seat], bytes) : 0;
+    const shm::Offset chunk = shuttle != 0 ? shuttle : lend(bytes);
+    post.outside = {chunk, shuttle != 0};
+    return node_.at(chunk);
   }
 
   void publish(std::uint64_t signature, Bytes total) {
@@ -91,7 +97,7 @@ class Board final : shm::Chunks::Lender {
   }
 
   // For a member that posts without waiting for others. It would otherwise stall on each slot in turn.
-  void run_ahead() const { shm::take_line(&own_->posts[(slot_ + 6) % kSlots]); }
+  void run_ahead() const { shm::take_line(&own_->posts[slot_ + (slot_ + 6 < kSlots ? 6 : 6 - kSlots)]); }
 
   // Starts to fetch the line of the next round's post.
   void expect_post() const { shm::take_line(&own_->posts[slot_ + 1 == kSlots ? 0 : slot_ + 1]); }
@@ -120,12 +126,13 @@ class Board final : shm::Chunks::Lender {
   void all_posted() { all_left_ = round_ - 1; }
 
   void wake_members() const {
-    for (const int rank : ranks_) node_.wake_if_awaited(rank);
+    if (node_.any_may_sleep(ranks_)) [[unlikely]]
+      wake_sleepers();
   }
 
  private:
   struct Loan {
-    Round round;
+    Round round;  // of the last payload in it
     shm::Offset chunk;
     Bytes capacity;
   };
@@ -137,7 +144,17 @@ class Board final : shm::Chunks::Lender {
   bool find_room(Bytes bytes);
   void look_at_members();
   void reclaim();
-  std::byte* lend(Bytes bytes, bool given);
+  void wake_sleepers() const;
+  void take_loan(Bytes bytes);
+
+  // Short payloads follow each other in one chunk, so that processors fetch their lines ahead.
+  shm::Offset lend(Bytes bytes) {
+    const Bytes span = round_up(bytes, kCacheLine);
+    if (span > unused_) take_loan(span);
+    Loan& loan = loans_.back();
+    loan.round = round_;
+    return loan.chunk + loan.capacity - std::exchange(unused_, unused_ - span);
+  }
 
   p2p::Engine& engine_;
   shm::Node& node_;
@@ -146,11 +163,13 @@ class Board final : shm::Chunks::Lender {
   Page* own_ = nullptr;
   std::span<const int> ranks_;
   Round round_ = 1;
-  Round all_left_ = 0;  // a lower bound
+  Round all_left_ = 0;   // a lower bound
+  Round looked_in_ = 0;  // the last round that found no slot free
   int slot_ = 0;
   int slowest_ = 0;
   bool abandoned_ = false;
   Bytes lent_ = 0;
+  Bytes unused_ = 0;  // at the end of the newest loan
   Bytes budget_;
   std::vector<Loan> loans_;
 };

@@ -1,4 +1,4 @@
-// The three ways to run a collective. All run the same coroutine, and a team's collectives run one after
+// The three ways to run a collective. All run the same algorithm, and a team's collectives run one after
 // another in the order of their calls. Arguments have been checked: on this rank every significant count is
 // at least 0, and every datatype whose count is above 0 is valid, as is a reduction's pair of op and type.
 #pragma once

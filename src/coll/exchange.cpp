@@ -26,16 +26,20 @@ Task swap_in_pieces(Team& team, Batch& batch, int partner, Buffer block, Bytes p
   }
 }
 
+[[gnu::noinline]] Task finish_batch(Team& /*team*/, Batch batch) {
+  co_await batch.all_finished();
+  co_return batch.close();
+}
+
 // Only a message can copy a block from GPU memory, so there a member sends its own too.
-template <bool kOnDevice>
-Task exchange_blocks(Team& team, const Call& call) {
+[[gnu::flatten]] Task exchange_blocks(Team& team, const Call& call, bool on_device) {
   const Moves moves = moves_of(team, call);
   const Edges& out = moves.out;
   const Edges& in = moves.in;
   Batch batch(team, signature_of(team, call), out.count + in.count);
   // Neighbours may repeat, so their order must hold. Otherwise each rank starts at a different peer.
   const bool ordered = is_neighborhood(call.kind);
-  const int self = ordered || kOnDevice ? kNoMember : team.me;
+  const int self = ordered || on_device ? kNoMember : team.me;
   const auto own = [&](const Edges& edges) { return edges.buffer(self - edges.first); };
 
   bool to_self = false;
@@ -54,14 +58,13 @@ Task exchange_blocks(Team& team, const Call& call) {
     team.engine.linger_for_all(*team.members);
   for (int i = 0; i < in.count; ++i)
     if (const int member = in.member(i); member >= 0 && member != self) batch.receive(member, in.buffer(i));
-  co_await batch.all_finished();
-  co_return batch.close();
+  return batch.finished() ? Task::ended(batch.close()) : finish_batch(team, std::move(batch));
 }
 
 }  // namespace
 
-Task exchange(Team& team, const Call& call) { return exchange_blocks<false>(team, call); }
-Task exchange_on_device(Team& team, const Call& call) { return exchange_blocks<true>(team, call); }
+Task exchange(Team& team, const Call& call) { return exchange_blocks(team, call, false); }
+Task exchange_on_device(Team& team, const Call& call) { return exchange_blocks(team, call, true); }
 
 // Blocks are set aside and swapped a few at a time, so the call never needs a second copy of the buffer. In
 // step k the members whose numbers sum to k are partners, and so each waits only for earlier steps.

@@ -15,8 +15,7 @@ struct Slice {
 // This rank's arguments, and the folding of what the members have posted.
 class Folder : public Fold {
  public:
-  Folder(Team& team, const Call& call)
-      : Fold(fold_of(team, call)), team_(team), inputs_(team.engine.pool, team.size + 1) {
+  Folder(Team& team, const Call& call) : Fold(fold_of(team, call)), team_(team) {
     if (total > 0) reducer_ = Reducer(*call.op, *call.receive.type);
     // An output that starts lower in the same buffer would run over the input.
     input_in_reach_ = !input.layout && !(call.send.in_place && first > 0);
@@ -39,12 +38,16 @@ class Folder : public Fold {
   // Folds `slice` of the sources' vectors, found `skip(member)` bytes into posts of `posted` bytes.
   template <class Skip>
   void fold_posts(std::byte* to, Range members, Slice slice, Bytes posted, Skip skip) const {
+    constexpr int kFew = 16;
+    std::array<const std::byte*, kFew> few;
+    const Scratch<const std::byte*> many(team_.engine.pool, members.size > kFew ? members.size : 0);
+    const std::span inputs(members.size > kFew ? many.data() : few.data(), members.size);
     for (int i = 0; i < members.size; ++i) {
       const int member = members.first + i;
-      inputs_[i] = member == team_.me && input_in_reach_ ? input.data + slice.at
-                                                         : team_.board.payload(member, posted) + skip(member);
+      inputs[i] = member == team_.me && input_in_reach_ ? input.data + slice.at
+                                                        : team_.board.payload(member, posted) + skip(member);
     }
-    reducer_.fold(to, {inputs_.data(), static_cast<std::size_t>(members.size)}, slice.length);
+    reducer_.fold(to, inputs, slice.length);
   }
 
   void fold_pair(std::byte* to, const std::byte* left, const std::byte* right, Bytes length) const {
@@ -65,7 +68,6 @@ class Folder : public Fold {
   Team& team_;
   Reducer reducer_;
   bool input_in_reach_;
-  Scratch<const std::byte*> inputs_;
 };
 
 // The slice that a member folds in one step of reduce_in_slices().
@@ -115,61 +117,81 @@ class Slicer {
   Scratch<Bytes> starts_;
 };
 
-}  // namespace
+// Every rank posts its whole input, and each folds the part that it wants.
+struct Direct {
+  Direct(Team& team, const Call& call, int root)
+      : team(team),
+        root(root),
+        rooted(call.kind == Kind::reduce),
+        mutual(!rooted && call.kind < Kind::scan),
+        folder(team, call),
+        signature(folder.signature(call, root)),
+        step(folder.whole(rooted ? pipeline_step(team, folder.total) : exchange_step(team))) {}
 
-// Every rank posts its whole input, and each folds the part that it wants. One round when the data is small.
-Task reduce_directly(Team& team, const Call& call) {
-  Board& board = team.board;
-  const Folder folder(team, call);
-  const bool rooted = call.kind == Kind::reduce;
-  const bool mutual = !rooted && call.kind < Kind::scan;  // each member reads the others' posts
-  int root = rooted ? root_member(team, call) : 0;
-  Bytes total = folder.total;
-  Bytes step = folder.whole(rooted ? pipeline_step(team, total) : exchange_step(team));
-  if (rooted && team.inter()) [[unlikely]] {
-    const bool bystander = root == kNoMember;
-    Count rounds = step > 0 ? divide_up(total, step) : 1;
-    SHOAL_CO_TRY(co_await find_root(team, call, root, rounds));
-    if (bystander) {
-      for (; rounds > 0; --rounds) board.leave();
-      co_return {};
-    }
-  }
-  const Signature signature = folder.signature(call, root);
-  const bool posts_input = folder.gives && !(rooted && root == team.me && folder.input_in_reach());
-  const Scratch<std::byte> spare(team.engine.pool, folder.output.layout ? step : 0);
-
+  Team& team;
+  const int root;
+  const bool rooted;
+  const bool mutual;  // each member reads the others' posts
+  const Folder folder;
+  const Signature signature;
+  const Bytes step;
   Bytes at = 0;
-  do {
-    const InRound round(team);
-    const Bytes length = std::min(step, total - at);
-    if (posts_input) {
-      co_await room(team, length);
-      p2p::copy_in(folder.input, at, board.draft(length, mutual && folder.input_in_reach()), length);
-      board.publish(signature, total);
-      if (folder.sources.size < team.size) board.run_ahead();
+  Bytes length = step;
+
+  Bytes posting() const {
+    // Only a scan's last rank and a root are alone in wanting their own input.
+    const bool last = rooted ? root == team.me : !mutual && team.me == team.size - 1;
+    return folder.gives && !(last && folder.input_in_reach()) ? length : kNoPost;
+  }
+  void post() const {
+    p2p::copy_in(folder.input, at, team.board.draft(length, mutual && folder.input_in_reach()), length);
+    team.board.publish(signature, folder.total);
+    if (folder.sources.size < team.size) team.board.run_ahead();
+  }
+  Range sources() const { return folder.sources; }
+  Error read() const {
+    if (folder.sources.size == 0) return {};
+    if (mutual) team.board.expect_post();
+    SHOAL_TRY(check_posts(team, folder.sources, signature, folder.total));
+    const Bytes from = std::max(at, folder.first);
+    const Slice slice{from, std::min(at + length, folder.first + folder.output.bytes) - from};
+    if (slice.length > 0) {
+      const Scratch<std::byte> spare(team.engine.pool, folder.output.layout ? slice.length : 0);
+      folder.fold_posts(folder.place(slice, spare.data()), folder.sources, slice, length,
+                        [skip = from - at](int /*member*/) { return skip; });
+      folder.keep(slice, spare.data());
     }
-    if (folder.sources.size > 0) {
-      co_await posts(team, folder.sources);
-      if (mutual) board.expect_post();
-      SHOAL_CO_TRY(check_posts(team, folder.sources, signature, total));
-      const Bytes from = std::max(at, folder.first);
-      const Slice slice{from, std::min(at + length, folder.first + folder.output.bytes) - from};
-      if (slice.length > 0) {
-        folder.fold_posts(folder.place(slice, spare.data()), folder.sources, slice, length,
-                          [skip = from - at](int /*member*/) { return skip; });
-        folder.keep(slice, spare.data());
-      }
-      if (length > Post::kInlineBytes && team.size == 2 && mutual) board.done_with(1 - team.me, length);
-    }
+    if (length > Post::kInlineBytes && team.size == 2 && mutual) team.board.done_with(1 - team.me, length);
+    return {};
+  }
+  bool next() {
     at += length;
-  } while (at < total);
+    length = std::min(step, folder.total - at);
+    return length > 0;
+  }
+};
+
+[[gnu::noinline]] Task reduce_between_groups(Team& team, const Call& call) {
+  int root = root_member(team, call);
+  const bool bystander = root == kNoMember;
+  const Direct own(team, call, bystander ? 0 : root);
+  Count rounds = own.step > 0 ? divide_up(own.folder.total, own.step) : 1;
+  SHOAL_CO_TRY(co_await find_root(team, call, root, rounds));
+  if (!bystander) co_return co_await finish_rounds(team, own, false);
+  for (; rounds > 0; --rounds) team.board.leave();
   co_return {};
+}
+
+// The two commonest kinds are compiled apart, and so test for no other.
+[[gnu::flatten, gnu::noinline]] Task reduce_directly(Team& team, const Call& call) {
+  if (call.kind == Kind::allreduce) return run_rounds(team, Direct(team, call, 0));
+  if (call.kind != Kind::reduce) return run_rounds(team, Direct(team, call, 0));
+  return team.inter() ? reduce_between_groups(team, call) : run_rounds(team, Direct(team, call, call.root));
 }
 
 // In each step every rank folds one slice of everybody's input. Unless that slice is its own result, it
 // then posts it in a second round for those who want the whole.
-Task reduce_in_slices(Team& team, const Call& call) {
+[[gnu::noinline]] Task reduce_in_slices(Team& team, const Call& call) {
   Board& board = team.board;
   const Range all{0, team.size};
   const Folder folder(team, call);
@@ -222,7 +244,7 @@ Task reduce_in_slices(Team& team, const Call& call) {
 }
 
 // Each rank folds its input into the prefix of the rank before it and posts that, piece by piece.
-Task scan_in_chain(Team& team, const Call& call) {
+[[gnu::noinline]] Task scan_in_chain(Team& team, const Call& call) {
   Board& board = team.board;
   const Folder folder(team, call);
   const Signature signature = folder.signature(call, 0);
@@ -247,6 +269,29 @@ Task scan_in_chain(Team& team, const Call& call) {
       p2p::copy_out(team.engine.node.tuning, folder.output, at, result, length);
   }
   co_return {};
+}
+
+}  // namespace
+
+Task reduce(Team& team, const Call& call) {
+  if (team.inter() || team.size == 1) return reduce_directly(team, call);
+  const shm::Node& node = team.engine.node;
+  const bool scatters = call.kind == Kind::reduce_scatter || call.kind == Kind::reduce_scatter_block;
+  const Count count = total_count(call.receive, scatters ? team.size : 1);
+  const Bytes total = count == 0 ? 0 : count * call.receive.type->size();
+  // Two ranks read each other's whole input either way, so slices save them little.
+  if (team.size == 2 && !scatters && (total <= node.tuning.round_bytes || call.kind != Kind::allreduce))
+    return reduce_directly(team, call);
+  if (total <= node.tuning.direct_bytes && total * team.size <= node.tuning.direct_bytes)
+    return reduce_directly(team, call);
+  if (call.kind == Kind::scan || call.kind == Kind::exscan)
+    // A chain would round the partial sums of halves.
+    return is_half(call.receive.type->element()) ? reduce_directly(team, call) : scan_in_chain(team, call);
+  // Slices cost a second copy, which pays only if they spread the folding over more CPUs than the root's.
+  if (call.kind == Kind::reduce && node.host.cpus <= 2) return reduce_directly(team, call);
+  if (Reducer(*call.op, *call.receive.type).unit() > node.tuning.round_bytes / team.size)
+    return reduce_directly(team, call);
+  return reduce_in_slices(team, call);
 }
 
 }  // namespace shoal::coll

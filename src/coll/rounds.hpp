@@ -1,4 +1,4 @@
-// What algorithms wait for in a round of the board, and the checks that follow.
+// Rounds of the board: what algorithms wait for in one, the checks that follow, and the loop that most share.
 #pragma once
 
 #include <algorithm>
@@ -60,6 +60,48 @@ class InRound {
   Board& board_;
 };
 
+// An algorithm in each of whose rounds this rank may post, and then reads the posts of some members. It is
+// a small value, which is copied if it has to wait.
+template <class A>
+concept Rounds = requires(A algorithm) {
+  { algorithm.posting() } -> std::same_as<Bytes>;  // the payload's size, or kNoPost
+  algorithm.post();
+  { algorithm.sources() } -> std::same_as<Range>;
+  { algorithm.read() } -> std::same_as<Error>;  // a failure ends the collective
+  { algorithm.next() } -> std::same_as<bool>;   // false after the last round
+};
+
+inline constexpr Bytes kNoPost = -1;
+
+template <Rounds A>
+[[gnu::noinline]] Task finish_rounds(Team& team, A algorithm, bool posted) {
+  do {
+    const InRound round(team);
+    if (!std::exchange(posted, false) && algorithm.posting() != kNoPost) {
+      co_await room(team, algorithm.posting());
+      algorithm.post();
+    }
+    co_await posts(team, algorithm.sources());
+    SHOAL_CO_TRY(algorithm.read());
+  } while (algorithm.next());
+  co_return {};
+}
+
+// A short collective has one round, and seldom waits longer than it may linger. It then needs no coroutine,
+// which would double its instructions.
+template <Rounds A>
+[[gnu::always_inline]] inline Task run_rounds(Team& team, A algorithm) {
+  if (algorithm.posting() != kNoPost) {
+    if (!room(team, algorithm.posting()).await_ready()) return finish_rounds(team, algorithm, false);
+    algorithm.post();
+  }
+  if (!posts(team, algorithm.sources()).await_ready()) return finish_rounds(team, algorithm, true);
+  Error error = algorithm.read();
+  team.board.leave();
+  if (error || !algorithm.next()) return Task::ended(std::move(error));
+  return finish_rounds(team, algorithm, false);
+}
+
 // The bytes per round where every member posts and reads.
 inline Bytes exchange_step(const Team& team) {
   return team.engine.node.tuning.round_bytes << (team.size == 2 ? 1 : 0);
@@ -68,6 +110,7 @@ inline Bytes exchange_step(const Team& team) {
 // The bytes per round where data flows one way: few enough that readers start early.
 inline Bytes pipeline_step(const Team& team, Bytes total) {
   const Bytes most = team.engine.node.tuning.round_bytes;
+  if (total <= most / 8) return most / 8;
   return std::clamp(static_cast<Bytes>(std::bit_floor(static_cast<std::uint64_t>(total / 4))), most / 8,
                     most);
 }

@@ -1,5 +1,7 @@
-// The coroutine type of collective algorithms. A task takes its Team as first parameter, starts when it is
-// awaited or run, and yields an Error. It waits in one way only: `co_await until(team, awaited, condition)`.
+// The coroutine type of collective algorithms. A task takes its Team as first parameter, and yields an Error.
+// It waits in one way only: `co_await until(team, awaited, condition)`. An algorithm may do what it can
+// before it makes a coroutine, and return a task that has ended, so await or begin a task as soon as it is
+// made.
 #pragma once
 
 #include <coroutine>
@@ -8,6 +10,8 @@
 #include "coll/team.hpp"
 
 namespace shoal::coll {
+
+[[gnu::cold]] inline Error out_of_memory() { return {ErrorClass::no_mem, "out of memory"}; }
 
 class [[nodiscard]] Task {
  public:
@@ -39,34 +43,43 @@ class [[nodiscard]] Task {
     Return final_suspend() noexcept { return {}; }
     void return_value(Error error) { result = std::move(error); }
     // Only allocation throws. The collective then fails, in whichever call waits for it.
-    void unhandled_exception() { result = Error(ErrorClass::no_mem, "out of memory"); }
+    void unhandled_exception() { result = out_of_memory(); }
   };
 
   Task() = default;
-  Task(Task&& other) noexcept : coroutine_(std::exchange(other.coroutine_, {})) {}
+  static Task ended(Error outcome) {
+    Task task;
+    task.outcome_ = std::move(outcome);
+    return task;
+  }
+  Task(Task&& other) noexcept
+      : coroutine_(std::exchange(other.coroutine_, {})), outcome_(std::move(other.outcome_)) {}
   Task& operator=(Task&& other) noexcept {
     std::swap(coroutine_, other.coroutine_);
+    outcome_ = std::move(other.outcome_);
     return *this;
   }
   ~Task() {
     if (coroutine_) coroutine_.destroy();
   }
 
-  explicit operator bool() const { return static_cast<bool>(coroutine_); }
-  void begin() { coroutine_.resume(); }
-  bool done() const { return coroutine_.done(); }
+  void begin() {
+    if (coroutine_) coroutine_.resume();
+  }
+  bool done() const { return !coroutine_ || coroutine_.done(); }
 
-  bool await_ready() const { return false; }
+  bool await_ready() const { return !coroutine_; }
   std::coroutine_handle<> await_suspend(std::coroutine_handle<> caller) {
     coroutine_.promise().caller = caller;
     return coroutine_;
   }
-  Error await_resume() { return std::move(coroutine_.promise().result); }
+  Error await_resume() { return std::move(coroutine_ ? coroutine_.promise().result : outcome_); }
 
  private:
   explicit Task(std::coroutine_handle<promise_type> coroutine) : coroutine_(coroutine) {}
 
   std::coroutine_handle<promise_type> coroutine_;
+  Error outcome_;  // where there is no coroutine
 };
 
 template <class Condition>

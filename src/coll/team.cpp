@@ -2,13 +2,7 @@
 
 #include <algorithm>
 
-#include "coll/algorithms.hpp"
-#include "coll/device.hpp"
-#include "coll/far.hpp"
-#include "coll/operation.hpp"
 #include "coll/placement.hpp"
-#include "coll/signature.hpp"
-#include "coll/strict.hpp"
 
 namespace shoal::coll {
 namespace {
@@ -92,54 +86,6 @@ Team::~Team() {
   if (among_offshoots_.linked()) among_offshoots_.unlink();
   device = {};
   if (!whole) board.abandon();
-}
-
-void Team::enqueue(Operation& operation) {
-  const bool first = queue_.empty();
-  if constexpr (diagnosis::kEnabled) operation.number = last_number_ = next_number();
-  queue_.push_back(operation.hook, operation);
-  if (first) advance();
-}
-
-bool Team::advance() {
-  if (running_) return false;
-  Operation* operation = queue_.front();
-  if (operation->task && !wait.ready(wait.condition)) return false;
-
-  const Ref<Team> alive(this);  // the last operation may hold the last reference
-  running_ = true;
-  for (; operation; operation = queue_.front()) {
-    if (operation->task) {
-      wait.coroutine.resume();
-    } else {
-      ++sequence_;
-      blocking_ = operation->blocking;
-      const Call& call = operation->call;
-      if constexpr (diagnosis::kEnabled) history_ = with_call(history_, *this, call);
-      if (!plain) [[unlikely]]
-        operation->task = engine.strict() ? run_strictly(*this, call) : run_far(*this, call);
-      else
-        operation->task = uses_device(*this, call) ? run_on_device(*this, call) : run_on_host(*this, call);
-      operation->task.begin();
-    }
-    if (!operation->task.done()) break;
-    Error error = std::exchange(operation->task, {}).await_resume();
-    if (error) [[unlikely]] {
-      // Its coroutine was cut short, so the others may never let this rank reach the wait that would tell.
-      if (!blocking_ && error.message() == "out of memory") engine.node.host.abort(error);
-      note_failure(error);
-    } else {
-      error = check_not_spoilt(*this);
-    }
-    operation->hook.unlink();
-    operation->finish(std::move(error));
-  }
-  running_ = false;
-  if (operation)
-    engine.activate(*this);
-  else if (hook.linked())
-    hook.unlink();
-  return true;
 }
 
 }  // namespace shoal::coll

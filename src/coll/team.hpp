@@ -15,6 +15,7 @@ namespace shoal::coll {
 
 class Operation;
 class Placement;
+class Task;
 struct Call;
 
 // Spreads every bit of `x` over the result.
@@ -90,8 +91,9 @@ class Team final : public Object, public p2p::Activity {
   // Whether the running collective is a blocking call, which may spin before it suspends.
   bool blocking() const { return blocking_; }
 
-  // Runs the operation after those before it. It is begun at once if there are none.
-  void enqueue(Operation& operation);
+  // Runs the operation after those before it. It is begun at once if there are none, and if it then ends
+  // too, the result is true and `outcome` is set.
+  bool enqueue(Operation& operation, Error& outcome);
   // For a team that is part of another.
   void begin_step(std::uint64_t number) {
     sequence_ = number;
@@ -130,6 +132,8 @@ class Team final : public Object, public p2p::Activity {
   const Operation* unrecorded = nullptr;  // see record.hpp
 
  private:
+  Task begin(const Operation& operation);
+  Error outcome_of(Task& task);
   bool advance() override;
   int awaited() const override { return wait.awaited; }
   void explain(diagnosis::Stall& stall) override;

@@ -130,6 +130,9 @@ Error check_varied_blocks(Kind kind, const coll::Side& side, const Names& names,
         return wrapped_displacement(kind, names, i, displacement, static_cast<Count>(sum));
       sum += __int128_t{count} * (names.has_types ? type->extent() : 1);
     }
+    if (Bytes offset = 0; !names.has_types && __builtin_mul_overflow(displacement, type->extent(), &offset))
+      return fail(ErrorClass::arg, "{}[{}] = {} extents of {} bytes make more than 2^63 bytes",
+                  names.displacements, i, displacement, type->extent());
     SHOAL_TRY(check_address(names.buffer, side.base, *type, displacement));
   }
   return {};
@@ -211,11 +214,6 @@ Error check_root(const Communicator& comm, int root) {
               comm.inter() ? "the remote group" : "comm", comm.peer_count());
 }
 
-Ref<Request> owned_by(Communicator& comm, Ref<Request> request) {
-  request->owner = &comm;
-  return request;
-}
-
 }  // namespace
 
 Error detail::check_thoroughly(const Communicator& comm, coll::Call& call) {
@@ -228,14 +226,11 @@ Error detail::check_thoroughly(const Communicator& comm, coll::Call& call) {
   return check_moves(comm, call);
 }
 
-Result<Ref<Request>> start_collective(Communicator& comm, coll::Call& call) {
-  SHOAL_TRY(check_collective(comm, call));
-  return owned_by(comm, coll::start(comm.team(), call));
-}
-
 Result<Ref<Request>> prepare_collective(Communicator& comm, coll::Call& call) {
   SHOAL_TRY(check_collective(comm, call));
-  return owned_by(comm, coll::prepare(comm.team(), call));
+  Ref<Request> request = coll::prepare(comm.team(), call);
+  request->owner = &comm;
+  return request;
 }
 
 }  // namespace shoal

@@ -22,8 +22,22 @@ inline bool plainly_valid(const coll::Side& side, Bytes most = kSurelySmall) {
          side.type->committed() && side.type->size() < most;
 }
 
-[[gnu::always_inline]] inline bool plainly_reduces(const Communicator& comm, const coll::Call& call) {
-  return plainly_valid(call.receive) && call.op && call.op->kernel(call.receive.type->element()) &&
+// Whether there are that many ints, and none is negative.
+inline bool plain_ints(const Numbers& numbers, int size) {
+  if (!numbers || !numbers.narrow()) return false;
+  Count signs = 0;
+  for (int i = 0; i < size; ++i) signs |= numbers[i];
+  return signs >= 0;
+}
+
+inline bool plain_blocks(const coll::Side& side, int blocks) {
+  return plainly_valid(side, kSmallElement) && plain_ints(side.counts, blocks) &&
+         plain_ints(side.displacements, blocks);
+}
+
+[[gnu::always_inline]] inline bool plainly_reduces(const Communicator& comm, const coll::Call& call,
+                                                   Bytes most = kSurelySmall) {
+  return plainly_valid(call.receive, most) && call.op && call.op->kernel(call.receive.type->element()) &&
          (call.send.in_place ? !comm.inter() : call.send.base && call.send.base != call.receive.base);
 }
 
@@ -45,6 +59,13 @@ inline bool plainly_valid(const coll::Side& side, Bytes most = kSurelySmall) {
     case coll::Kind::allgather:
     case coll::Kind::alltoall:
       return plainly_valid(call.send, kSmallElement) && plainly_valid(call.receive, kSmallElement);
+    case coll::Kind::alltoallv:
+      return plain_blocks(call.send, comm.peer_count()) && plain_blocks(call.receive, comm.peer_count());
+    case coll::Kind::reduce_scatter:
+      if (!plain_ints(call.receive.counts, comm.size())) return false;
+      [[fallthrough]];
+    case coll::Kind::reduce_scatter_block:
+      return plainly_reduces(comm, call, kSmallElement);
     case coll::Kind::scan:
     case coll::Kind::exscan:
       return !comm.inter() && plainly_reduces(comm, call);
@@ -79,7 +100,12 @@ Error check_thoroughly(const Communicator& comm, coll::Call& call);
 }
 
 // The nonblocking and the persistent form. The request's owner is the communicator.
-Result<Ref<Request>> start_collective(Communicator& comm, coll::Call& call);
+inline Result<Ref<Request>> start_collective(Communicator& comm, coll::Call& call) {
+  SHOAL_TRY(check_collective(comm, call));
+  Ref<Request> request = coll::start(comm.team(), call);
+  request->owner = &comm;
+  return request;
+}
 Result<Ref<Request>> prepare_collective(Communicator& comm, coll::Call& call);
 
 }  // namespace shoal

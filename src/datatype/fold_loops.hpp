@@ -119,6 +119,8 @@ void fold(std::byte* out, const std::byte* const* in, std::size_t inputs, Bytes 
   if constexpr (kVectorised<O>) {
     if (bytes >= 16) {
       at = fold_groups<O, Lanes<O, kVectorBytes>, 4>(out, in, inputs, at, bytes);
+      if constexpr (kVectorBytes > 16)
+        at = fold_groups<O, Lanes<O, kVectorBytes>, 1>(out, in, inputs, at, bytes);
       at = fold_groups<O, Lanes<O, 16>, 1>(out, in, inputs, at, bytes);
     }
   }

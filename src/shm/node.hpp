@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <span>
 
 #include "shm/host.hpp"
 #include "shm/tuning.hpp"
@@ -108,7 +109,15 @@ class Node {
     if (bell(whom).word.load(std::memory_order_relaxed) & 1) [[unlikely]]
       ring(whom, false);
   }
-  // The same, but only if that rank waits for this one's posts.
+  // Called likewise. If it is false, none of them needs waking.
+  bool any_may_sleep(std::span<const int> ranks) const {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    const Bell* const bells = &bell(0);
+    std::uint32_t words = 0;
+    for (const int whom : ranks) words |= bells[whom].word.load(std::memory_order_relaxed);
+    return words & 1;
+  }
+  // As wake(), but only if that rank waits for this one's posts.
   void wake_if_awaited(int whom) const {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     if (bell(whom).word.load(std::memory_order_relaxed) & 1) [[unlikely]]
