@@ -45,7 +45,7 @@ void Engine::end_recall(Peer& from, bool withdrawn) {
 // A send that still needs a rank which has ended was not received. Of one that is done, nobody can say.
 void Engine::answer_for(Peer& ended) {
   for (Peer::Queued& queued : ended.queued)
-    if (!queued.send && !std::exchange(queued.body, {}).empty()) --in_flight_;
+    if (!queued.send && !queued.receive && !std::exchange(queued.body, {}).empty()) --in_flight_;
   while (!ended.recalls.empty()) {
     Request& request = *ended.recalls.front();
     const bool unreceived = !ended.link && request.recall == Request::Recall::pending;

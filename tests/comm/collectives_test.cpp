@@ -63,6 +63,10 @@ TEST(CollectiveArguments, ABadOneIsNamedWithItsValue) {
                  "2^63");
     expect_error(c.check(Kind::allgatherv, c.out, c.in), ErrorClass::arg, "recvcounts is null");
     expect_error(c.check(Kind::neighbor_alltoall, c.out, c.in), ErrorClass::topology, "no topology");
+    const Count ones[3] = {1, 1, 1};
+    const Count wild[3] = {0, 1, Count{1} << 62};
+    expect_error(c.check(Kind::allgatherv, c.out, {c.data, 0, c.type, ones, wild}), ErrorClass::arg,
+                 "displs[2] = 4611686018427387904");
 
     expect_error(c.check(Kind::bcast, c.in_place, {}), ErrorClass::buffer, "buffer is MPI_IN_PLACE");
     expect_error(c.check(Kind::gather, c.in_place, c.in, other), ErrorClass::buffer,
