@@ -5,6 +5,7 @@
 #   make install    install under PREFIX
 #   make deb        build dist/*.deb, for the release of Debian or Ubuntu that builds it
 #   make wheel      build dist/*.whl, which carries the libraries that it needs
+#   make figures    measure what docs/performance.md gives; ARGS names the other MPIs (docs/benchmarks.md)
 BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
@@ -13,7 +14,7 @@ CMAKE_FLAGS ?=
 configure = cmake -S . -B "$(BUILD)" $(CMAKE_FLAGS)
 compile = cmake --build "$(BUILD)" --parallel $(JOBS)
 
-.PHONY: all demo test lint install deb wheel clean
+.PHONY: all demo test lint install deb wheel figures clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -54,6 +55,9 @@ wheel:
 	CMAKE_ARGS="$(CMAKE_FLAGS)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) SKBUILD_BUILD_DIR="$(BUILD)-wheel" \
 	  "$(BUILD)-wheel/venv/bin/pip" wheel --wheel-dir "$(BUILD)-wheel/dist" .
 	PATH="$(abspath $(BUILD))-wheel/venv/bin:$$PATH" auditwheel repair --wheel-dir dist "$(BUILD)"-wheel/dist/*.whl
+
+figures: all
+	tools/bench/figures.py "$(BUILD)" $(ARGS)
 
 clean:
 	cmake --build "$(BUILD)" --target clean

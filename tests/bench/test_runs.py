@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
@@ -108,16 +107,6 @@ def test_the_less_common_calls_are_right_in_every_form(bench, build, launch):
     _, document = bench(*peers, f"--family={families}", "--ranks=2,3", "--bytes=8,60000")
     assert {case["family"] for case in document["cases"]} == set(families.split(","))
     assert {outcome["status"] for outcome in outcomes(document)} == {"ok"}
-
-
-@pytest.mark.skipif(not shutil.which("gfortran"), reason="gfortran is not installed")
-def test_the_ping_pong_can_be_made_from_fortran(bench, build, launch):
-    compiler = shlex.join(
-        map(str, [build / "bin/mpifort", build / "libexec/shoal/bench/program/round_trip.f90"])
-    )
-    peer = [f"--peer=shoal-fortran={launch}", f"--compiler=shoal-fortran={compiler}"]
-    _, document = bench(*peer, "--case=pingpong", "--bytes=8")
-    assert statuses(document, "shoal-fortran") == {"pingpong": "ok"}
 
 
 def test_every_case_can_run_as_a_step(bench):

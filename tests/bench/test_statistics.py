@@ -5,7 +5,7 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from shoal_bench.comparison import compare, median, medians_of, shoal_failed, verdict
+from shoal_bench.comparison import compare, median, medians_of, paired_ratio, shoal_failed, verdict
 from shoal_bench.job import Job, run_job
 from shoal_bench.model import BenchError, Item, Results, Sample, Status
 from shoal_bench.plan import Case, Filters, plan, random_sizes
@@ -54,6 +54,16 @@ def scopes_of(table):
 
 def test_median_ignores_an_outlier():
     assert median([ok(3), ok(900), ok(1), ok(2), ok(4)]) == ok(3)
+
+
+def test_a_paired_ratio_is_not_moved_by_a_change_of_speed_within_a_round():
+    assert paired_ratio([ok(11), ok(44), ok(44)], [ok(10), ok(10), ok(40)]) == pytest.approx(1.1)
+    assert paired_ratio([ok(11), CRASH], [ok(10), ok(10)]) is None
+
+
+def test_a_failure_under_another_interface_is_shoals():
+    assert shoal_failed(results_of({PINGPONG: {"shoal": 1, "shoal-fortran": WRONG}}))
+    assert not shoal_failed(results_of({PINGPONG: {"shoal": 1, "other": WRONG}}))
 
 
 def test_median_is_a_bound_only_if_a_bound_could_raise_it():

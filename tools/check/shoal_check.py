@@ -135,7 +135,7 @@ def _check(libexec: Path, arguments: argparse.Namespace) -> int:
     place = Path.cwd() if os.access(".", os.W_OK) else None
     with TemporaryDirectory(prefix="shoal-check-", dir=place) as scratch, Progress(len(checks)) as bar:
         if arguments.compiler:
-            sources = libexec / "check" / "program"
+            sources = sorted(libexec.glob("check/program/*.c"))
             program = compile_program("that MPI", arguments.compiler, sources, Path(scratch, program.name))
         command = [*(arguments.launcher or launcher), str(program), *flags, "--trace", "--directory", scratch]
         run = _Run(checks, arguments.limit or (120 if arguments.large else 20), bar)

@@ -33,7 +33,7 @@ def duration(text: str) -> float:
     return value
 
 
-def _size(text: str) -> int:
+def size(text: str) -> int:
     if count(text) % 8 or int(text) > MOST_BYTES:
         raise argparse.ArgumentTypeError(f"{text} is not a multiple of 8 up to {MOST_BYTES}")
     return int(text)
@@ -51,7 +51,7 @@ def _host(text: str) -> str:
     return text
 
 
-def _list_of(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
+def list_of(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
     return lambda text: [parse(part) for part in text.split(",")]
 
 
@@ -68,13 +68,7 @@ def _named(parse: Callable[[str], T]) -> Callable[[str], tuple[str, T]]:
     return parse_named
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="shoal bench",
-        description="Times Shoal beside other MPIs, with the data checked.",
-        epilog=_EXAMPLE,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+def add_peer_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("other MPIs (commands are split into words, and no shell runs them)")
     for flag, kind, metavar, text in (
         ("--peer", _named(shlex.split), "NAME=COMMAND", "its launch command, with {n} for the rank count"),
@@ -83,10 +77,20 @@ def _parser() -> argparse.ArgumentParser:
     ):
         group.add_argument(flag, type=kind, metavar=metavar, help=text, action="append", default=[])
 
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="shoal bench",
+        description="Times Shoal beside other MPIs, with the data checked.",
+        epilog=_EXAMPLE,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add_peer_options(parser)
+
     group = parser.add_argument_group("several hosts")
     group.add_argument(
         "--hosts",
-        type=_list_of(_host),
+        type=list_of(_host),
         metavar="LIST",
         default=[],
         help="spread every job evenly over these hosts; a peer's command then needs {hosts}, for a:4,b:4",
@@ -98,11 +102,11 @@ def _parser() -> argparse.ArgumentParser:
         ("--family", str, "families, or all (the first four and launch)"),
         ("--case", str, "cases, besides any families named"),
         ("--ranks", count, "rank counts, in place of each case's own"),
-        ("--bytes", _size, f"sizes ({','.join(map(str, SIZES))})"),
+        ("--bytes", size, f"sizes ({','.join(map(str, SIZES))})"),
         ("--memory", _memory, "host, or on a GPU: gpu, pool, mapped (host)"),
     ):
         group.add_argument(
-            flag, type=_list_of(element), metavar="LIST", help=text, action="extend", default=[]
+            flag, type=list_of(element), metavar="LIST", help=text, action="extend", default=[]
         )
     group.add_argument("--seed", type=int, help="draw five sizes at random from this seed")
     group.add_argument("--steps", action="store_true", help="time every case as a step")
@@ -138,9 +142,4 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
         parser.error("--net is for jobs on several hosts; give --hosts too")
     if arguments.budget_ms > arguments.limit * 100:
         parser.error(f"--budget-ms {arguments.budget_ms:g} is over a tenth of --limit {arguments.limit:g} s")
-    for option in ("peer", "compiler", "binary"):
-        names = [name for name, _ in getattr(arguments, option)]
-        for name in names:
-            if names.count(name) > 1:
-                parser.error(f"--{option} is given twice for '{name}'")
     return arguments

@@ -53,6 +53,12 @@ def speedup(row: Mapping[str, Sample], peer: str) -> float | None:
     return theirs.value / ours.value
 
 
+def paired_ratio(over: Sequence[Sample], under: Sequence[Sample]) -> float | None:
+    """Round by round, which resolves a few percent even while the cost of a cache line changes."""
+    ratios = [a.value / b.value for a, b in zip(over, under, strict=False) if a.value and b.value]
+    return statistics.median(ratios) if median(over).status is median(under).status is Status.OK else None
+
+
 def least_speedup(row: Mapping[str, Sample], peers: Sequence[str]) -> tuple[float, str] | None:
     """The speed-up over whichever peer is fastest at this one item, and that peer."""
     return min(((ratio, peer) for peer in peers if (ratio := speedup(row, peer)) is not None), default=None)
@@ -127,28 +133,26 @@ def _mean(medians: Medians, items: Sequence[Item], peers: Sequence[str]) -> Mean
     )
 
 
-def compare(medians: Medians, peers: Sequence[str]) -> list[Scope]:
+def compare(medians: Medians, peers: Sequence[str], counted: Sequence[str] = FAMILIES) -> list[Scope]:
     scopes = []
     for memory in dict.fromkeys(item.memory for item in medians):
-        families: dict[str, Sequence[str]] = {OVERALL: FAMILIES}
+        families: dict[str, Sequence[str]] = {OVERALL: counted}
         if memory != "host":
             families[CONTIGUOUS] = ("point-to-point", "collectives")
-        families.update((family, (family,)) for family in FAMILIES)
+        families.update((family, (family,)) for family in counted)
         for name, members in families.items():
             items = [item for item in medians if item.memory == memory and item.family in members]
             means = {peer: mean for peer in peers if (mean := _mean(medians, items, [peer]))}
             if means:
-                best = min(((means[peer].speedup, peer) for peer in rivals(list(means))), default=(0, None))[
-                    1
-                ]
-                scopes.append(
-                    Scope(memory, name, len(items), means, best, _mean(medians, items, rivals(peers)))
+                _, best = min(
+                    ((means[peer].speedup, peer) for peer in rivals(list(means))), default=(0, None)
                 )
+                fastest = _mean(medians, items, rivals(peers))
+                scopes.append(Scope(memory, name, len(items), means, best, fastest))
     return scopes
 
 
 def shoal_failed(results: Results) -> bool:
-    rows = medians_of(results).values()
-    return SHOAL in results.bad_exits or any(
-        SHOAL in row and row[SHOAL].status is not Status.OK for row in rows
-    )
+    ours = {SHOAL, *results.peers} - set(rivals(results.peers))
+    samples = (row[name] for row in medians_of(results).values() for name in ours if name in row)
+    return not ours.isdisjoint(results.bad_exits) or any(each.status is not Status.OK for each in samples)

@@ -1,7 +1,8 @@
 """The MPIs that take part: how each launches a job, and its build of the measuring program."""
 
+import argparse
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,8 +31,16 @@ def spread(ranks: int, hosts: Sequence[str]) -> str:
     return ",".join(f"{host}:{share}" for host, share in shares if share)
 
 
-def compile_program(name: str, compiler: Sequence[str], sources: Path, program: Path) -> Path:
-    command = [*compiler, "-O3", "-o", str(program), *map(str, sorted(sources.glob("*.c"))), "-ldl"]
+def shoal_launcher(libexec: Path) -> list[str]:
+    return [str(libexec.parent.parent / "bin" / "shoal"), "run", "-n", RANKS_FIELD]
+
+
+def program_sources(libexec: Path) -> list[Path]:
+    return sorted(libexec.glob("bench/program/*.c"))
+
+
+def compile_program(name: str, compiler: Sequence[str], sources: Sequence[Path], program: Path) -> Path:
+    command = [*compiler, "-O3", "-o", str(program), *map(str, sources), "-ldl"]
     try:
         build = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     except OSError as error:
@@ -42,13 +51,15 @@ def compile_program(name: str, compiler: Sequence[str], sources: Path, program: 
 
 
 def make_peers(
-    launchers: Mapping[str, Sequence[str]],
-    compilers: Mapping[str, Sequence[str]],
-    binaries: Mapping[str, Path],
-    sources: Path,
-    build_directory: Path,
-    hosts: Sequence[str],
+    arguments: argparse.Namespace, sources: Sequence[Path], build_directory: Path, hosts: Sequence[str] = ()
 ) -> list[Contender]:
+    """From the options that `add_peer_options` declares."""
+    for option in ("peer", "compiler", "binary"):
+        names = [name for name, _ in getattr(arguments, option)]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise BenchError(f"--{option} is given twice for '{twice[0]}'")
+    launchers, compilers = dict(arguments.peer), dict(arguments.compiler)
+    binaries: dict[str, Path] = dict(arguments.binary)
     for name in (*compilers, *binaries):
         if name not in launchers:
             raise BenchError(f"a compiler or binary is given for '{name}', but no --peer has that name")

@@ -1,7 +1,6 @@
 """Plans a run, carries it out and reports it."""
 
 import argparse
-import contextlib
 import json
 import sys
 import tempfile
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from .arguments import parse_arguments
 from .comparison import shoal_failed
-from .contenders import HOSTS_FIELD, RANKS_FIELD, Contender, make_peers
+from .contenders import HOSTS_FIELD, Contender, make_peers, program_sources, shoal_launcher
 from .job import catch_signals
 from .model import FLOOR, SHOAL, BenchError, Results
 from .plan import SIZES, Filters, plan, random_sizes, read_catalogue
@@ -39,7 +38,7 @@ def _bench(libexec: Path, arguments: argparse.Namespace) -> int:
         return 0
 
     method = Method(arguments.rounds, arguments.budget_ms, arguments.limit, arguments.steps)
-    launcher = [str(libexec.parent.parent / "bin" / "shoal"), "run", "-n", RANKS_FIELD]
+    launcher = shoal_launcher(libexec)
     launcher += ["-H", HOSTS_FIELD] if arguments.hosts else []
     launcher += ["--net", arguments.net] if arguments.net else []
     # The floor is a loop over shared memory.
@@ -47,15 +46,8 @@ def _bench(libexec: Path, arguments: argparse.Namespace) -> int:
     own = [Contender(name, launcher, program, arguments.hosts) for name in names]
     # Other hosts are likelier to see the working directory than this one's temporary files.
     scratch = tempfile.TemporaryDirectory(prefix="shoal-bench-", dir=Path.cwd() if arguments.hosts else None)
-    with contextlib.ExitStack() as stack:
-        peers = make_peers(
-            dict(arguments.peer),
-            dict(arguments.compiler),
-            dict(arguments.binary),
-            sources=libexec / "bench" / "program",
-            build_directory=Path(stack.enter_context(scratch)),
-            hosts=arguments.hosts,
-        )
+    with scratch as directory:
+        peers = make_peers(arguments, program_sources(libexec), Path(directory), arguments.hosts)
         # Tried first, so that a bad path does not cost a whole run. An earlier result stays until the end.
         for file in filter(None, (arguments.json, arguments.plot)):
             file.open("a").close()

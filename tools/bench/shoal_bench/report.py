@@ -22,7 +22,7 @@ from .terminal import printable
 SOUND_ROUNDS = 5
 
 
-def _table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> str:
+def table(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join(
@@ -49,7 +49,7 @@ def _cell(sample: Sample | None) -> str:
     return (">" if sample.status is Status.BOUND else "") + _number(sample.value)
 
 
-def _case_table(medians: Medians, items: Sequence[Item], peers: Sequence[str]) -> str:
+def case_table(medians: Medians, items: Sequence[Item], peers: Sequence[str]) -> str:
     names = [name for name in (SHOAL, FLOOR, *peers) if any(name in medians[item] for item in items)]
     rows = [["case", "ranks", "bytes", "unit", *names, "vs fastest" if rivals(peers) else ""]]
     for item in items:
@@ -59,7 +59,7 @@ def _case_table(medians: Medians, items: Sequence[Item], peers: Sequence[str]) -
             ratio = f"{'>' if row[least[1]].status is Status.BOUND else ''}{_ratio(least[0])}"
         size = f"{item.size:,}" if item.size else ""
         rows.append([item.case, str(item.ranks), size, item.unit, *(_cell(row.get(n)) for n in names), ratio])
-    return _table(rows)
+    return table(rows)
 
 
 def mean_cell(mean: Mean | None, cases: int) -> str:
@@ -69,13 +69,13 @@ def mean_cell(mean: Mean | None, cases: int) -> str:
     return f"{'>' if mean.bounds else ''}{_ratio(mean.speedup)}{partial}"
 
 
-def _summary(memory: str, scopes: Sequence[Scope], peers: Sequence[str]) -> str:
+def speedup_tables(memory: str, scopes: Sequence[Scope], peers: Sequence[str]) -> str:
     parts = [f"Shoal's speed-up with {memory} buffers (geometric means; above 1 Shoal is faster)"]
     rows = [["", "cases", *peers, "fastest per case"]]
     for scope in scopes:
         means = [*map(scope.peers.get, peers), scope.fastest_per_case]
         rows.append([scope.name, str(scope.cases), *(mean_cell(mean, scope.cases) for mean in means)])
-    parts.append(_table(rows))
+    parts.append(table(rows))
 
     steps = next((scope for scope in scopes if scope.name == "steps"), None)
     rows = [["", "best peer", "speed-up", "in steps", "worst case against that peer"]]
@@ -86,7 +86,7 @@ def _summary(memory: str, scopes: Sequence[Scope], peers: Sequence[str]) -> str:
             worst = f"{_ratio(mean.worst_speedup)} {mean.worst_case}"
             rows.append([scope.name, scope.best_peer, mean_cell(mean, scope.cases), in_steps, worst])
     if len(rows) > 1:
-        parts.append(_table(rows, left=(0, 1, 4)))
+        parts.append(table(rows, left=(0, 1, 4)))
     if fastest := scopes[0].fastest_per_case:
         parts.append(f"Worst case against any peer: {_ratio(fastest.worst_speedup)} {fastest.worst_case}")
     if any(scope.name == CONTIGUOUS for scope in scopes):
@@ -94,13 +94,13 @@ def _summary(memory: str, scopes: Sequence[Scope], peers: Sequence[str]) -> str:
     return "\n\n".join(parts)
 
 
-def _goal(medians: Medians, memory: str, peers: Sequence[str]) -> str:
-    """Counts the cases that meet the goal, and lists the others from the worst."""
+def goal_tables(medians: Medians, memory: str, peers: Sequence[str]) -> list[str]:
+    """A heading, the counts of the verdicts, and the cases that miss the goal, from the worst."""
     found = {
         item: v for item, row in medians.items() if item.memory == memory and (v := verdict(item, row, peers))
     }
     if not found:
-        return ""
+        return []
     counts = [[str(list(found.values()).count(kind)), kind.meaning] for kind in Verdict]
     misses = []
     for item in (item for item in found if found[item] is not Verdict.MET):
@@ -118,12 +118,10 @@ def _goal(medians: Medians, memory: str, peers: Sequence[str]) -> str:
         *(row for _, row in sorted(misses)),
     ]
     heading = f"Of {len(found)} cases with {memory} buffers, {len(misses)} miss the goal"
-    return "\n\n".join(
-        [heading, _table(counts, left=(1,)), _table(rows, left=(0, 1, 5))][: 3 if misses else 2]
-    )
+    return [heading, table(counts, left=(1,)), table(rows, left=(0, 1, 5)) if misses else ""]
 
 
-def _problems(medians: Medians, results: Results) -> list[str]:
+def problems(medians: Medians, results: Results) -> list[str]:
     labels = {Status.WRONG: "WRONG RESULT from", Status.CRASH: "CRASH of", Status.BOUND: "TIME LIMIT hit by"}
     alike: dict[tuple[Status, str, str], list[Item]] = {}
     for item, row in medians.items():
@@ -139,11 +137,13 @@ def _problems(medians: Medians, results: Results) -> list[str]:
     return lines + [f"CRASH of {name} after its last case: {why}" for name, why in results.bad_exits.items()]
 
 
+def libraries(results: Results) -> str:
+    return "\n".join(f"{name}: {text[:100]}" for name, text in results.libraries.items() if name != FLOOR)
+
+
 def as_text(results: Results) -> str:
     medians = medians_of(results)
-    parts = [
-        "\n".join(f"{name}: {library[:100]}" for name, library in results.libraries.items() if name != FLOOR)
-    ]
+    parts = [libraries(results)]
     parts.append(
         f"Medians of {results.rounds} round(s). '>' marks a case stopped at the limit, and what rests on one."
     )
@@ -155,12 +155,12 @@ def as_text(results: Results) -> str:
         title = f"With {item.memory} buffers" if item.family in FAMILIES else "Outside the means"
         sections.setdefault(title, []).append(item)
     for title, items in sections.items():
-        parts += [title, _case_table(medians, items, results.peers)]
+        parts += [title, case_table(medians, items, results.peers)]
 
     scopes = compare(medians, results.peers)
     for memory in dict.fromkeys(item.memory for item in medians):
-        parts.append(_goal(medians, memory, results.peers))
+        parts += goal_tables(medians, memory, results.peers)
         if own := [scope for scope in scopes if scope.memory == memory]:
-            parts.append(_summary(memory, own, results.peers))
-    parts.append("\n".join(_problems(medians, results)))
+            parts.append(speedup_tables(memory, own, results.peers))
+    parts.append("\n".join(problems(medians, results)))
     return printable("\n\n".join(filter(None, parts)))
