@@ -13,6 +13,7 @@
 enum { kRounds = 3, kDawdle = 150000, kLong = 100000 };
 
 static int rank, size, next, previous, number;
+static const char* program;
 static char out[kLong], in[kLong];
 
 static void dawdle(void) {
@@ -166,6 +167,12 @@ static void threads(void) {
   pthread_join(other, NULL);
 }
 
+static void spawn(void) {
+  MPI_Comm children;
+  MPI_Comm_spawn(program, (char*[]){"allreduce", NULL}, 1, MPI_INFO_NULL, 0, WORLD, &children,
+                 MPI_ERRCODES_IGNORE);
+}
+
 static void markup(void);
 
 int main(int count, char** words) {
@@ -174,9 +181,10 @@ int main(int count, char** words) {
   const struct {
     const char* name;
     void (*play)(void);
-  } scenes[] = {SCENE(allreduce), SCENE(relay),   SCENE(polling), SCENE(bystander), SCENE(turns),
-                SCENE(halo),      SCENE(traffic), SCENE(copying), SCENE(deadlock),  SCENE(killed),
-                SCENE(endurance), SCENE(sprawl),  SCENE(threads), SCENE(markup),    SCENE(rare)};
+  } scenes[] = {SCENE(allreduce), SCENE(relay),  SCENE(polling),   SCENE(bystander),
+                SCENE(turns),     SCENE(halo),   SCENE(traffic),   SCENE(copying),
+                SCENE(deadlock),  SCENE(killed), SCENE(endurance), SCENE(sprawl),
+                SCENE(threads),   SCENE(markup), SCENE(rare),      SCENE(spawn)};
   int provided;
   MPI_Init_thread(NULL, NULL, strcmp(words[1], "threads") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE,
                   &provided);
@@ -184,6 +192,7 @@ int main(int count, char** words) {
   MPI_Comm_size(WORLD, &size);
   next = (rank + 1) % size;
   previous = (rank + size - 1) % size;
+  program = words[0];
   number = count > 2 ? atoi(words[2]) : -1;
   for (size_t i = 0; i < sizeof scenes / sizeof *scenes; ++i)
     if (strcmp(scenes[i].name, words[1]) == 0) scenes[i].play();

@@ -40,6 +40,13 @@ def test_a_rank_that_starts_late_is_named(profile, built):
     assert "Rank 2 reached MPI_Init late" in job.stderr
 
 
+def test_spawned_jobs_are_said_to_be_left_out(profile, built):
+    job = profile("-n", 1, built(), "spawn")
+    assert "The jobs that this one spawned are not in the profile." in job.stderr
+    assert "MPI_Allreduce" not in job.calls
+    assert "spawned" not in profile("-n", 1, built(), "allreduce").stderr
+
+
 def test_an_earlier_trace_is_kept(profile, built, tmp_path):
     (tmp_path / "shoal-profile-1.json").touch()
     assert profile("--trace", "-n", 1, built(), "allreduce").page.name == "shoal-profile-2.html"

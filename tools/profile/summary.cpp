@@ -75,6 +75,9 @@ std::vector<std::string> findings(const Analysis& job) {
   if (std::any_of(job.ranks.begin(), job.ranks.end(),
                   [](const Rank& rank) { return rank.time.total() > 1.25 * rank.length; }))
     lines.emplace_back("These times are sums over threads that were in MPI at once.");
+  if (std::any_of(job.calls.begin(), job.calls.end(),
+                  [](const Row& row) { return row.function.starts_with("MPI_Comm_spawn"); }))
+    lines.emplace_back("The jobs that this one spawned are not in the profile.");
   std::vector<int> missing;
   std::vector<int> unfinished;
   std::vector<int> overrun;
