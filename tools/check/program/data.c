@@ -16,13 +16,14 @@ uint64_t factor(const Trial* t, int from, int to) {
 
 uint64_t combined(const Trial* t, uint64_t a, uint64_t b) { return t->op == MPI_SUM ? a + b : a > b ? a : b; }
 
-// One period of the block's data. Doubles are whole and below 2^40, so their sums are exact in any order.
+// One period of the block's data. Doubles are whole and below 2^36, so their sums over 65,536 ranks are
+// exact in any order.
 static const unsigned char* render(const Trial* t, Block block, bool complement) {
   static uint64_t words[kPeriod / 8];
   const bool doubles = t->type == MPI_DOUBLE;
   for (size_t i = 0; i < kPeriod / 8 && 8 * i < block.bytes; ++i) {
     const uint64_t base = (i + 1) * kScramble;
-    const uint64_t word = doubles ? bits_of((double)(int64_t)(((base >> 44) + 1) * block.factor))
+    const uint64_t word = doubles ? bits_of((double)(int64_t)(((base >> 48) + 1) * block.factor))
                                   : (base ^ base >> 32) * block.factor;
     words[i] = complement || (block.holes && i % 8 == kRun / 8) ? ~word : word;
   }

@@ -80,7 +80,8 @@ static int list_sizes(const Trial* t, const Check* check, size_t sizes[kMostSize
   if (check->traits & kOnce) return 1;
   // Ranks take turns on a GPU, which makes each trial dear, and its protocols change only at long sizes.
   const bool gpu = t->memory->needs;
-  for (size_t size = 1; size < (gpu ? 1 << 15 : 64); size = gpu ? size * 100 : size + 8) *end++ = size;
+  for (size_t size = 1; size < (gpu ? 1 << 15 : 64) && size < most; size = gpu ? size * 100 : size + 8)
+    *end++ = size;
   for (size_t power = gpu ? 1 << 15 : 64; power <= 1 << 20 && 2 * power < most; power *= 2) {
     for (size_t size = gpu ? power : power - 1; size <= power + 1; ++size) *end++ = size;
     if (!gpu) *end++ = power * 3 / 2 + 1;
