@@ -1,8 +1,11 @@
 """What a running job is doing: `shoal why`, Ctrl-C and the time limit."""
 
+import contextlib
+import functools
 import json
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from reports import assert_says, eventually, line_of, read_pids
@@ -58,6 +61,29 @@ def test_among_several_jobs_one_must_be_named(relay, start, why):
     result = why()
     assert result.returncode == 2
     assert "jobs are running" in result.stderr
+
+
+def test_a_job_is_shown_while_its_launcher_is_stopped(relay, why):
+    job, _ = relay
+    job.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, job.pid, os.WSTOPPED)
+    assert_says(why(job.pid).stdout, "A job of 4 ranks", *RELAY)
+
+
+@pytest.mark.parametrize("cpus", [(min, max), (max, min)], ids=["upward", "downward"])
+def test_a_process_in_two_jobs_leads_to_the_later_whichever_cpus_began_them(start, why, command, cpus):
+    with contextlib.ExitStack() as held:
+        for ranks, choose in enumerate(cpus, 2):
+            pin = functools.partial(os.sched_setaffinity, 0, {choose(os.sched_getaffinity(0))})
+            job = start("relay", ranks, preexec_fn=pin)
+            read_pids(job, ranks)
+            memory = next(
+                f for f in Path(f"/proc/{job.pid}/fd").iterdir() if "memfd:shoal " in str(f.resolve())
+            )
+            held.enter_context(memory.open("rb"))
+        if command("stat", "-L", "--format=%W", memory).stdout == "0\n":
+            pytest.skip("this kernel keeps no time of birth for memory files")
+        assert "A job of 3 ranks" in why(os.getpid()).stdout
 
 
 def test_what_is_no_job_is_refused(why):

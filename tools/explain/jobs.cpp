@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <tuple>
 
 #include "base/codec.hpp"
 #include "calls.hpp"
@@ -33,11 +34,15 @@ using Snapshots = std::vector<diagnosis::Snapshot>;
 
 constexpr int kMillisecondsToAnswer = 10'000;
 
+// Orders memory files by their birth. Their numbers must serve before Linux 5.18, although each CPU gives out
+// a range of its own.
+using Age = std::tuple<std::int64_t, std::uint32_t, ino_t>;
+
 struct Sighted {
   std::vector<int> processes;
   std::vector<std::string> watchers;  // their addresses, if they are awake to answer
   fs::path memory;                    // this node's, of the latest round
-  ino_t age = 0;                      // the number of that file, which grows with each job
+  Age age;                            // of that file
 };
 
 // By the id that the job's watchers give, or else by its memory file.
@@ -75,12 +80,14 @@ Jobs own_jobs() {
     if (!pid || !is_own(*pid)) continue;
     for (const fs::path& link : entries_of(process / "fd")) {
       std::error_code error;
-      struct stat file {};
+      struct statx file {};
       if (fs::read_symlink(link, error) != text("/memfd:{} (deleted)", job::kMemoryName) ||
-          stat(link.c_str(), &file) != 0)
+          statx(AT_FDCWD, link.c_str(), 0, STATX_INO | STATX_BTIME, &file) != 0)
         continue;
-      files[file.st_ino].processes.push_back(*pid);
-      files[file.st_ino].memory = link;
+      Sighted& sighted = files[file.stx_ino];
+      sighted.processes.push_back(*pid);
+      sighted.memory = link;
+      sighted.age = {file.stx_btime.tv_sec, file.stx_btime.tv_nsec, file.stx_ino};
     }
   }
   for (const auto& [number, file] : files) {
@@ -88,8 +95,7 @@ Jobs own_jobs() {
                                       [&](int pid) { return watched.contains(pid); });
     Sighted& job = jobs[watcher == file.processes.end() ? std::to_string(number) : watched.at(*watcher)];
     job.processes.insert(job.processes.end(), file.processes.begin(), file.processes.end());
-    job.memory = file.memory;
-    job.age = number;
+    if (file.age > job.age) std::tie(job.memory, job.age) = std::tie(file.memory, file.age);
   }
   return jobs;
 }
