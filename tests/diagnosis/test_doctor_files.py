@@ -1,5 +1,6 @@
 """`shoal doctor FILE...` names each fault that is planted in programs and libraries."""
 
+import os
 import random
 import re
 import shutil
@@ -70,6 +71,16 @@ def test_what_shoal_cannot_stand_in_for_is_named(doctor, make):
     program = make("app", CALLS_MPI, mpi)
     program.chmod(0o4755)
     assert_finds(doctor(program), 1, "app is setuid")
+
+
+def test_a_program_with_file_capabilities_is_named(doctor, make, build):
+    program = make("app", CALLS_MPI, build / "lib" / "libmpi_abi.so")
+    ipc_lock = struct.pack("<5I", 0x02000000, 1 << 14, 0, 0, 0)
+    try:
+        os.setxattr(program, "security.capability", ipc_lock)
+    except OSError as error:
+        pytest.skip(f"capabilities cannot be set: {error.strerror}")
+    assert_finds(doctor(program), 1, "app has file capabilities", "setcap -r")
 
 
 def test_a_missing_library_symbol_version_or_loader_is_named(doctor, make, tmp_path):

@@ -4,6 +4,7 @@
 #include <gelf.h>
 #include <link.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -162,6 +163,7 @@ Result<Binary> Binary::read(const std::string& path) {
   Binary binary{.path = path,
                 .real_path = std::filesystem::canonical(path),
                 .is_setuid = (status.st_mode & (S_ISUID | S_ISGID)) != 0,
+                .has_capabilities = fgetxattr(file.get(), "security.capability", nullptr, 0) > 0,
                 .mapping = elf};
   if (const std::string damage = read_parts(elf.get(), bytes, binary); !damage.empty())
     return fail(ErrorClass::bad_file, "{} is damaged: {}", path, damage);

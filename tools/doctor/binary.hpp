@@ -21,6 +21,7 @@ struct Binary {
   std::string real_path;  // without links
   bool is_program = false;
   bool is_setuid = false;
+  bool has_capabilities = false;
 
   // All views are of the file's mapping.
   std::shared_ptr<void> mapping;

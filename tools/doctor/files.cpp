@@ -85,10 +85,11 @@ void examine_mpi(const Process& process, Findings& findings) {
   if (users.size() > 1)
     findings.warn("MPI", text("{} MPIs would be in one process: {}", users.size(), launcher::join(all, "; ")),
                   "Their handles and constants differ. Use builds of all these files for the same MPI.");
-  if (first.is_program && first.is_setuid && !names.empty())
+  if (first.is_program && (first.is_setuid || first.has_capabilities) && !names.empty())
     findings.warn("MPI",
-                  text("{} is setuid or setgid, so the loader will not send it to Shoal", first.name()),
-                  "Remove that with chmod ug-s.");
+                  text("{} {}, so the loader will not send it to Shoal", first.name(),
+                       first.is_setuid ? "is setuid or setgid" : "has file capabilities"),
+                  first.is_setuid ? "Remove that with chmod ug-s." : "Remove them with setcap -r.");
 }
 
 void examine_cuda(const Process& process, std::optional<Cards>& cards, Findings& findings) {
