@@ -33,6 +33,7 @@ function(shoal_model name)
 endfunction()
 
 shoal_model(ring)
+shoal_model(pipe)
 shoal_model(sleep bell.pml)
 shoal_model(board)
 shoal_model(locks)
