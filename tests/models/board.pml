@@ -7,6 +7,7 @@
 #define BUG_ONE_ROUND_TOO_FAR_AHEAD 2
 #define BUG_PAYLOAD_RECLAIMED_EARLY 3
 #define BUG_LEAVING_WAKES_NOBODY 4
+#define BUG_LOAN_DATED_BY_ITS_FIRST_PAYLOAD 5
 
 #define MEMBERS 3
 #define SLOTS 2
@@ -14,9 +15,9 @@
 #define ALL MEMBERS  // in place of a root
 #define NOBODY 255
 
-// The budget is one chunk. Data is the number of its round.
+// The budget is one chunk of two payloads. Data is the number of its round; a post that lends has its place.
 typedef Post { byte round; byte data };
-typedef Page { byte left; Post posts[SLOTS]; byte chunk; byte awaited = NOBODY };
+typedef Page { byte left; Post posts[SLOTS]; byte chunk[2]; byte awaited = NOBODY };
 Page page[MEMBERS];
 
 byte root_in[ROUNDS + 1];
@@ -50,7 +51,7 @@ inline look_at_members() {
 
 // The test in Board::find_room, after Board::reclaim
 #define fits (round <= all_left + SLOTS + (bug == BUG_ONE_ROUND_TOO_FAR_AHEAD) && \
-              (!lends || lent_in <= all_left + (bug == BUG_PAYLOAD_RECLAIMED_EARLY)))
+              (!lends || place > 0 || lent_in <= all_left + (bug == BUG_PAYLOAD_RECLAIMED_EARLY)))
 
 inline room() {
   do
@@ -61,10 +62,14 @@ inline room() {
   od
 }
 
-// Board::draft and Board::publish
+// Board::draft, Board::lend and Board::publish. A chunk that has been reclaimed may hold anything.
 inline publish() {
   if
-  :: atomic { lends -> page[me].chunk = round; lent_in = round }
+  :: d_step {
+       lends -> page[me].chunk[1] = 0; page[me].chunk[place] = round; post_of(me).data = place;
+       lent_in = (place > 0 && bug == BUG_LOAN_DATED_BY_ITS_FIRST_PAYLOAD -> lent_in : round);
+       place = 1 - place
+     }
   :: atomic { !lends -> post_of(me).data = round }
   fi;
   post_of(me).round = round;
@@ -84,7 +89,7 @@ inline read_posts() {
     for (other : 0 .. MEMBERS - 1) {
       assert(other == me || !posts_now(other) ||
              (post_of(other).round == round &&
-              (lends -> page[other].chunk : post_of(other).data) == round))
+              (lends -> page[other].chunk[post_of(other).data] : post_of(other).data) == round))
     }
     // Board::all_posted
     all_left = (root_in[round] == ALL -> round - (bug != BUG_ALL_POSTED_TAKEN_FOR_ALL_LEFT) : all_left)
@@ -92,7 +97,7 @@ inline read_posts() {
 }
 
 proctype rank(byte me) {
-  byte round, all_left, lent_in, member, other;
+  byte round, all_left, lent_in, place, member, other;
   for (round : 1 .. ROUNDS) {
     if
     :: posts_now(me) -> room(); publish()

@@ -1,6 +1,7 @@
 // Two ranks send each other long messages (p2p/pipe.cpp), through a pipe that the sender lends and takes back,
 // or through a shuttle, which stays with the rank that drained it. Every piece arrives as it was written, and
-// nobody waits for ever. Lengths count pieces. A rank's sending and receiving interleave freely.
+// nobody waits for ever. Lengths count pieces. A rank's sending and receiving interleave freely. A
+// shuttle that is full before it is announced, as a shuttled packet's or a post's is, is one of those orders.
 #include "planted.pml"
 
 #define BUG_SHUTTLE_KEPT_BEFORE_IT_IS_DRAINED 1
