@@ -30,4 +30,6 @@ foreach(abi_and_module mpich:mpich ompi:ompi-c)
 endforeach()
 
 shoal_pytest(mpi test_mpi.py)
-shoal_pytest(mpi_three_hosts test_three_hosts.py)
+# Most of a short job on several hosts is waiting for it to start.
+shoal_pytest(mpi_three_hosts LIGHT test_three_hosts.py -m "not costly")
+shoal_pytest(mpi_three_hosts_costly test_three_hosts.py -m costly)

@@ -14,13 +14,15 @@ void* reserve(MPI_Aint bytes) {
 static MPI_Aint bytes_of(Block block) { return block.count * (MPI_Aint)sizeof(unsigned); }
 
 Block thin_block(unsigned* at, MPI_Aint count) {
-  const Block block = {real_block(at, count).words, count, true};
+  const Block block = {at ? at : reserve(count * (MPI_Aint)sizeof(unsigned)), count, true};
   CHECK(make_thin((char*)block.words, bytes_of(block)));
   return block;
 }
 
 Block real_block(unsigned* at, MPI_Aint count) {
-  return (Block){at ? at : reserve(count * (MPI_Aint)sizeof(unsigned)), count, false};
+  const Block block = {at ? at : reserve(count * (MPI_Aint)sizeof(unsigned)), count, false};
+  madvise(block.words, bytes_of(block), MADV_HUGEPAGE);  // faults would take longer than the transfer
+  return block;
 }
 
 static bool visit(Block block, unsigned factor, bool write) {

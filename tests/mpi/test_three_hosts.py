@@ -12,6 +12,7 @@ import pytest
 from test_mpi import FATAL_CASES, NOTE_AND_CALLS, declared_cases
 
 THOROUGH = os.environ.get("TEST_THOROUGH") == "1"
+ONLY_THOROUGH = pytest.mark.skipif(not THOROUGH, reason="costly cases need TEST_THOROUGH=1")
 
 # These compare CPU numbers, or connect their ranks by a Unix socket.
 ON_ONE_NODE = {
@@ -44,9 +45,11 @@ def cases_for_hosts():
     turns = itertools.cycle(PLACEMENTS)
     for name, ranks in most_ranks.items():
         costly = len(abis[name]) == 1 or name in SLOW
-        if ranks > 1 and name not in ON_ONE_NODE and (THOROUGH or not costly):
+        if ranks > 1 and name not in ON_ONE_NODE:
             abi = "standard" if "standard" in abis[name] else "mpich"
-            yield from ((name, ranks, net, abi) for net in (PLACEMENTS if THOROUGH else [next(turns)]))
+            marks = [pytest.mark.costly, ONLY_THOROUGH] if costly else []
+            for net in PLACEMENTS if THOROUGH or costly else [next(turns)]:
+                yield pytest.param(name, ranks, net, abi, marks=marks)
 
 
 @pytest.fixture
