@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <optional>
+
 #include "runtime.hpp"
 
 namespace shoal::bindings {
@@ -15,7 +17,13 @@ void take_census() {
 
 // Unlike an exit handler, a thread's destructors run before CUDA shuts down.
 struct AtExit {
-  ~AtExit() { take_census(); }
+  ~AtExit() {
+    // Other threads may be in MPI. In a forked child, one that has gone may hold the lock.
+    Lock& lock = runtime.started->engine.lock;
+    std::optional<Lock::Guard> guard;
+    if (getpid() == rank_process && lock.enabled()) guard.emplace(lock);
+    take_census();
+  }
 };
 
 }  // namespace
