@@ -23,7 +23,7 @@ Courier::Courier(Team& team, Signature signature, Bytes total)
 
 Courier::Heading Courier::heading_for(Body& body) const {
   if (failed()) body = std::as_bytes(std::span(report_));
-  return {signature_, total, std::ssize(body), error_.kind(), static_cast<bool>(check_not_spoilt(team))};
+  return {signature_, total, std::ssize(body), error_.kind(), is_spoilt(team)};
 }
 
 Ref<p2p::Transfer> Courier::start(int member, Body data, p2p::Mode mode, Count& finished) {
@@ -39,22 +39,26 @@ Ref<p2p::Transfer> Courier::start(int member, Body data, p2p::Mode mode, Count& 
 
 void Courier::send(int member, Body body) {
   const Heading heading = heading_for(body);
-  const bool apart = heading.bytes > short_bytes(team);
-  if (sealed_.empty() || body.data() != sealed_body_.data() || body.size() != sealed_body_.size()) {
-    const Room message = scratch(Bytes{sizeof heading} + (apart ? 0 : heading.bytes));
+  if (sealed_.empty() || heading.spoilt || body.data() != sealed_body_.data() ||
+      body.size() != sealed_body_.size()) {
+    const Bytes rest = heading.spoilt ? Bytes{sizeof(Cause)} : is_apart(heading) ? 0 : heading.bytes;
+    const Room message = scratch(Bytes{sizeof heading} + rest);
     std::memcpy(message.data(), &heading, sizeof heading);
-    if (!apart) std::copy(body.begin(), body.end(), message.data() + sizeof heading);
+    if (heading.spoilt)
+      why_spoilt(team).put(message.data() + sizeof heading);
+    else
+      std::copy_n(body.begin(), rest, message.data() + sizeof heading);
     sealed_ = message;
     sealed_body_ = body;
   }
   others_.push_back(start(member, sealed_, p2p::Mode::standard, finished_));
-  if (apart) others_.push_back(start(member, body, p2p::Mode::standard, finished_));
+  if (is_apart(heading)) others_.push_back(start(member, body, p2p::Mode::standard, finished_));
 }
 
 void Courier::expect(int member, Bytes size, Room landing) {
   const Bytes most = short_bytes(team);
   const Bytes room = reduces_ ? std::min(std::max(size > most ? 0 : size, kLongestReport), most) : most;
-  const Room message = scratch(Bytes{sizeof(Heading)} + room);
+  const Room message = scratch(Bytes{sizeof(Heading)} + std::max(room, Bytes{sizeof(Cause)}));
   letters_.push_back({member, start(member, message, p2p::Mode::receive, opened_), landing});
 }
 
@@ -69,7 +73,8 @@ void Courier::open(Letter& letter) {
   letter.member = member;
   std::memcpy(&letter.heading, first.buffer.data, sizeof letter.heading);
   const Bytes bytes = letter.heading.bytes;
-  if (bytes <= short_bytes(team)) {
+  if (letter.heading.spoilt) spoil(team, Cause::at(first.buffer.data + sizeof(Heading)));
+  if (!is_apart(letter.heading)) {
     letter.body = Body(first.buffer.data + sizeof(Heading), bytes);
     return;
   }
@@ -80,7 +85,6 @@ void Courier::open(Letter& letter) {
 }
 
 void Courier::read(int member, const Heading& heading, Body body) {
-  if (heading.spoilt) spoil(team);
   if (failed()) return;
   if (heading.signature != signature_) return note(mismatch(team, member, heading.signature, signature_));
   if (reduces_ && heading.total != total) return note(size_mismatch(team, member, heading.total, total));

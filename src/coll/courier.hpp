@@ -64,7 +64,7 @@ class Courier {
     Bytes total;
     Bytes bytes;
     ErrorClass failure;    // if so, the body is the message
-    std::uint32_t spoilt;  // see spoil()
+    std::uint32_t spoilt;  // see spoil(); in a message its Cause follows, and the body travels apart
   };
   struct Letter {
     int member = kNoMember;
@@ -76,6 +76,9 @@ class Courier {
   static constexpr Bytes kLongestReport = 256;
 
   Heading heading_for(Body& body) const;
+  bool is_apart(const Heading& heading) const {
+    return heading.bytes > (heading.spoilt ? 0 : short_bytes(team));
+  }
   Ref<p2p::Transfer> start(int member, Body data, p2p::Mode mode, Count& finished);
   void open(Letter& letter);
   void read(int member, const Heading& heading, Body body);

@@ -1,5 +1,7 @@
 #include "coll/device.hpp"
 
+#include <thread>
+
 #include "coll/device_buffers.hpp"
 #include "coll/device_meeting.hpp"
 #include "coll/device_plan.hpp"
@@ -113,7 +115,7 @@ Task work(Team& team, const Call& call, gpu::Site& site, Meeting& meeting) {
   plan.dismiss();
   site.trim();
   if (meeting.outcome() != Outcome::approved) co_return {};
-  if (error) spoil(team);
+  if (error) spoil(team, error);
   meeting.finish(promise);
   co_await settled(team, meeting);
   co_return error;
@@ -138,7 +140,37 @@ Task collect(Team& team, const Call& call, Holdings& holdings, std::vector<gpu::
   co_return {};
 }
 
+// The cause of a board's latest failure, for one member at a time.
+class GuardedCause {
+ public:
+  explicit GuardedCause(const Team& team) : header_(team.board.header()) {
+    while (header_.device[kGuard].exchange(1, std::memory_order_acquire) != 0) std::this_thread::yield();
+  }
+  GuardedCause(const GuardedCause&) = delete;
+  ~GuardedCause() { header_.device[kGuard].store(0, std::memory_order_release); }
+
+  Cause& operator*() const { return *reinterpret_cast<Cause*>(&header_ + 1); }
+
+ private:
+  static_assert(sizeof(Board::Header) + sizeof(Cause) <= shm::kPage);
+  Board::Header& header_;
+};
+
 }  // namespace
+
+void spoil(Team& team, const Error& error) {
+  Team& whole = team.whole ? *team.whole : team;
+  spoil(whole, Cause(error, whole.me - whole.local.first));
+}
+
+void spoil(Team& team, const Cause& cause) {
+  const GuardedCause latest(team);
+  if (is_spoilt(team)) return;
+  *latest = cause;
+  team.board.header().device[kSpoilt].store(team.sequence(), std::memory_order_relaxed);
+}
+
+Cause why_spoilt(const Team& team) { return *GuardedCause(team); }
 
 bool may_use_device(Team& team, const Call& call) {
   gpu::Locator& locator = team.engine.device.locator;

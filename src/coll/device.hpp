@@ -11,15 +11,17 @@
 // then queued behind those promises, and is done as far as hosts go when it has been promised in turn.
 #pragma once
 
+#include "base/cause.hpp"
 #include "coll/call.hpp"
 #include "coll/task.hpp"
 
 namespace shoal::coll {
 
-// The words of `Board::Header::device`. All but the first hold the sequence number of the last such
+// The words of `Board::Header::device`. All but the first two hold the sequence number of the last such
 // collective.
 enum DeviceWord {
   kAwaited,   // not 0 once any member has waited for the others in this way
+  kGuard,     // 1 while a member uses the Cause of kSpoilt, which follows the header; publishes that
   kReports,   // with a tally of the workers that have read the manifests
   kFinishes,  // with a tally of those that have done their share
   kDone,      // the data is in place; publishes kSpoilt
@@ -45,11 +47,22 @@ inline void stay_on_host(Team& team, int seat, std::uint64_t sequence) {
 }
 inline void stay_on_host(Team& team) { stay_on_host(team, team.me, team.sequence()); }
 
-// For the end of every collective. A rank that lags may learn of the failure a few calls early.
+// Makes the running collective fail on the other members too. Called before they can get any data from this
+// one.
+void spoil(Team& team, const Error& error);
+void spoil(Team& team, const Cause& cause);
+
+// A rank that lags may learn of the failure a few calls early.
+inline bool is_spoilt(const Team& team) {
+  return team.board.header().device[kSpoilt].load(std::memory_order_relaxed) >= team.sequence();
+}
+[[gnu::cold]] Cause why_spoilt(const Team& team);
+
+// For the end of every collective.
 inline Error check_not_spoilt(const Team& team) {
-  if (team.board.header().device[kSpoilt].load(std::memory_order_relaxed) < team.sequence()) [[likely]]
+  if (!is_spoilt(team)) [[likely]]
     return {};
-  return fail(ErrorClass::other, "CUDA failed on another rank, which reports the cause");
+  return why_spoilt(team).report();
 }
 
 }  // namespace shoal::coll

@@ -70,7 +70,7 @@ Task run_staged(Team& team, const Call& call) {
   Stage stage(team, call);
   if (const Error error = stage.reserve()) team.engine.node.host.abort(error);
   Error loading = stage.load();
-  if (loading) spoil(team);
+  if (loading) spoil(team, loading);
   Task task = team.placement ? run_far_on_host(team, stage.call()) : run_on_host(team, stage.call());
   Error running = co_await task;
   if (loading) co_return loading;
@@ -78,13 +78,6 @@ Task run_staged(Team& team, const Call& call) {
   if (running && is_reduction(call.kind)) co_return running;
   Error storing = stage.store();
   co_return std::move(running ? running : storing);
-}
-
-void spoil(Team& team) {
-  std::atomic<std::uint64_t>& word = team.board.header().device[kSpoilt];
-  const std::uint64_t sequence = (team.whole ? team.whole : &team)->sequence();
-  for (std::uint64_t seen = 0; seen < sequence && !word.compare_exchange_weak(seen, sequence);) {
-  }
 }
 
 }  // namespace shoal::coll

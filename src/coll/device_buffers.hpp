@@ -34,8 +34,4 @@ bool any_buffer(const Team& team, const Call& call, Visit&& visit) {
 // Runs the host algorithm on copies of the buffers.
 Task run_staged(Team& team, const Call& call);
 
-// Makes the running collective fail on the other members too. Called before they can get any data from this
-// one.
-void spoil(Team& team);
-
 }  // namespace shoal::coll

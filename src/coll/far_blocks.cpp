@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "coll/batch.hpp"
-#include "coll/device_buffers.hpp"
+#include "coll/device.hpp"
 #include "coll/far.hpp"
 #include "coll/tree.hpp"
 
@@ -114,7 +114,7 @@ class Blocks {
   void pack(const Buffer& block, std::byte* to) {
     if (!team_.engine.device.holds(block)) return block.pack(0, to, block.bytes);
     note(team_.engine.device.read(block, 0, to, block.bytes));
-    if (error) spoil(team_);
+    if (error) spoil(team_, error);
   }
 
   // Writes this rank's parcels unless `to` is null, and returns their size.

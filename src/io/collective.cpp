@@ -77,7 +77,7 @@ class Together final : public Request, public p2p::Activity {
   bool needless = false;  // no rank had anything to merge, or regrets having written alone
 
  private:
-  enum class Stage { queued, surveying, merging, settling };
+  enum class Stage { queued, surveying, merging, settling, inquiring };
 
   bool held_up() const { return !running_ && awaited_ && !awaited_->complete; }
 
@@ -107,10 +107,13 @@ class Together final : public Request, public p2p::Activity {
       return exchange();
     }
     if (stage_ == Stage::settling) return settle();
-    if (!hear()) {
-      if (window_) clear_stripe(*window_);
+    if (stage_ == Stage::inquiring) {
+      note(awaited_->error ? std::move(awaited_->error) : cause_.report());
       return true;
     }
+    Result<int> failed =
+        awaited_->error ? std::move(awaited_->error) : file_.first_failed(own_.heading, notes_);
+    if (!failed.ok() || *failed >= 0) return give_up(failed);
     if (std::exchange(stage_, Stage::merging) == Stage::surveying) {
       needless = std::all_of(notes_.begin(), notes_.end(), [](const Note& note) {
         return note.next == kNowhere && !note.heading.regrets_solo;
@@ -173,7 +176,8 @@ class Together final : public Request, public p2p::Activity {
   }
 
   bool exchange() {
-    own_ = {{writes() ? Purpose::write : Purpose::read, past.left, file_.solo.regretted, error.kind()}};
+    own_ = {{writes() ? Purpose::write : Purpose::read, past.left, file_.solo.regretted,
+             static_cast<bool>(error)}};
     if (rest_.size() > 0) {
       const View& view = *transfer_.view;
       const Span bounds = view.bounds(rest_);
@@ -182,19 +186,27 @@ class Together final : public Request, public p2p::Activity {
       own_.reach = view.offset_of(last) + 1;
       own_.end = bounds.end;
     }
-    // The program may be in any call by now, whose record must not become that of this exchange.
-    const diagnosis::Record call = engine_.witness.journal.latest();
-    awaited_ = coll::start(file_.comm().team(), file_.exchange_of(&own_, notes_.data()));
-    engine_.witness.journal.latest() = call;
-    return false;
+    return await_call(file_.exchange_of(&own_, notes_.data()));
   }
 
-  // False if any rank has failed. All then stop in the same round.
-  bool hear() {
-    note(std::move(awaited_->error));
-    for (int rank = 0; rank < std::ssize(notes_) && !error; ++rank)
-      error = file_.check_heading(own_.heading, notes_[rank].heading, rank);
-    return !error;
+  // All ranks do so in the same round.
+  bool give_up(Result<int>& failed) {
+    if (window_) clear_stripe(*window_);
+    if (!failed.ok()) {
+      note(failed.take_error());
+      return true;
+    }
+    stage_ = Stage::inquiring;
+    cause_ = Cause(error, file_.comm().rank());
+    return await_call(file_.inquiry_of(*failed, cause_));
+  }
+
+  // The program may be in any call by now, whose record must not become that of this one.
+  bool await_call(const coll::Call& call) {
+    const diagnosis::Record record = engine_.witness.journal.latest();
+    awaited_ = coll::start(file_.comm().team(), call);
+    engine_.witness.journal.latest() = record;
+    return false;
   }
 
   bool any_left() const {
@@ -256,6 +268,7 @@ class Together final : public Request, public p2p::Activity {
   unsigned rounds_ = 0;
   Note own_;
   std::vector<Note> notes_;
+  Cause cause_;
 };
 
 }  // namespace

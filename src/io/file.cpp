@@ -7,10 +7,8 @@
 #include <climits>
 #include <cstdlib>
 
-#include "base/echo.hpp"
 #include "coll/collectives.hpp"
 #include "comm/constructors.hpp"
-#include "comm/error_codes.hpp"
 #include "comm/process.hpp"
 
 namespace shoal::io {
@@ -74,6 +72,10 @@ coll::Call File::exchange_of(const void* own, void* all) const {
   return {coll::Kind::allgather, {own, kNoteBytes, byte}, {all, kNoteBytes, byte}};
 }
 
+coll::Call File::inquiry_of(int rank, Cause& cause) const {
+  return {coll::Kind::bcast, {&cause, sizeof cause, &comm_->process.builtins[Builtin::byte]}, {}, rank};
+}
+
 Error File::check_heading(const Heading& own, const Heading& other, int rank) const {
   if (other.purpose != own.purpose)
     return fail(ErrorClass::not_same, "rank {} is to {} \"{}\", where this rank is to {} it", rank,
@@ -82,9 +84,7 @@ Error File::check_heading(const Heading& own, const Heading& other, int rank) co
     return fail(ErrorClass::not_same,
                 "the collective writes to \"{}\" do not match: rank {} has made {} {} than this rank", name_,
                 rank, std::abs(more), more > 0 ? "more" : "fewer");
-  if (other.failure == ErrorClass::success) return {};
-  return fail(other.failure, "rank {}, {}, failed to {} \"{}\": {}", rank, kEcho, verb_of(own.purpose), name_,
-              class_string(other.failure));
+  return {};
 }
 
 void File::await_collectives() {
@@ -94,13 +94,14 @@ void File::await_collectives() {
 
 Result<std::vector<File::Vote>> File::poll(Purpose purpose, Error own, std::int64_t value, Span lane) {
   await_collectives();
-  const Vote vote{{purpose, solo.interrupt().left, solo.regretted, own.kind()}, value, lane};
+  const Vote vote{{purpose, solo.interrupt().left, solo.regretted, static_cast<bool>(own)}, value, lane};
   std::vector<Vote> votes(comm_->size());
   SHOAL_TRY(coll::run(comm_->team(), exchange_of(&vote, votes.data())));
-  SHOAL_TRY(std::move(own));
-  for (int rank = 0; rank < std::ssize(votes); ++rank)
-    SHOAL_TRY(check_heading(vote.heading, votes[rank].heading, rank));
-  return votes;
+  SHOAL_LET(failed, first_failed(vote.heading, votes));
+  if (failed < 0) return votes;
+  Cause cause(own, comm_->rank());
+  SHOAL_TRY(coll::run(comm_->team(), inquiry_of(failed, cause)));
+  return own ? std::move(own) : cause.report();
 }
 
 Error File::agree(Purpose purpose, Error own, std::string_view argument, std::int64_t value) {

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "base/cause.hpp"
 #include "coll/call.hpp"
 #include "comm/communicator.hpp"
 #include "io/shared_state.hpp"
@@ -42,7 +43,7 @@ struct Heading {
   Purpose purpose = Purpose::open;
   std::uint8_t solos_left = 0;
   bool regrets_solo = false;
-  ErrorClass failure = ErrorClass::success;
+  bool failed = false;  // the first such rank then broadcasts its Cause
 };
 inline constexpr Bytes kNoteBytes = 32;
 
@@ -83,9 +84,19 @@ class File final : public Object {
   Error check_random_access() const;
   Error check_idle() const;  // fails inside a split collective
 
-  // The call that gives every rank all ranks' notes, and what one of those means for this rank.
+  // The calls that give every rank all ranks' notes, and that rank's cause.
   coll::Call exchange_of(const void* own, void* all) const;
-  Error check_heading(const Heading& own, const Heading& other, int rank) const;
+  coll::Call inquiry_of(int rank, Cause& cause) const;
+  // The first rank that has failed, or -1. Fails itself, on all ranks, if they are in different calls.
+  template <class Note>
+  Result<int> first_failed(const Heading& own, const std::vector<Note>& notes) const {
+    int failed = -1;
+    for (int rank = 0; rank < std::ssize(notes); ++rank) {
+      SHOAL_TRY(check_heading(own, notes[rank].heading, rank));
+      if (failed < 0 && notes[rank].heading.failed) failed = rank;
+    }
+    return failed;
+  }
   // Collective. True only if no byte is in two ranks' views.
   Result<bool> views_are_apart();
 
@@ -114,6 +125,7 @@ class File final : public Object {
   template <class Work>
   Result<std::int64_t> delegate(Purpose purpose, const Work& work);
 
+  Error check_heading(const Heading& own, const Heading& other, int rank) const;
   Error establish(const Info* hints);
   void await_collectives();
   Error check_new_size(Bytes size) const;

@@ -9,7 +9,6 @@
 #include <exception>
 
 #include "base/codec.hpp"
-#include "base/echo.hpp"
 #include "base/settings.hpp"
 #include "job/foreign.hpp"
 #include "job/rendezvous.hpp"
@@ -19,7 +18,6 @@ namespace shoal::job {
 namespace {
 
 constexpr int kMillisecondsForReport = 30'000;
-constexpr int kMillisecondsForCause = 2'000;
 
 // A connection on which the answer to `claim` will come.
 Result<Descriptor> ask(const std::string& steward, const Claim& claim, std::string_view words = {}) {
@@ -212,7 +210,6 @@ void Member::abort(int status, std::string_view report) {
   if (!shown.empty() && !shown.ends_with('\n')) shown += '\n';
   std::fflush(stdout);
   std::fflush(stderr);
-  if (launched && report.find(kEcho) != std::string_view::npos) poll(nullptr, 0, kMillisecondsForCause);
   if (!send({Notice::Kind::aborted, exit_status}, shown)) write_all(STDERR_FILENO, shown);
   // Another launcher ends the watchers along with the job, so they must have their say first.
   if (self_watched_) {

@@ -222,7 +222,8 @@ bool DeviceCopier::advance_receive(Passage& receive) {
   }
   const std::uint64_t state = word(receive.claim).load(std::memory_order_relaxed);
   if (state == receive.claim.serial + 1) {
-    conclude(receive, fail(ErrorClass::other, "CUDA failed on the sending rank, which reports the cause"));
+    receive.hook.unlink();
+    engine_.clear(transfer);  // the pipe tells why
     return true;
   }
   if (state != receive.claim.serial) return false;

@@ -40,7 +40,7 @@ struct FarPacket {
     kSynchronous = 4,  // of an offer
     kBulk = 8,         // an offer allows it; a want demands it
     kLast = 16,        // of a want
-    kSpoilt = 32,      // of data that a GPU failed to give
+    kSpoilt = 32,      // of data that a GPU failed to give: the body is a Cause, in place of all the rest
     kProbe = 64,       // of an ask, which nothing before it needs its sender to arrive
   };
   static constexpr Bytes kOverhead = 256;  // about what an unmatched message costs its receiver

@@ -2,6 +2,7 @@
 // side needs to know the other's layout or kind of memory.
 #include <algorithm>
 
+#include "base/cause.hpp"
 #include "p2p/far.hpp"
 
 namespace shoal::p2p {
@@ -191,11 +192,14 @@ void Far::handle_want(Link& link, const FarPacket& packet) {
 void Far::handle_data(Link& link, const FarPacket& packet, net::Body body) {
   Flight& flight = flight_named(link, packet.receive, true);
   Transfer& receive = flight.transfer;
+  const bool spoilt = packet.has(FarPacket::kSpoilt);
   if (flight.bulk || !flight.last || packet.offset != receive.moved ||
-      std::ssize(body) > flight.goal - receive.moved)
+      (spoilt ? body.size() != sizeof(Cause) : std::ssize(body) > flight.goal - receive.moved))
     reject(link, "data that was not asked for");
-  if (packet.has(FarPacket::kSpoilt) && !receive.error)
-    receive.error = fail(ErrorClass::other, "CUDA failed on the sending rank, which reports the cause");
+  if (spoilt) {
+    if (!receive.error) receive.error = Cause::at(body.data()).report();
+    return stop(flight);
+  }
   if (!receive.on_device) {
     engine_.store(receive, receive.moved, body.data(), std::ssize(body));
     receive.moved += std::ssize(body);
@@ -244,11 +248,15 @@ bool Far::give(Flight& flight) {
   // A few at a time, so that a rank's sends and receives take turns.
   for (int turn = 0; turn < kParcelsAhead && send.moved < flight.goal; ++turn) {
     if (flight.parcels >= kParcelsAhead || !has_room(link)) break;
-    const net::Body body = outgoing(flight, flight.goal - send.moved);
+    net::Body body = outgoing(flight, flight.goal - send.moved);
     FarPacket packet{.kind = Kind::data, .offset = send.moved, .receive = flight.partner};
-    packet.set(FarPacket::kSpoilt, static_cast<bool>(send.error));
+    if (send.error) {
+      packet.set(FarPacket::kSpoilt);
+      flight.stage = Stage::take(stages_, send.moved, sizeof(Cause));
+      body = Cause(send.error, send.envelope.source).put(flight.stage->bytes.data());
+    }
     if (!this->send(link, packet, body, &flight)) break;
-    send.moved += std::ssize(body);
+    send.moved = packet.has(FarPacket::kSpoilt) ? flight.goal : send.moved + std::ssize(body);
   }
   if (send.moved < flight.goal) return send.moved > start;
   flight.hook.unlink();

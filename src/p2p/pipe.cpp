@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/cause.hpp"
 #include "p2p/engine.hpp"
 #include "p2p/meter.hpp"
 
@@ -123,9 +124,13 @@ void Engine::fill_piece(Transfer& send, Bytes length) {
   std::byte* to = send.pipe->data() + (send.moved & (send.capacity - 1));
   if (!send.on_device) [[likely]] {
     copy_in(send.buffer, send.moved, to, length);
-  } else if (Error error = device.read(send.buffer, send.moved, to, length, send.stream_ordered)) {
-    send.error = std::move(error);
-    send.pipe->spoilt.store(true, std::memory_order_relaxed);
+  } else {
+    if (!send.error) send.error = device.read(send.buffer, send.moved, to, length, send.stream_ordered);
+    if (send.error) {
+      // Each piece from a GPU begins the pipe, so the receiver finds this there at the end.
+      Cause(send.error, send.envelope.source).put(to);
+      send.pipe->spoilt.store(true, std::memory_order_relaxed);
+    }
   }
   send.moved += length;
   send.pipe->filled.store(send.moved, std::memory_order_release);
@@ -155,7 +160,7 @@ bool Engine::flow(Transfer& transfer) {
       // A send from a GPU always has a token. Other short messages are spared a look at the sender's line.
       if (transfer.moved == transfer.length && transfer.partner != 0 &&
           pipe.spoilt.load(std::memory_order_relaxed))
-        transfer.error = fail(ErrorClass::other, "CUDA failed on the sending rank, which reports the cause");
+        transfer.error = Cause::at(pipe.data()).report();
       // Until the end, the sender cares only if it has to go round the pipe again.
       if (transfer.length <= transfer.capacity && transfer.moved < transfer.length) continue;
       if (transfer.shuttle) {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "base/echo.hpp"
 #include "comm/founding.hpp"
 
 namespace shoal::rma {
@@ -95,12 +94,13 @@ Result<void*> Window::find_memory(const Wish& wish) {
     if (__builtin_add_overflow(total, shares[rank].size, &total)) total = INT64_MAX;
   }
   Error error = comm_->rank() == 0 ? allocate(total).take_error() : Error();
-  shm::Offset block = agent_.heap.offset_of(allocated_);
-  SHOAL_TRY(broadcast(*comm_, 0, &block, sizeof block));
-  if (error) return error;
-  if (block == 0)
-    return fail(ErrorClass::no_mem, "rank 0, {}, cannot get the window's {} bytes", kEcho, total);
-  return engine_.node.at(block) + before;
+  struct {
+    shm::Offset block;
+    Cause failure;
+  } grant{agent_.heap.offset_of(allocated_), Cause(error, 0)};
+  SHOAL_TRY(broadcast(*comm_, 0, &grant, sizeof grant));
+  if (grant.failure) return error ? std::move(error) : grant.failure.report();
+  return engine_.node.at(grant.block) + before;
 }
 
 Error Window::hire_courier(const Region& own) {
@@ -121,7 +121,7 @@ Error Window::meet(Card own, Error failure) {
     failure = fail(ErrorClass::no_mem, "no shared memory is left for a window of {} ranks", comm_->size());
   if (!failure && has_far_members(*comm_)) failure = hire_courier(own.region);
   own.desk = flavor == Flavor::dynamic ? agent_.desk() : own.region.desk;
-  own.failure = failure.kind();
+  if (failure) own.failure = Cause(failure, comm_->rank());
   SHOAL_LET(cards, gather_all(*comm_, own));
   if (failure) return failure;
 
@@ -129,8 +129,7 @@ Error Window::meet(Card own, Error failure) {
   bool reaches = true;
   for (int rank = 0; rank < comm_->size(); ++rank) {
     const Card& card = cards[rank];
-    if (card.failure != ErrorClass::success)
-      return fail(card.failure, "rank {}, {}, cannot set up its part of the window", rank, kEcho);
+    if (card.failure) return card.failure.report();
     const Region& region = card.region;
     Member& member = members_.emplace_back(Member{region, card.disp_unit});
     desks |= card.desk != 0;

@@ -4,6 +4,7 @@
 // kProcNull.
 #pragma once
 
+#include "base/cause.hpp"
 #include "comm/attributes.hpp"
 #include "comm/communicator.hpp"
 #include "datatype/op.hpp"
@@ -97,7 +98,7 @@ class Window final : public Object {
     Bytes disp_unit;
     shm::Offset desk;
     shm::Offset seat;
-    ErrorClass failure;
+    Cause failure;
   };
   // This rank's access epoch towards a member. A started one becomes `posted` when it is first needed.
   enum class Access : std::uint8_t { none, started, posted, shared, exclusive, unchecked };

@@ -94,8 +94,7 @@ def a_launcher_runs_out_of_memory(start, random, far):
 def a_rank_runs_out_of_gpu_memory(start, random, far):
     step = random.choice([0, random.randrange(STEPS)])
     job = start(random, STEPS, "gpu", "gpu-memory", random.randrange(2), step, far=far)
-    # The rank that knows the cause may be waiting for one that has only heard of it.
-    return job, "(?i)shoal: .*(memory|CUDA failed on)"
+    return job, "(?i)shoal: .*memory"
 
 
 def descriptors_run_out(start, random, far):

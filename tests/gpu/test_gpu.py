@@ -47,6 +47,7 @@ def test_collectives_take_gpu_buffers_across_hosts(build, shoal, command, cluste
     directory = build / "tests" / "gpu"
     source = (Path(__file__).parent / "program" / "collectives.cpp").read_text()
     names = re.findall(r"^CHECK\((collectives_\w+)", source, re.MULTILINE)
+    names.append("errors_name_their_cause_on_every_rank_that_they_reach")
     options = ["--across-nodes", *(directory / "options").read_text().split()]
     program = ["env", f"LD_LIBRARY_PATH={directory / 'double'}", directory / "gpu_checks", *options, *names]
     result = command(

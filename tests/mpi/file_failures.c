@@ -29,7 +29,10 @@ CASE_ON(a_file_that_cannot_be_opened_fails_on_every_rank, 3) {
   CHECK_ERROR(try_open(FILE_NAME, kNew | MPI_MODE_EXCL), MPI_ERR_FILE_EXISTS, FILE_NAME);
   CHECK_ERROR(try_open(".", MPI_MODE_RDONLY), MPI_ERR_BAD_FILE, "\".\"");
   CHECK_ERROR(try_open(rank == 2 ? "absent" : FILE_NAME, MPI_MODE_RDWR), MPI_ERR_NO_SUCH_FILE,
-              rank == 2 ? "absent" : "rank 2");
+              rank == 2 ? "\"absent\"" : "rank 2 reports: cannot open \"absent\"");
+  char lengthy[200] = {0};
+  CHECK_ERROR(try_open(memset(lengthy, 'x', sizeof lengthy - 1), MPI_MODE_RDONLY), MPI_ERR_NO_SUCH_FILE,
+              "cannot open \"xxx", "xxx\": No such file or directory");
   CHECK_ERROR(try_open(FILE_NAME, MPI_MODE_RDONLY | MPI_MODE_CREATE), MPI_ERR_AMODE, "MPI_MODE_CREATE");
   CHECK_ERROR(try_open(FILE_NAME, MPI_MODE_RDWR | MPI_MODE_WRONLY), MPI_ERR_AMODE, "exactly one");
   CHECK_ERROR(try_open(FILE_NAME, rank ? MPI_MODE_RDWR : MPI_MODE_RDONLY), MPI_ERR_NOT_SAME, "amode");
@@ -148,7 +151,7 @@ static void run_out_of_room(void) {
 
   OK(MPI_File_set_size(file, 0));
   deal_ints(file, "native");
-  CHECK_ERROR(MPI_File_write_all(file, data, kInts, MPI_INT, &status), MPI_ERR_NO_SPACE, FILE_NAME);
+  CHECK_ERROR(MPI_File_write_all(file, data, kInts, MPI_INT, &status), MPI_ERR_NO_SPACE, FILE_NAME, "offset");
   CHECK_EQ(count_of(&status, MPI_BYTE), 0);
 
   // Nothing of the write that was given up gets into the holes of later ones.

@@ -55,6 +55,8 @@ class Lenient {
   MPI_Comm comm = MPI_COMM_NULL;
 };
 int class_of(int code);
+// Whether it is an error, with these words in its text.
+bool fails_with(int code, const char* words);
 int sum_over_ranks(long value);
 
 // Fails if, in its lifetime, the double has seen Shoal copy data through the host that could stay on the GPU.

@@ -11,6 +11,8 @@ namespace {
 
 const MPI_Comm kWorld = MPI_COMM_WORLD;
 constexpr int kBytes = 100'000;
+constexpr const char* kNoLaunch = "cuLaunchKernel failed with CUDA_ERROR_OUT_OF_MEMORY";
+constexpr const char* kNoCopy = "cuMemcpyAsync failed with CUDA_ERROR_OUT_OF_MEMORY";
 
 // Two ways to get the previous rank's `bytes`, in `in`.
 using Shift = std::function<int(const void* out, void* in, int bytes, MPI_Comm comm, MPI_Request* request)>;
@@ -215,6 +217,45 @@ CHECK(errors_of_a_send_beyond_its_allocation_reach_both_sides) {
   }
 }
 
+// One rank's data runs past its allocation. Each call is followed by one that must find the ranks in step.
+CHECK(errors_name_their_cause_on_every_rank_that_they_reach) {
+  if (!cuda::is_double() || job.size < 2)
+    return skip("needs to know where an allocation ends, and two ranks");
+  const int most = 3 * kBytes * job.size + 4;
+  const Array out(most);
+  const Array in(most);
+  const Lenient lenient;
+  const MPI_Comm comm = lenient.comm;
+  for (const int faulty : {0, job.size - 1}) {
+    const bool own = job.rank == faulty;
+    const std::string words =
+        (own ? "" : "rank " + std::to_string(faulty) + " reports: ") + "the GPU buffer of";
+    const auto data = [&](int bytes) { return out.at(own ? most - bytes + 4 : 0); };
+    const auto expect_cause = [&](int code) {
+      EXPECT(class_of(code) == MPI_ERR_BUFFER && fails_with(code, words.c_str()));
+      EXPECT(fails_with(code, "runs past its allocation"));
+    };
+    const auto finish = [&](int code, bool reached = true) {
+      if (reached || code != MPI_SUCCESS) expect_cause(code);
+      int ranks = 1;
+      EXPECT(MPI_Allreduce(MPI_IN_PLACE, &ranks, 1, MPI_INT, MPI_SUM, comm) == MPI_SUCCESS);
+      EXPECT(sum_over_ranks(ranks) == job.size * job.size);
+    };
+    for (const int bytes : {64, 3 * kBytes}) {
+      describe(std::to_string(bytes) + " bytes from rank " + std::to_string(faulty));
+      finish(MPI_Bcast(data(bytes), bytes, MPI_BYTE, faulty, comm));
+      finish(MPI_Allreduce(data(bytes), in.at(), bytes, MPI_BYTE, MPI_BOR, comm));
+      finish(MPI_Allgather(data(bytes), bytes, MPI_BYTE, in.at(), bytes, MPI_BYTE, comm));
+      finish(MPI_Alltoall(own ? data(bytes * job.size) : out.at(), bytes, MPI_BYTE, in.at(), bytes, MPI_BYTE,
+                          comm),
+             own || job.rank == job.size - 1);
+      if (!own) expect_cause(MPI_Recv(in.at(), bytes, MPI_BYTE, faulty, 0, comm, MPI_STATUS_IGNORE));
+      for (int peer = 0; own && peer < job.size; ++peer)
+        if (peer != faulty) expect_cause(MPI_Send(data(bytes), bytes, MPI_BYTE, peer, 0, comm));
+    }
+  }
+}
+
 CHECK(errors_of_sizes_in_collectives_are_reported) {
   if (job.size < 2) return skip("needs two ranks");
   const Array array(noise(1000, job.rank));
@@ -237,19 +278,17 @@ CHECK(errors_of_a_launch_reach_every_rank_involved) {
   const Array array(kBytes);
   const Lenient lenient;
   cuda::fail_next("cuLaunchKernel");
-  EXPECT(MPI_Bcast(array.at(), kBytes, MPI_BYTE, 0, lenient.comm) != MPI_SUCCESS);
+  EXPECT(fails_with(MPI_Bcast(array.at(), kBytes, MPI_BYTE, 0, lenient.comm), kNoLaunch));
 
-  cuda::fail_next("cuLaunchKernel");
-  if (job.rank < 2) {
+  // From a pool, it is the sender's packing that fails.
+  const Array pool(kBytes, Memory::pool);
+  for (const Array* out : {&pool, &array}) {
+    cuda::fail_next("cuLaunchKernel");
+    if (job.rank >= 2) continue;
     const int code = job.rank == 0
-                         ? MPI_Send(array.at(), kBytes, MPI_BYTE, 1, 0, lenient.comm)
+                         ? MPI_Send(out->at(), kBytes, MPI_BYTE, 1, 0, lenient.comm)
                          : MPI_Recv(array.at(), kBytes, MPI_BYTE, 0, 0, lenient.comm, MPI_STATUS_IGNORE);
-    char message[MPI_MAX_ERROR_STRING];
-    int length = 0;
-    MPI_Error_string(code, message, &length);
-    EXPECT(class_of(code) == MPI_ERR_NO_MEM);
-    EXPECT(std::string(message).find("cuLaunchKernel failed with CUDA_ERROR_OUT_OF_MEMORY") !=
-           std::string::npos);
+    EXPECT(class_of(code) == MPI_ERR_NO_MEM && fails_with(code, kNoLaunch));
   }
   cuda::fail_next("");
   for (const Shift& shift : kShifts) check_shift(shift, 1);
@@ -262,7 +301,7 @@ CHECK(errors_of_staging_on_one_rank_reach_those_who_get_its_data) {
   const Array array(kBytes, job.rank == 0 ? Memory::pool : Memory::host);
   const Lenient lenient;
   if (job.rank == 0) cuda::fail_next("cuMemcpyAsync");
-  EXPECT(MPI_Bcast(array.at(), kBytes, MPI_BYTE, 0, lenient.comm) != MPI_SUCCESS);
+  EXPECT(fails_with(MPI_Bcast(array.at(), kBytes, MPI_BYTE, 0, lenient.comm), kNoCopy));
 
   // The small message is probably fetched before its receive is posted.
   for (const int bytes : {kBytes, 100}) {
@@ -274,6 +313,6 @@ CHECK(errors_of_staging_on_one_rank_reach_those_who_get_its_data) {
     }
     MPI_Barrier(kWorld);
     if (job.rank == 1) MPI_Irecv(array.at(), bytes, MPI_BYTE, 0, 0, lenient.comm, &request);
-    if (job.rank < 2) EXPECT(MPI_Wait(&request, MPI_STATUS_IGNORE) != MPI_SUCCESS);
+    if (job.rank < 2) EXPECT(fails_with(MPI_Wait(&request, MPI_STATUS_IGNORE), kNoCopy));
   }
 }

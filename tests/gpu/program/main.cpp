@@ -88,6 +88,13 @@ int class_of(int code) {
   return kind;
 }
 
+bool fails_with(int code, const char* words) {
+  char message[MPI_MAX_ERROR_STRING];
+  int length = 0;
+  MPI_Error_string(code, message, &length);
+  return code != MPI_SUCCESS && std::string(message).find(words) != std::string::npos;
+}
+
 int sum_over_ranks(long value) {
   MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
   return static_cast<int>(value);

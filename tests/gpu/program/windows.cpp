@@ -214,5 +214,6 @@ CHECK(a_window_that_runs_past_its_allocation_is_refused_on_all_ranks) {
   const Array small(1000);
   MPI_Win win = MPI_WIN_NULL;
   const MPI_Aint bytes = job.rank == 0 ? 1 << 30 : 1000;
-  EXPECT(class_of(MPI_Win_create(small.at(), bytes, 1, MPI_INFO_NULL, world.comm, &win)) == MPI_ERR_SIZE);
+  const int code = MPI_Win_create(small.at(), bytes, 1, MPI_INFO_NULL, world.comm, &win);
+  EXPECT(class_of(code) == MPI_ERR_SIZE && fails_with(code, "runs past its GPU allocation"));
 }
