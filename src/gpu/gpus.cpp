@@ -18,10 +18,12 @@ struct Gpus::Page {
 
 void Site::tidy() {
   constexpr int kMostPostponements = 40;
-  if (promises.behind() || (!imports.has_surplus() && !relays.has_surplus())) return;
-  if (context->busy() && ++postponements_ < kMostPostponements) return;
+  if (promises.behind()) return;
+  const bool surplus = imports.has_surplus() || relays.has_surplus();
+  if (surplus && context->busy() && ++postponements_ < kMostPostponements) return;
+  postponements_ = 0;  // also if a call has closed what was put off
+  if (!surplus) return;
   imports.close_freed(true);
-  postponements_ = 0;
   trim();
 }
 

@@ -249,7 +249,11 @@ DRIVER cuIpcOpenMemHandle_v2(Address* address, IpcHandle handle, unsigned /*flag
   return kSuccess;
 }
 
-DRIVER cuIpcCloseMemHandle(Address address) { return release(address, true); }
+DRIVER cuIpcCloseMemHandle(Address address) {
+  if (const Access machine; current_context() && !resolve(nullptr)->idle())
+    ++machine->counts["closes behind work"];
+  return release(address, true);
+}
 
 // Shoal copies with this function, and the tests with those after it.
 DRIVER cuMemcpyAsync(Address to, Address from, std::size_t bytes, Stream* stream) {

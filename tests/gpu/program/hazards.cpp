@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <functional>
+#include <memory>
 #include <thread>
 
 #include "check.hpp"
@@ -90,6 +91,37 @@ CHECK(memory_that_is_freed_is_let_go_by_peers) {
       usleep(1000);
     }
     remark(std::to_string(static_cast<int>((MPI_Wtime() - start) * 1000)) + " ms");
+  }
+}
+
+// Rank 0 frees what rank 1 has mapped. Closing that would wait for rank 1's default stream.
+CHECK(memory_that_is_freed_is_closed_when_the_default_stream_is_idle) {
+  if (!cuda::is_double() || job.size < 2 || !job.direct) return skip("counts the double's mappings");
+  constexpr long kLarge = 40 << 20;  // two do not fit under the cap
+  const Array small(kBytes);
+  auto large = std::make_unique<Array>(job.rank == 0 ? kLarge : kBytes);
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (job.rank == 0) MPI_Isend(large->at(), kBytes, MPI_BYTE, 1, 0, kWorld, &request);
+  MPI_Barrier(kWorld);
+  if (job.rank == 0) {
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Recv(nullptr, 0, MPI_BYTE, 1, 1, kWorld, MPI_STATUS_IGNORE);
+    large.reset();
+  } else if (job.rank == 1) {
+    usleep(1000);  // so that it is last to use the GPU, and copies
+    MPI_Recv(small.at(), kBytes, MPI_BYTE, 0, 0, kWorld, MPI_STATUS_IGNORE);
+    EXPECT(cuda::count("bytes mapped") >= kLarge);
+    const long before = cuda::count("closes behind work");
+    const double start = MPI_Wtime();
+    SlowCopy slow(small, *large, kBytes);
+    MPI_Send(nullptr, 0, MPI_BYTE, 0, 1, kWorld);
+    usleep(150'000);
+    EXPECT(cuda::count("closes behind work") == before || MPI_Wtime() - start > 0.5);
+    slow.release();
+    for (int naps = 0; cuda::count("bytes mapped") >= kLarge; ++naps) {
+      EXPECT(naps < 20'000);
+      usleep(1000);
+    }
   }
 }
 
