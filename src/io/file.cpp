@@ -130,14 +130,6 @@ Result<bool> File::views_are_apart() {
          lanes.back().end - period <= lanes.front().first;
 }
 
-template <class Work>
-Result<std::int64_t> File::delegate(Purpose purpose, const Work& work) {
-  std::int64_t value = 0;
-  Error error = comm_->rank() == 0 ? work(value) : Error();
-  SHOAL_LET(votes, poll(purpose, std::move(error), value));
-  return votes[0].value;
-}
-
 Result<Ref<File>> File::open(Communicator& comm, std::string_view filename, int mode, const Info* hints,
                              ErrorHandler& handler) {
   if (comm.inter()) return fail(ErrorClass::comm, "comm is an intercommunicator");
@@ -316,7 +308,7 @@ Result<Count> File::target_of(Count current, Count offset, Whence whence) const 
     origin = view_->etypes_below(size);
   }
   Count target = 0;
-  if (__builtin_add_overflow(origin, offset, &target) || target < 0)
+  if (__builtin_add_overflow(origin, offset, &target) || target < 0 || !view_->locate(target, 0).ok())
     return fail(ErrorClass::arg, "offset = {} from position {} leads outside the view", offset, origin);
   return target;
 }
@@ -329,12 +321,12 @@ Error File::seek(Count offset, Whence whence) {
 
 Error File::seek_shared(Count offset, Whence whence) {
   SHOAL_TRY(agree(Purpose::seek, {}, "offset", offset));
-  const auto move = [&](Count& /*result*/) -> Error {
+  const auto move = [&]() -> Error {
     SHOAL_LET(current, shared_->use_pointer(OpKind::no_op));
     SHOAL_LET(target, target_of(current, offset, whence));
     return shared_->use_pointer(OpKind::replace, target).take_error();
   };
-  return delegate(Purpose::seek, move).take_error();
+  return agree(Purpose::seek, comm_->rank() == 0 ? move() : Error());
 }
 
 Result<Count> File::claim_in_order(Count etypes) {
@@ -345,11 +337,10 @@ Result<Count> File::claim_in_order(Count etypes) {
     if (rank == comm_->rank()) before = total;
     total += votes[rank].value;
   }
-  SHOAL_LET(start, delegate(Purpose::order, [&](Count& result) {
-              result = *shared_->use_pointer(OpKind::sum, total);  // cannot fail on rank 0
-              return Error();
-            }));
-  return start + before;
+  const Count start =
+      comm_->rank() == 0 ? *shared_->use_pointer(OpKind::sum, total) : 0;  // cannot fail there
+  SHOAL_LET(starts, poll(Purpose::order, {}, start));
+  return starts.front().value + before;
 }
 
 Result<Bytes> File::byte_offset(Count offset) const {

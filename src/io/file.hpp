@@ -121,9 +121,6 @@ class File final : public Object {
   // Each is a barrier, and fails on all ranks if any passes a failure.
   Result<std::vector<Vote>> poll(Purpose purpose, Error own, std::int64_t value, Span lane = {});
   Error agree(Purpose purpose, Error own, std::string_view argument = {}, std::int64_t value = 0);
-  // Rank 0 does the work, and all get its result.
-  template <class Work>
-  Result<std::int64_t> delegate(Purpose purpose, const Work& work);
 
   Error check_heading(const Heading& own, const Heading& other, int rank) const;
   Error establish(const Info* hints);

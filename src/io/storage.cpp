@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
@@ -46,25 +47,25 @@ Error failure(std::string_view action, const std::string& path, int number = err
   return fail(class_of(number), "cannot {} \"{}\": {}", action, path, std::strerror(number));
 }
 
-template <class Call>
-auto uninterrupted(const Call& call) {
-  auto result = call();
-  while (result < 0 && errno == EINTR) result = call();
-  return result;
-}
-
 // Locks of the open file, and not of the process, which would lose them on closing any other descriptor.
 int set_lock(int descriptor, short type, Bytes offset, Bytes length) {
   const flock range{.l_type = type, .l_whence = SEEK_SET, .l_start = offset, .l_len = length};
-  return uninterrupted([&] { return fcntl(descriptor, F_OFD_SETLKW, &range); });
+  return static_cast<int>(TEMP_FAILURE_RETRY(fcntl(descriptor, F_OFD_SETLKW, &range)));
+}
+
+// Returns the error's number.
+int allocate(int descriptor, Bytes size) {
+  int number = size > 0 ? EINTR : 0;
+  while (number == EINTR) number = posix_fallocate(descriptor, 0, size);
+  return number;
 }
 
 }  // namespace
 
 Result<Storage> Storage::open(std::string path, int flags, mode_t permissions) {
   Storage storage;
-  storage.descriptor_ =
-      job::Descriptor(uninterrupted([&] { return ::open(path.c_str(), flags | O_CLOEXEC, permissions); }));
+  storage.descriptor_ = job::Descriptor(
+      static_cast<int>(TEMP_FAILURE_RETRY(::open(path.c_str(), flags | O_CLOEXEC, permissions))));
   struct stat facts {};
   if (!storage.descriptor_ || fstat(storage.descriptor_.get(), &facts) != 0) return failure("open", path);
   if (S_ISDIR(facts.st_mode)) return failure("open", path, EISDIR);
@@ -78,7 +79,7 @@ Error Storage::remove(const std::string& path) {
 
 Error Storage::read(Bytes offset, std::byte* to, Bytes length, Bytes& done) const {
   while (length > 0) {
-    const Bytes moved = uninterrupted([&] { return pread(descriptor_.get(), to, length, offset); });
+    const Bytes moved = TEMP_FAILURE_RETRY(pread(descriptor_.get(), to, length, offset));
     if (moved == 0) break;
     if (moved < 0) {
       const int number = errno;
@@ -94,7 +95,7 @@ Error Storage::read(Bytes offset, std::byte* to, Bytes length, Bytes& done) cons
 
 Error Storage::write(Bytes offset, const std::byte* from, Bytes length, Bytes& done) const {
   while (length > 0) {
-    const Bytes moved = uninterrupted([&] { return pwrite(descriptor_.get(), from, length, offset); });
+    const Bytes moved = TEMP_FAILURE_RETRY(pwrite(descriptor_.get(), from, length, offset));
     if (moved <= 0) {
       const int number = moved < 0 ? errno : ENOSPC;
       return failure(text("write {} bytes at offset {} of", length, offset), path_, number);
@@ -114,19 +115,25 @@ Result<Bytes> Storage::size() const {
 }
 
 Error Storage::resize(Bytes size) const {
-  if (uninterrupted([&] { return ftruncate(descriptor_.get(), size); }) == 0) return {};
+  if (TEMP_FAILURE_RETRY(ftruncate(descriptor_.get(), size)) == 0) return {};
   return failure("resize", path_);
 }
 
 Error Storage::reserve(Bytes size) const {
-  int number = size > 0 ? EINTR : 0;
-  while (number == EINTR) number = posix_fallocate(descriptor_.get(), 0, size);
+  int number = allocate(descriptor_.get(), size);
+  // Where the file system cannot do it, as on NFS 3, the C library reads and rewrites each block.
+  if (number == EBADF) {
+    const job::Descriptor both(
+        ::open(text("/proc/self/fd/{}", descriptor_.get()).c_str(), O_RDWR | O_CLOEXEC));
+    number = both ? allocate(both.get(), size) : errno;
+  }
   return number == 0 ? Error() : failure(text("allocate {} bytes for", size), path_, number);
 }
 
 Error Storage::sync() const {
   // EINVAL: a device such as /dev/null, which keeps nothing.
-  return fsync(descriptor_.get()) == 0 || errno == EINVAL ? Error() : failure("flush", path_);
+  if (TEMP_FAILURE_RETRY(fsync(descriptor_.get())) == 0 || errno == EINVAL) return {};
+  return failure("flush", path_);
 }
 
 Error Storage::close() {

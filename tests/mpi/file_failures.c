@@ -67,6 +67,7 @@ CASE_ON(bad_arguments_to_file_calls_are_named, 2) {
   CHECK_ERROR(MPI_File_write_at(file, -8, data, 1, MPI_INT, ignore), MPI_ERR_ARG, "offset = -8");
   CHECK_ERROR(MPI_File_write_at(file, INT64_MAX, data, 1, MPI_INT, ignore), MPI_ERR_ARG, "largest");
   CHECK_ERROR(MPI_File_seek(file, -1, MPI_SEEK_SET), MPI_ERR_ARG, "offset = -1");
+  CHECK_ERROR(MPI_File_seek_shared(file, INT64_MAX, MPI_SEEK_SET), MPI_ERR_ARG, "outside the view");
   CHECK_ERROR(MPI_File_seek(file, 0, 12345), MPI_ERR_ARG, "whence = 12345");
   CHECK_ERROR(MPI_File_set_size(file, rank), MPI_ERR_NOT_SAME, "size is");
   CHECK_ERROR(MPI_File_set_view(file, 0, MPI_INT, MPI_SHORT, "native", MPI_INFO_NULL), MPI_ERR_TYPE,
@@ -173,3 +174,15 @@ CASE_ON(a_write_beyond_the_size_limit_reports_only_what_was_written, 2, 3) {
 }
 
 SCRIPTED_CASE(a_write_to_a_full_disk_reports_only_what_was_written) { run_out_of_room(); }
+
+SCRIPTED_CASE(a_write_only_file_is_preallocated_where_the_file_system_cannot) {
+  enum { kBytes = 20000 };
+  unsigned char* content = noise_bytes(1, 2 * kBytes);
+  memset(content + kBytes, 0, kBytes);
+  put_file(content, kBytes);
+  MPI_File file = open_leniently(MPI_MODE_WRONLY);
+  OK(MPI_File_preallocate(file, 2 * kBytes));
+  OK(MPI_File_close(&file));
+  expect_file(content, 2 * kBytes);
+  free(content);
+}

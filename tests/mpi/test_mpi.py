@@ -26,7 +26,11 @@ FATAL_CASES = {
 }
 NOTE_AND_CALLS = "shoal: note: .* expected .*\n(\n|  .*\n)*"
 HELPED_CASE = "threaded_ranks_wait_for_each_others_locks"
-FULL_DISK_CASE = "a_write_to_a_full_disk_reports_only_what_was_written"
+# With the file systems that they need.
+MOUNTED_CASES = {
+    "a_write_to_a_full_disk_reports_only_what_was_written": "tmpfs -o size=1m",
+    "a_write_only_file_is_preallocated_where_the_file_system_cannot": "ramfs",
+}
 
 
 def declared_cases():
@@ -92,13 +96,14 @@ def test_an_error_ends_the_job_and_says_why(run_case, name, words):
     assert [word for word in words if word not in job.stderr] == [], job.stderr
 
 
-def test_a_full_disk_is_reported(build, shoal, command, tmp_path):
-    script = 'mount -t tmpfs -o size=1m none "$1" && cd "$1" && shift && exec "$@"'
-    on_a_small_disk = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", tmp_path]
-    if command(*on_a_small_disk, "true").returncode != 0:
+@pytest.mark.parametrize(("name", "kind"), MOUNTED_CASES.items())
+def test_a_file_system_has_its_limits(build, shoal, command, tmp_path, name, kind):
+    script = f'mount -t {kind} none "$1" && cd "$1" && shift && exec "$@"'
+    mounted = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", tmp_path]
+    if command(*mounted, "true").returncode != 0:
         pytest.skip("this user cannot mount a file system in a namespace")
     program = build / "tests" / "mpi" / "cases_standard"
-    job = command(*on_a_small_disk, shoal, "run", "-n", 3, program, FULL_DISK_CASE)
+    job = command(*mounted, shoal, "run", "-n", 3, program, name)
     assert (job.returncode, job.stderr) == (0, "")
 
 
@@ -107,6 +112,6 @@ def test_no_case_is_left_out(build, command):
     run_here = (
         {case.values[1] for case in declared_cases() if case.values[0] == "standard"}
         | set(FATAL_CASES)
-        | {FULL_DISK_CASE, HELPED_CASE}
+        | {*MOUNTED_CASES, HELPED_CASE}
     )
     assert built == run_here
