@@ -331,7 +331,8 @@ def _outliving_python(method: Callable[..., Work]) -> Callable[..., dist.Work]:
     @functools.wraps(method)
     def call(*arguments: Any, **keywords: Any) -> dist.Work:
         work = method(*arguments, **keywords)
-        if sys._getframe(1).f_globals["__name__"] in (__name__, dist.distributed_c10d.__name__):
+        caller = sys._getframe().f_back  # autograd's thread for a GPU has none
+        if caller and caller.f_globals.get("__name__") in (__name__, dist.distributed_c10d.__name__):
             return work
         return torch._C._distributed_c10d._create_work_from_future(work.get_future())
 

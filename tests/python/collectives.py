@@ -4,8 +4,10 @@ Every rank can make every other rank's data, so a serial reference gives each re
 the calls that it has.
 """
 
+import _thread
 import functools
 import itertools
+import queue
 import sys
 import threading
 import time
@@ -315,6 +317,15 @@ def subgroups():
     alone, _ = dist.new_subgroups(1)
     dist.all_reduce(tensor := plain(data(rank)), group=alone)
     same(tensor, data(rank))
+
+
+@check
+def a_call_comes_from_a_thread_that_runs_no_python():
+    """As DDP's do from autograd's thread for a GPU."""
+    tensor, works = data(rank), queue.SimpleQueue()
+    _thread.start_new_thread(list, (map(works.put, map(dist.group.WORLD.allreduce, [[tensor]])),))
+    works.get(timeout=60).wait()
+    same(tensor, sum(map(data, ranks)))
 
 
 @check
