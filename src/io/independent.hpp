@@ -7,8 +7,6 @@
 
 namespace shoal::io {
 
-enum class Direction : bool { read, write };
-
 // With shorter pieces than this, a system call for each costs more than copying them together.
 inline constexpr Bytes kShortPiece = 16 * kKiB;
 

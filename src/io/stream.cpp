@@ -48,43 +48,30 @@ Stream::Cut Stream::cut_at(Bytes stored, Rounding rounding) const {
 
 Bytes Stream::packed_size(Bytes bytes) const { return representation_ ? cut_at(bytes, down).packed : bytes; }
 
-Error Stream::pack(Bytes offset, std::byte* to, Bytes length) {
-  if (on_gpu_) return device_->read(buffer_, offset, to, length);
-  buffer_.pack(offset, to, length);
+Error Stream::copy(Direction direction, Bytes offset, std::byte* packed, Bytes length) {
+  const bool writes = direction == Direction::write;
+  if (on_gpu_)
+    return writes ? device_->read(buffer_, offset, packed, length)
+                  : device_->write(buffer_, offset, packed, length);
+  writes ? buffer_.pack(offset, packed, length) : buffer_.unpack(offset, packed, length);
   return {};
 }
 
-Error Stream::unpack(Bytes offset, const std::byte* from, Bytes length) {
-  if (on_gpu_) return device_->write(buffer_, offset, from, length);
-  buffer_.unpack(offset, from, length);
-  return {};
-}
-
-Error Stream::convert_out(const Cut& from, const Cut& to, std::byte* stored) {
+Error Stream::convert(Direction direction, const Cut& from, const Cut& to, std::byte* stored) {
+  const bool writes = direction == Direction::write;
   const Count count = to.elements - from.elements;
   const Bytes bytes = to.packed - from.packed;
-  if (representation_->write) return representation_->write(base_, *type_, count, stored, from.elements);
+  if (const auto& function = writes ? representation_->write : representation_->read)
+    return function(base_, *type_, count, stored, from.elements);
   if (!representation_->external32) {
     SHOAL_TRY(check_same_size(bytes, to.stored - from.stored));
-    return pack(from.packed, stored, bytes);
+    return copy(direction, from.packed, stored, bytes);
   }
   std::byte* packed = packed_.hold(bytes);
-  SHOAL_TRY(pack(from.packed, packed, bytes));
-  encode(*type_, from.elements, count, packed, stored);
+  if (!writes) decode(*type_, from.elements, count, packed, stored);
+  SHOAL_TRY(copy(direction, from.packed, packed, bytes));
+  if (writes) encode(*type_, from.elements, count, packed, stored);
   return {};
-}
-
-Error Stream::convert_in(const Cut& from, const Cut& to, std::byte* stored) {
-  const Count count = to.elements - from.elements;
-  const Bytes bytes = to.packed - from.packed;
-  if (representation_->read) return representation_->read(base_, *type_, count, stored, from.elements);
-  if (!representation_->external32) {
-    SHOAL_TRY(check_same_size(bytes, to.stored - from.stored));
-    return unpack(from.packed, stored, bytes);
-  }
-  std::byte* packed = packed_.hold(bytes);
-  decode(*type_, from.elements, count, packed, stored);
-  return unpack(from.packed, packed, bytes);
 }
 
 Result<const std::byte*> Stream::take(Bytes length) {
@@ -92,14 +79,14 @@ Result<const std::byte*> Stream::take(Bytes length) {
   if (direct()) return buffer_.data + first;
   if (!representation_) {
     std::byte* piece = piece_.hold(length);
-    SHOAL_TRY(pack(first, piece, length));
+    SHOAL_TRY(copy(Direction::write, first, piece, length));
     return piece;
   }
   // An element that straddles two pieces is converted for both.
   const Cut from = cut_at(first, down);
   const Cut to = cut_at(done_, up);
   std::byte* piece = piece_.hold(to.stored - from.stored);
-  SHOAL_TRY(convert_out(from, to, piece));
+  SHOAL_TRY(convert(Direction::write, from, to, piece));
   return piece + (first - from.stored);
 }
 
@@ -113,10 +100,10 @@ Error Stream::deliver(Bytes length) {
   const Bytes first = std::exchange(done_, done_ + length);
   if (direct() || length == 0) return {};
   std::byte* piece = piece_.hold(0);
-  if (!representation_) return unpack(first, piece, length);
+  if (!representation_) return copy(Direction::read, first, piece, length);
   const Cut from = std::exchange(converted_, cut_at(done_, down));
   if (converted_.elements == from.elements) return {};
-  SHOAL_TRY(convert_in(from, converted_, piece));
+  SHOAL_TRY(convert(Direction::read, from, converted_, piece));
   std::memmove(piece, piece + (converted_.stored - from.stored), done_ - converted_.stored);
   return {};
 }

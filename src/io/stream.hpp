@@ -8,6 +8,8 @@
 
 namespace shoal::io {
 
+enum class Direction : bool { read, write };
+
 // The buffer of a call. `type` is committed, and not read if `count` is 0.
 struct Data {
   const void* base = nullptr;
@@ -53,10 +55,9 @@ class Stream {
   enum Rounding { down = -1, up = 1 };
 
   Cut cut_at(Bytes stored, Rounding rounding) const;
-  Error pack(Bytes offset, std::byte* to, Bytes length);
-  Error unpack(Bytes offset, const std::byte* from, Bytes length);
-  Error convert_out(const Cut& from, const Cut& to, std::byte* stored);
-  Error convert_in(const Cut& from, const Cut& to, std::byte* stored);
+  // For a write these take from the buffer, and for a read they fill it.
+  Error copy(Direction direction, Bytes offset, std::byte* packed, Bytes length);
+  Error convert(Direction direction, const Cut& from, const Cut& to, std::byte* stored);
 
   p2p::Device* device_;
   void* base_ = nullptr;
