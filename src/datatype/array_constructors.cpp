@@ -1,6 +1,4 @@
 // Subarrays and distributed arrays. Both select indices along each dimension of a larger array.
-#include <algorithm>
-
 #include "datatype/draft.hpp"
 
 namespace shoal {
@@ -17,44 +15,94 @@ struct Selection {
   Count rest = 0;
 };
 
-// The selected elements of a one-dimensional array of `inner`, with the whole array's extent.
-Result<Ref<Definition>> select(const Selection& selection, const Ref<Definition>& inner) {
-  const Bytes step = inner->extent();
-  const WideBytes extent = WideBytes{selection.size} * step;
-  // Every index below lies inside the array, so this check covers all the products.
-  if (!fits_64_bits(extent))
-    return fail(ErrorClass::value_too_large,
-                "a dimension of {} elements of {} bytes each does not fit 64 bits", selection.size, step);
+// The elements that are selected in the dimensions so far. Loops nest in it for as long as one Definition can
+// hold them, since making definitions is most of what an array type costs.
+class Part {
+ public:
+  explicit Part(Definition& element) : block_{0, 1, &element}, element_(&element) {}
 
-  auto row = make_ref<Definition>();
-  row->repeats = selection.blocks;
-  row->stride = selection.blocks > 1 ? selection.period * step : 0;
-  row->members.push_back({selection.first * step, selection.length, inner});
-  SHOAL_TRY(row->settle());
-  if (selection.rest > 0) {
-    auto longer = make_ref<Definition>();
-    longer->members = {{0, 1, row}, {(selection.size - selection.rest) * step, selection.rest, inner}};
-    SHOAL_TRY(longer->settle());
-    row = longer;
+  // Adds a dimension, whose indices lie `step` apart.
+  Error select(const Selection& selection, Bytes step) {
+    if (selection.rest > 0) return select_with_rest(selection, step);
+    if (selection.length > 0) block_.displacement += selection.first * step;
+    SHOAL_TRY(repeat(selection.length, step));
+    return repeat(selection.blocks, selection.period * step);
   }
-  SHOAL_TRY(row->mark_bounds(0, extent));
-  return row;
-}
 
-NewType finish_array(Draft& draft, std::vector<Selection> dimensions, int order, Datatype& old,
+  void move_into(Definition& definition) {
+    definition.repeats = std::exchange(repeats_, 1);
+    definition.stride = stride_;
+    definition.members.push_back(std::move(block_));
+  }
+
+ private:
+  Error select_with_rest(Selection selection, Bytes step) {
+    SHOAL_TRY(close());
+    Part last = *this;
+    const Count rest = std::exchange(selection.rest, 0);
+    SHOAL_TRY(last.select({.first = selection.size - rest, .length = rest}, step));
+    SHOAL_TRY(select(selection, step));
+    auto both = make_ref<Definition>();
+    for (Part* part : {this, &last}) {
+      SHOAL_TRY(part->close());
+      both->members.push_back(std::move(part->block_));
+    }
+    return become(std::move(both));
+  }
+
+  Error repeat(Count count, Bytes stride) {
+    if (count == 1) return {};
+    if (repeats_ == 1 && block_.length == 1 && block_.type.get() == element_ &&
+        stride == element_->extent()) {
+      block_.length = count;
+      return {};
+    }
+    SHOAL_TRY(close());
+    repeats_ = count;
+    stride_ = stride;
+    return {};
+  }
+
+  // Leaves it a single block.
+  Error close() {
+    if (repeats_ == 1) return {};
+    auto loop = make_ref<Definition>();
+    move_into(*loop);
+    return become(std::move(loop));
+  }
+
+  Error become(Ref<Definition> definition) {
+    block_ = {0, 1, std::move(definition)};
+    return block_.type->settle();
+  }
+
+  Definition::Member block_;
+  const Definition* element_;
+  Count repeats_ = 1;
+  Bytes stride_ = 0;
+};
+
+// `selection_at(i)` describes dimension `i`.
+template <class SelectionAt>
+NewType finish_array(Draft& draft, int ndims, const SelectionAt& selection_at, int order, Datatype& old,
                      const ArrayConstants& abi) {
   if (order != abi.order_c && order != abi.order_fortran)
     return fail(ErrorClass::arg, "order = {} is neither MPI_ORDER_C nor MPI_ORDER_FORTRAN", order);
-  if (order == abi.order_c) std::reverse(dimensions.begin(), dimensions.end());
-  Ref<Definition> array = &old.definition();
-  for (const Selection& selection : dimensions) {
-    SHOAL_LET(outer, select(selection, array));
-    array = outer;
+  Part part(old.definition());
+  Bytes step = old.extent();
+  for (int i = 0; i < ndims; ++i) {
+    const Selection selection = selection_at(order == abi.order_c ? ndims - 1 - i : i);
+    // Every index that is selected lies inside the array, so this check covers all the products.
+    if (!fits_64_bits(WideBytes{selection.size} * step))
+      return fail(ErrorClass::value_too_large,
+                  "a dimension of {} elements of {} bytes each does not fit 64 bits", selection.size, step);
+    SHOAL_TRY(part.select(selection, step));
+    step *= selection.size;
   }
   draft.record_integer(order);
   draft.record_type(old);
-  draft->members.push_back({0, 1, array});
-  return draft.finish();
+  part.move_into(*draft);
+  return draft.finish_with_bounds(0, step);
 }
 
 Error check_positive(std::string_view name, int value) {
@@ -89,8 +137,9 @@ Result<Count> dealt_length(int i, Count gsize, Count distrib, Count darg, Count 
 
 Selection deal(Count gsize, Count length, Count psize, Count coordinate) {
   const Count whole = gsize / length;
-  Selection selection{.size = gsize, .length = length, .blocks = 0};
+  Selection selection{.size = gsize};
   if (coordinate < whole) {
+    selection.length = length;
     selection.first = coordinate * length;
     selection.blocks = (whole - 1 - coordinate) / psize + 1;
   }
@@ -107,7 +156,6 @@ NewType type_subarray(Form form, int ndims, Numbers sizes, Numbers subsizes, Num
   SHOAL_TRY(check_all_positive("array_of_sizes", sizes, ndims));
   SHOAL_TRY(check_array("array_of_subsizes", bool(subsizes), ndims));
   SHOAL_TRY(check_array("array_of_starts", bool(starts), ndims));
-  std::vector<Selection> dimensions;
   for (int i = 0; i < ndims; ++i) {
     if (subsizes[i] < 0 || subsizes[i] > sizes[i])
       return fail(ErrorClass::arg,
@@ -116,12 +164,12 @@ NewType type_subarray(Form form, int ndims, Numbers sizes, Numbers subsizes, Num
     if (starts[i] < 0 || starts[i] > sizes[i] - subsizes[i])
       return fail(ErrorClass::arg, "array_of_starts[{}] = {} puts {} elements outside a dimension of {}", i,
                   starts[i], subsizes[i], sizes[i]);
-    dimensions.push_back({.size = sizes[i], .first = starts[i], .length = subsizes[i]});
   }
   Draft draft(Combiner::subarray, form);
   draft.record_integer(ndims);
   for (const Numbers values : {sizes, subsizes, starts}) draft.record_counts(values, ndims);
-  return finish_array(draft, std::move(dimensions), order, old, abi);
+  const auto selection_at = [&](int i) { return Selection{sizes[i], starts[i], subsizes[i]}; };
+  return finish_array(draft, ndims, selection_at, order, old, abi);
 }
 
 NewType type_darray(Form form, int size, int rank, int ndims, Numbers gsizes, Numbers distribs, Numbers dargs,
@@ -151,7 +199,8 @@ NewType type_darray(Form form, int size, int rank, int ndims, Numbers gsizes, Nu
   for (const int value : {size, rank, ndims}) draft.record_integer(value);
   draft.record_counts(gsizes, ndims);
   for (const Numbers values : {distribs, dargs, psizes}) draft.record_integers(values, ndims);
-  return finish_array(draft, std::move(dimensions), order, old, abi);
+  const auto selection_at = [&](int i) { return dimensions[i]; };
+  return finish_array(draft, ndims, selection_at, order, old, abi);
 }
 
 }  // namespace shoal

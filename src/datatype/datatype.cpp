@@ -31,44 +31,16 @@ WideBytes convert_prefix(const Definition& type, std::int64_t amount, std::int64
   }
 }
 
-std::string_view constructor_name(Combiner combiner) {
-  switch (combiner) {
-    case Combiner::dup:
-      return "MPI_Type_dup";
-    case Combiner::contiguous:
-      return "MPI_Type_contiguous";
-    case Combiner::vector:
-      return "MPI_Type_vector";
-    case Combiner::hvector:
-      return "MPI_Type_create_hvector";
-    case Combiner::indexed:
-      return "MPI_Type_indexed";
-    case Combiner::hindexed:
-      return "MPI_Type_create_hindexed";
-    case Combiner::indexed_block:
-      return "MPI_Type_create_indexed_block";
-    case Combiner::hindexed_block:
-      return "MPI_Type_create_hindexed_block";
-    case Combiner::struct_:
-      return "MPI_Type_create_struct";
-    case Combiner::subarray:
-      return "MPI_Type_create_subarray";
-    case Combiner::darray:
-      return "MPI_Type_create_darray";
-    case Combiner::f90_real:
-      return "MPI_Type_create_f90_real";
-    case Combiner::f90_complex:
-      return "MPI_Type_create_f90_complex";
-    case Combiner::f90_integer:
-      return "MPI_Type_create_f90_integer";
-    case Combiner::resized:
-      return "MPI_Type_create_resized";
-    case Combiner::value_index:
-      return "MPI_Type_get_value_index";
-    case Combiner::named:
-      break;
-  }
-  return "the predefined set";
+std::string constructor_name(Combiner combiner) {
+  // In the order of Combiner.
+  // clang-format off
+  static constexpr char kNames[][24] = {
+      "dup", "contiguous", "vector", "create_hvector", "indexed", "create_hindexed", "create_indexed_block",
+      "create_hindexed_block", "create_struct", "create_subarray", "create_darray", "create_f90_real",
+      "create_f90_complex", "create_f90_integer", "create_resized", "get_value_index"};
+  // clang-format on
+  if (combiner == Combiner::named) return "the predefined set";
+  return text("MPI_Type_{}", kNames[static_cast<int>(combiner) - static_cast<int>(Combiner::dup)]);
 }
 
 Error check_room(std::string_view name, Count room, Count needed) {
@@ -93,8 +65,8 @@ Datatype::Datatype(Ref<Definition> definition)
 Datatype::~Datatype() = default;
 
 void Datatype::commit() {
-  if (!definition_->layout) definition_->layout = build_layout(*definition_);
-  layout_ = &*definition_->layout;
+  if (!definition_->laid_out) definition_->lay_out();
+  layout_ = &definition_->layout;
   if (layout_->many.kind == LayoutNode::Kind::contiguous)
     contiguous_up_to_ = std::numeric_limits<Count>::max();
   else if (layout_->one.kind == LayoutNode::Kind::contiguous)

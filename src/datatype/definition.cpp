@@ -33,7 +33,7 @@ struct Reach {
   WideBytes above;
 };
 
-Error too_large(std::string_view what, WideBytes value) {
+[[gnu::cold, gnu::noinline]] Error too_large(std::string_view what, WideBytes value) {
   return fail(ErrorClass::value_too_large,
               "the datatype's {} would reach {} bytes, which does not fit 64 bits", what, value);
 }
@@ -43,6 +43,8 @@ Error check_fits(std::string_view what, WideBytes value) {
 }
 
 }  // namespace
+
+Definition::Definition() = default;
 
 Error Definition::settle() {
   if (repeats == 0) members.clear();
@@ -72,7 +74,7 @@ Error Definition::settle() {
     alignment = std::max(alignment, type.alignment);
     element = element == Element::none || element == type.element ? type.element : Element::mixed;
   }
-  if (!upper.marked) upper.value += (alignment - (upper.value - lower.value) % alignment) % alignment;
+  if (!upper.marked) upper.value += (lower.value - upper.value) & (alignment - 1);
 
   SHOAL_TRY(check_fits("size", total * repeats));
   SHOAL_TRY(check_fits("lower bound", lower.value));

@@ -2,7 +2,6 @@
 // of members. It is private to this layer, shared between Datatypes, and fixed once settle() has accepted it.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "datatype/datatype.hpp"
@@ -22,6 +21,8 @@ struct Definition : Object {
     Ref<Definition> type;
   };
 
+  Definition();  // out of line, or each would first be cleared whole by a slow string instruction
+
   Count repeats = 1;
   Bytes stride = 0;
   std::vector<Member> members;  // once settled, only those that hold data
@@ -37,7 +38,7 @@ struct Definition : Object {
   // type.
   bool lb_marked = false;
   bool ub_marked = false;
-  int alignment = 1;
+  int alignment = 1;  // a power of two
   int depth = 0;
   Element element = Element::none;
 
@@ -47,7 +48,8 @@ struct Definition : Object {
   Form form = Form::plain;
   TypeContents contents;
 
-  std::optional<Layout> layout;  // built by the first commit
+  bool laid_out = false;  // by the first commit
+  Layout layout;
 
   Bytes extent() const { return ub - lb; }
   bool basic() const { return members.empty() && size > 0; }
@@ -56,8 +58,8 @@ struct Definition : Object {
   Error settle();
   // Replaces the bounds of a settled definition.
   Error mark_bounds(Bytes new_lb, WideBytes new_extent);
+  // Fills `layout`, in layout_builder.cpp.
+  void lay_out();
 };
-
-Layout build_layout(const Definition& definition);
 
 }  // namespace shoal

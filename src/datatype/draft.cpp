@@ -1,13 +1,15 @@
 #include "datatype/draft.hpp"
 
+#include <algorithm>
+
 namespace shoal {
 namespace {
 
 template <class T>
 void append(std::vector<T>& to, Numbers values, Count length) {
-  const std::size_t start = to.size();
-  to.resize(start + length);
-  for (Count i = 0; i < length; ++i) to[start + i] = static_cast<T>(values[i]);
+  constexpr Count kUsualArguments = 16;
+  if (to.size() + length > to.capacity()) to.reserve(std::max(std::ssize(to) + length, kUsualArguments));
+  for (Count i = 0; i < length; ++i) to.push_back(static_cast<T>(values[i]));
 }
 
 }  // namespace

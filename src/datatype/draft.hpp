@@ -11,6 +11,7 @@ class Draft {
  public:
   Draft(Combiner combiner, Form form);
 
+  Definition& operator*() const { return *definition_; }
   Definition* operator->() const { return definition_.get(); }
 
   // Arguments are recorded in the order of the call. The `_c` forms report counts and addresses as large

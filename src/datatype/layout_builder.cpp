@@ -15,6 +15,7 @@ using Kind = LayoutNode::Kind;
 // A member of at most this many runs is spelt out in the list that holds it, which spares a level of the
 // tree.
 constexpr Count kFewRuns = 8;
+constexpr std::size_t kUsualNodes = 3;  // an array of as many dimensions
 
 // A node or a run, and where its first packed byte lies.
 struct Piece {
@@ -44,8 +45,10 @@ std::size_t regular_group(const std::vector<Piece>& pieces) {
 
 class LayoutBuilder {
  public:
-  Layout build(const Definition& type) && {
-    const Piece element = reduce(type);
+  explicit LayoutBuilder(Layout& layout) : layout_(layout) {}
+
+  void build(const Definition& type) {
+    const Piece element = reduce_outermost(type);
     layout_.origin = element.offset;
     layout_.size = type.size;
     if (element.node != kRun) layout_.one = layout_.nodes[element.node];
@@ -53,10 +56,17 @@ class LayoutBuilder {
       layout_.many = strided(element, 1, type.extent());
       layout_.many.count = std::numeric_limits<Count>::max();
     }
-    return std::move(layout_);
   }
 
  private:
+  // Above the first list no type occurs twice, so most types need neither the list's work nor `reduced_`.
+  Piece reduce_outermost(const Definition& type) {
+    if (type.members.size() != 1) return reduce(type);
+    const Definition::Member& only = type.members[0];
+    const Piece block = repeat(reduce_outermost(*only.type), only.length, only.type->extent());
+    return repeat(block.moved(only.displacement), type.repeats, type.stride);
+  }
+
   // A type that is used many times is reduced once, or nesting could multiply the work at every level.
   Piece reduce(const Definition& type) {
     if (type.members.empty()) return {0, type.size};
@@ -159,16 +169,20 @@ class LayoutBuilder {
   }
 
   std::int32_t add(const LayoutNode& node) {
+    if (layout_.nodes.empty()) layout_.nodes.reserve(kUsualNodes);
     layout_.nodes.push_back(node);
     return static_cast<std::int32_t>(layout_.nodes.size() - 1);
   }
 
-  Layout layout_;
+  Layout& layout_;
   std::unordered_map<const Definition*, Piece> reduced_;
 };
 
 }  // namespace
 
-Layout build_layout(const Definition& definition) { return LayoutBuilder().build(definition); }
+void Definition::lay_out() {
+  LayoutBuilder(layout).build(*this);
+  laid_out = true;
+}
 
 }  // namespace shoal

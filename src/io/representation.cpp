@@ -22,8 +22,8 @@ bool has_bounds_of_its_own(const Definition& type) {
     return old->size() == 0 && (old->definition().lb_marked || old->definition().ub_marked);
   };
   const auto& olds = type.contents.datatypes;
-  const bool array_dimension = type.combiner == Combiner::named;
-  return array_dimension || type.combiner == Combiner::resized || type.size == 0 ||
+  const bool array = type.combiner == Combiner::subarray || type.combiner == Combiner::darray;
+  return array || type.combiner == Combiner::resized || type.size == 0 ||
          std::any_of(olds.begin(), olds.end(), marks);
 }
 
