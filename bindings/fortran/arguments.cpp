@@ -1,21 +1,30 @@
 #include "fortran/arguments.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace shoal::bindings::fortran {
 
 constinit Host host{};
-constinit std::atomic<Handle> small_handles[kHandleKinds][kSmallIntegers]{};  // each publishes only itself
+constinit FromIntegers from_integers[kHandleKinds]{};
 
 int* edge_weights(int* first) {
   if (kDialect.unweighted.is(first)) return static_cast<int*>(constant(kC.unweighted));
   return kDialect.weights_empty.is(first) ? static_cast<int*>(constant(kC.weights_empty)) : first;
 }
 
-Word remember(HandleKind kind, int integer) {
-  const Handle handle = host.from_int(kind, integer);
-  small_handles[static_cast<int>(kind)][integer].store(handle, std::memory_order_relaxed);
-  return Word{handle};
+void learn_handles() {
+  for (int kind = 0; kind < kHandleKinds; ++kind) {
+    FromIntegers& from = from_integers[kind];
+    from.bias = host.tables.ranges[kind].first - host.tables.ranges[kind].first_integer;
+    std::iota(from.small.begin(), from.small.end(), 0);
+  }
+  for (const PredefinedHandle& predefined : host.tables.predefined) {
+    auto& small = from_integers[static_cast<int>(predefined.kind)].small;
+    const auto number = static_cast<std::uint32_t>(predefined.integer);
+    if (number < small.size() && small[number] == number)
+      small[number] = predefined.value;  // the first name wins
+  }
 }
 
 int to_fortran(HandleKind kind, Word handle) {

@@ -4,7 +4,7 @@
 // Integers, statuses and gfortran's logicals have the bytes that C expects, and pass as they are.
 #pragma once
 
-#include <atomic>
+#include <array>
 #include <string>
 #include <vector>
 
@@ -38,8 +38,9 @@ struct Dialect {
 inline void* constant(std::intptr_t value) { return std::bit_cast<void*>(value); }
 
 inline void* choice(void* address) {
-  if (kDialect.in_place.is(address)) return constant(kC.in_place);
-  return kDialect.bottom.is(address) ? nullptr : address;
+  if (!kDialect.in_place.is(address) && !kDialect.bottom.is(address)) [[likely]]
+    return address;
+  return kDialect.in_place.is(address) ? constant(kC.in_place) : nullptr;
 }
 inline void* attachment(void* address) {
   return kDialect.buffer_automatic.is(address) ? constant(kC.buffer_automatic) : address;
@@ -60,19 +61,22 @@ inline void finish(int* ierror, int code, const void* site) {
   host.note_caller(site);
 }
 
-// Open MPI's predefined handles by their integers, each filled in when it is first used.
-inline constexpr std::uint32_t kSmallIntegers = 128;
-[[gnu::visibility("hidden")]] extern std::atomic<Handle> small_handles[kHandleKinds][kSmallIntegers];
-Word remember(HandleKind kind, int integer);
+// A handle is its integer plus a bias, except that Open MPI's predefined handles have small integers.
+struct FromIntegers {
+  Handle bias;
+  std::array<Handle, 128> small;
+};
+[[gnu::visibility("hidden")]] extern FromIntegers from_integers[kHandleKinds];
+void learn_handles();  // once `host` is set
 
 inline Word to_c(HandleKind kind, int integer) {
-  const HandleRange& range = host.tables.ranges[static_cast<int>(kind)];
+  const FromIntegers& from = from_integers[static_cast<int>(kind)];
   const auto number = static_cast<std::uint32_t>(integer);
-  if (range.first == range.first_integer) return Word{number};
-  if (number >= kSmallIntegers) return Word{range.first + (number - range.first_integer)};
-  const Handle known = small_handles[static_cast<int>(kind)][number].load(std::memory_order_relaxed);
-  return known ? Word{known} : remember(kind, integer);
+  if (number >= from.small.size()) [[likely]]
+    return Word{number + from.bias};
+  return Word{from.small[number]};
 }
+
 int to_fortran(HandleKind kind, Word handle);
 
 enum class Access { in, out, inout };
@@ -115,6 +119,22 @@ class Handles {
   MPI_Count count_;
   Word* converted_ = nullptr;  // MPICH's handles are the integers themselves
   std::array<Word, 64> few_;
+};
+
+// The address that a call of mpi_f08 returns for a buffer that it has detached.
+class Detached {
+ public:
+  explicit Detached(void* place) : place_(place) {}
+  Detached(const Detached&) = delete;
+  ~Detached() {
+    store(place_, 0, address_ == constant(kC.buffer_automatic) ? kDialect.buffer_automatic.f08 : address_);
+  }
+
+  void* get() { return &address_; }
+
+ private:
+  void* place_;
+  const void* address_ = nullptr;
 };
 
 // The lengths of the arrays of datatypes that MPI_Alltoallw and its relatives read.

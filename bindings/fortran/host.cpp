@@ -48,8 +48,7 @@ void note_caller(const void* site) {
 }  // namespace
 
 void MPIX_Shoal_fortran_host(Host* host) {
-  *host = {kTables, narrow_handles(), glue::to_int, glue::from_int,
-           peers,   refuse,           note_caller,  PMPIX_Op_create_x};
+  *host = {kTables, narrow_handles(), glue::to_int, peers, refuse, note_caller, PMPIX_Op_create_x};
   host->create_handler[static_cast<int>(HandleKind::comm)] = PMPIX_Comm_create_errhandler_x;
   host->create_handler[static_cast<int>(HandleKind::file)] = PMPIX_File_create_errhandler_x;
   host->create_handler[static_cast<int>(HandleKind::session)] = PMPIX_Session_create_errhandler_x;

@@ -22,7 +22,6 @@ struct Host {
   Tables tables;
   bool narrow_handles;
   int (*to_int)(HandleKind, Word);
-  Handle (*from_int)(HandleKind, int);
   // Raises no error: the call that follows does that for an invalid communicator.
   Peers (*peers)(Word comm, bool neighbors);
   // Raises MPI_ERR_BUFFER on the object, as if `call` had.

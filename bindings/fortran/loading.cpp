@@ -48,6 +48,7 @@ int check_executable(dl_phdr_info* executable, std::size_t /*size*/, void* /*unu
 [[gnu::constructor]] void on_load() {
   dl_iterate_phdr(check_executable, nullptr);
   MPIX_Shoal_fortran_host(&host);
+  learn_handles();
   MPI_F_STATUS_IGNORE = kDialect.status_ignore.mpif;
   MPI_F_STATUSES_IGNORE = kDialect.statuses_ignore.mpif;
   MPI_F08_STATUS_IGNORE = kDialect.status_ignore.f08;

@@ -19,10 +19,6 @@ using Level = Shape::Level;
 
 constexpr const char* kForeign =
     "has an array descriptor that is not gfortran's; Shoal serves mpi_f08 for gfortran alone";
-// gfortran gives this type to a CLASS, along with the size, and for a scalar the address, of its own record
-// of it.
-constexpr std::int16_t kCfiTypeOther = -1;
-
 // Returns where `packed` continues.
 char* copy_runs(const Shape& shape, int depth, char* array, char* packed, bool back) {
   if (depth == 0) {
@@ -84,7 +80,7 @@ Shape::Shape(const Descriptor& array) : base(array.base), run(array.element_byte
 Shape::Shape(const CDescriptor& array) : base(array.base), run(array.element_bytes) {
   if (array.version != 1)
     problem = kForeign;
-  else if (array.type == kCfiTypeOther)
+  else if (array.type == CDescriptor::kOtherType)
     problem = "is polymorphic, which gfortran misdescribes to this call; pass it inside SELECT TYPE";
   if (problem) return;
   for (const CDescriptor::Dimension& dimension : std::span(array.dimensions, array.rank))
@@ -107,17 +103,8 @@ std::ptrdiff_t Shape::bytes() const {
   return total;
 }
 
-bool is_contiguous(const Descriptor& array) {
-  if (array.version != 0) return false;
-  const bool plain = array.rank == 1 && array.dimensions[0].stride == 1 && array.span <= array.element_bytes;
-  return array.rank == 0 || plain || Shape(array).is_contiguous();
-}
-
-bool is_contiguous(const CDescriptor& array) {
-  if (array.version != 1 || array.type == kCfiTypeOther) return false;
-  const bool plain = array.rank == 1 && array.dimensions[0].stride == array.element_bytes;
-  return array.rank == 0 || plain || Shape(array).is_contiguous();
-}
+bool is_contiguous(const Descriptor& array) { return is_plain(array) || Shape(array).is_contiguous(); }
+bool is_contiguous(const CDescriptor& array) { return is_plain(array) || Shape(array).is_contiguous(); }
 
 Section::Section(const Shape& shape) : address(shape.base), shape_(shape), problem_(shape.problem) {
   if (shape.depth != 0)

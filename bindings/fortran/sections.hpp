@@ -28,6 +28,10 @@ struct Descriptor {
 
 // gfortran's CFI_cdesc_t, which a BIND(C) procedure gets. Its header comes only with gfortran.
 struct CDescriptor {
+  // gfortran gives this type to a CLASS, along with the size, and for a scalar the address, of its own record
+  // of it.
+  static constexpr std::int16_t kOtherType = -1;
+
   struct Dimension {
     std::ptrdiff_t lower;
     std::ptrdiff_t count;
@@ -42,6 +46,17 @@ struct CDescriptor {
   std::int16_t type;
   Dimension dimensions[15];
 };
+
+// Whether it is a scalar, or a vector without gaps.
+inline bool is_plain(const Descriptor& array) {
+  return array.version == 0 && (array.rank == 0 || (array.rank == 1 && array.dimensions[0].stride == 1 &&
+                                                    array.span <= array.element_bytes));
+}
+
+inline bool is_plain(const CDescriptor& array) {
+  return array.version == 1 && array.type != CDescriptor::kOtherType &&
+         (array.rank == 0 || (array.rank == 1 && array.dimensions[0].stride == array.element_bytes));
+}
 
 // False also for a descriptor that cannot be read.
 bool is_contiguous(const Descriptor& array);

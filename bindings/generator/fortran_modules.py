@@ -39,7 +39,11 @@ _SENTINELS = {
     "ARGV_NULL": "character {}(1)",
     "ARGVS_NULL": "character {}(1,1)",
 }
-_F08_SENTINELS = {"STATUS_IGNORE": "type(MPI_Status) {}", "STATUSES_IGNORE": "type(MPI_Status) {}(1)"}
+_F08_SENTINELS = {
+    "STATUS_IGNORE": "type(MPI_Status) {}",
+    "STATUSES_IGNORE": "type(MPI_Status) {}(1)",
+    "BUFFER_AUTOMATIC": "integer(4), target :: {}",  # programs compare a detached address with its C_LOC
+}
 
 # A program may pass any argument by the name that the standard gives it.
 _KEYWORDS = {

@@ -131,6 +131,7 @@ def _convert(function: Function, parameter: Parameter) -> str:
     }
     by_name = {
         "errcodes": f"error_codes({name})",
+        "buffer_addr": f"Detached({name}).get()",
         **dict.fromkeys(("buflen", "pset_len"), f"Room({name}).get()"),
     }
     by_value = is_input and parameter.length is None and _is_integer(parameter)
@@ -197,6 +198,22 @@ def _described_by(function: Function, buffer: Parameter) -> tuple[str, str] | No
     return None
 
 
+def _with_short_path(function: Function, buffers: list[Parameter], general: list[str]) -> list[str]:
+    """The usual buffers go straight to C. The rest is out of line, so that they pay nothing for its frame."""
+    call = _call(function)
+    for each in buffers:
+        call = call.replace(f"choice({each.name})", f"choice({each.name}->base)")
+    plain = " && ".join(f"is_plain(*{each.name})" for each in buffers)
+    return [
+        "const void* const site = __builtin_return_address(0);",
+        f"if ({plain}) [[likely]] return finish(ierror, {call}, site);",
+        "[=]() __attribute__((noinline)) {",
+        *general,
+        "host.note_caller(site);",
+        "}();",
+    ]
+
+
 def _with_descriptors(function: Function, descriptor: str, names: list[str]) -> Definition:
     """A procedure of mpi_f08 in which buffers are array descriptors of that type."""
     listed = arguments(function)
@@ -224,7 +241,9 @@ def _with_descriptors(function: Function, descriptor: str, names: list[str]) -> 
     condition = " && ".join(usable.format(each.name) for each in buffers)
     direct = forward({each.name: f"{each.name}->base" for each in buffers})
     body = [f"if ({condition}) {{", direct, "} else {", *with_gaps, forward(replaced), "}"]
-    if is_recorded(function):
+    if "hot" in function.traits:
+        body = _with_short_path(function, buffers, body)
+    elif is_recorded(function):
         body.append("host.note_caller(__builtin_return_address(0));")
     return Definition(
         f"{_hidden_name(function)}_{descriptor}", names, _parameters(function, descriptor), body
@@ -245,6 +264,8 @@ def procedures_cpp(functions: list[Function]) -> str:
     for function in functions:
         result = function.returns.c_type if function.returns else "int"
         parameters = ", ".join(map(declaration, function.parameters))
-        lines.append(f"SHOAL_EXPORT {result} P{function.name}({parameters});")
+        # Only these are bound as the library is loaded, which spares each call a jump.
+        eager = "[[gnu::noplt]] " if "hot" in function.traits else ""
+        lines.append(f"SHOAL_EXPORT {eager}{result} P{function.name}({parameters});")
         lines += map(str, definitions(function))
     return "\n".join([*lines, "}\n"])

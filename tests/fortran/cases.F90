@@ -336,6 +336,11 @@ contains
     call MPI_Bcast(space, 2_MPI_COUNT_KIND, MPI_INTEGER, 1, MPI_COMM_WORLD)
     CHECK(all(space(:3) == [1, 1, rank]))
 #endif
+#if defined(ABI_standard)
+    call MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0)
+    call MPI_Buffer_detach(detached, bytes)
+    CHECK(transfer(detached, 0_address) == transfer(c_loc(MPI_BUFFER_AUTOMATIC), 0_address))
+#endif
 #else
     integer :: unused(2), keyval
     logical :: found
