@@ -176,7 +176,9 @@ class PartitionedReceive final : public Partitioned {
     land(0, terms_->said.pieces);
     const Bytes sent = terms_->said.pieces * terms_->said.piece_bytes;
     status = hearing_ ? Status{own_.rank, own_.tag, std::min(sent, whole_.bytes)} : kProcNullStatus;
-    if (sent > whole_.bytes)
+    if (hearing_ && hearing_->error)
+      error = hearing_->error.copy();
+    else if (sent > whole_.bytes)
       error = fail(ErrorClass::truncate,
                    "the partitions from rank {} with tag {} have {} bytes, but the receive has room for {}",
                    own_.rank, own_.tag, sent, whole_.bytes);

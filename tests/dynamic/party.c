@@ -95,6 +95,15 @@ static void receive_any(void) {
   tell(MPI_Recv(data, 1, MPI_INT, MPI_ANY_SOURCE, 0, other, MPI_STATUS_IGNORE));
 }
 static void send_long(void) { tell(MPI_Ssend(data, kLong, MPI_INT, 0, 0, other)); }
+static void receive_partitions(void) {
+#if MPI_VERSION >= 4
+  MPI_Request request;
+  MPI_Precv_init(data, 2, 1, MPI_INT, 0, 0, other, MPI_INFO_NULL, &request);
+  MPI_Start(&request);
+  tell(MPI_Wait(&request, MPI_STATUS_IGNORE));
+  MPI_Request_free(&request);
+#endif
+}
 static void probe(void) { tell(MPI_Probe(MPI_ANY_SOURCE, 0, other, MPI_STATUS_IGNORE)); }
 static void barrier(void) { tell(MPI_Barrier(other)); }
 static void disconnect(void) { tell(MPI_Comm_disconnect(&other)); }
@@ -175,6 +184,7 @@ static const struct {
               {"survive", survive},
               {"receive", receive},
               {"receive-any", receive_any},
+              {"receive-partitions", receive_partitions},
               {"send-long", send_long},
               {"probe", probe},
               {"poll", poll_any},

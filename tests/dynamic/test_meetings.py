@@ -104,6 +104,12 @@ def test_a_server_outlives_the_death_of_a_client(serve, start, finish, ranks, wa
     assert total == "sum 1"
 
 
+def test_a_partitioned_receive_fails_if_its_sender_dies_before_it_has_begun(serve, start, finish):
+    server, port = serve(0, "accept", "survive", "receive-partitions", "free")
+    start(0, "port", port, "connect", "nap", 20, "die")
+    assert finish(server).stdout.startswith("MPI_ERR_PROC_ABORTED: MPI_Wait")
+
+
 def test_a_wait_on_a_window_ends_with_the_death_of_a_member(serve, start, finish):
     server, port = serve(0, "accept", "survive", "merge", "window", "expose")
     start(0, "port", port, "connect", "merge", "window", "nap", 20, "die")
