@@ -78,6 +78,7 @@ class Bridge {
     const bool first = names_[0] < names_[size];
     auto members = std::make_shared<std::vector<int>>();
     for (const p2p::Name& name : names_) members->push_back(engine_.directory.find(name));
+    if (*std::min_element(members->begin(), members->end()) < 0) return nonsense();
     if (!first) std::rotate(members->begin(), members->begin() + size, members->end());
     const int first_group = first ? size : static_cast<int>(names_.size()) - size;
     Roster roster{std::move(members), local_.rank() + (first ? 0 : first_group), first_group,

@@ -81,10 +81,15 @@ NewCommunicator found_on_first(Communicator& comm, int size) {
 NewCommunicator found_by_color(Communicator& comm, int color, int key, bool inter) {
   SHOAL_TRY(comm.check_established());
   const Roster& old = comm.roster;
-  const Choice own{color, inter && old.me >= old.first_group, key, old.me};
+  const Choice own{.color = color, .key = key};
   std::vector<Choice> choices(old.size());
   SHOAL_TRY(coll::run(comm.everyone(), {coll::Kind::allgather, bytes_side(comm, &own, sizeof own),
                                         bytes_side(comm, choices.data(), sizeof own)}));
+  // These become indices, so they are not taken from peers.
+  for (int place = 0; place < old.size(); ++place) {
+    choices[place].place = place;
+    choices[place].side = inter && place >= old.first_group;
+  }
   const std::vector<Choice> part = part_of(std::move(choices), color, inter);
   Roster roster = roster_of(part, old, inter);
 
