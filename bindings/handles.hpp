@@ -70,6 +70,8 @@ class HandleTables {
         grow(kind);
       object.handle = table.free;
       table.free = table.entries[object.handle].next_free;
+    } else if (table.entries[object.handle].uses > 0) {
+      object.release();  // one is enough, and the count would wrap where a program need not free the handle
     }
     Entry& entry = table.entries[object.handle];
     entry.object = &object;
@@ -89,7 +91,8 @@ class HandleTables {
     Table& table = tables_[static_cast<int>(kind)];
     Entry& entry = table.entries[object.handle];
     if (entry.uses == 0) return false;
-    if (--entry.uses == 0 && object.handle >= table.predefined) {
+    if (--entry.uses > 0) return true;
+    if (object.handle >= table.predefined) {
       entry.object = nullptr;
       entry.next_free = std::exchange(table.free, std::exchange(object.handle, 0));
     }
