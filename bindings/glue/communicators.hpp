@@ -77,9 +77,6 @@ inline Error comm_split_type(Communicator& comm, int type, int key, Info* info, 
 }
 
 inline Error comm_free(Held<HandleKind::comm> comm) {
-  if (comm.predefined())
-    return fail(ErrorClass::comm, "comm is MPI_COMM_{}, which cannot be freed",
-                comm.object == &process().world() ? "WORLD" : "SELF");
   SHOAL_TRY(comm.object->free());
   comm.free();
   return {};

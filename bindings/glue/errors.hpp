@@ -41,12 +41,10 @@ inline Error comm_create_errhandler(void* address, Ref<ErrorHandler>& handler) {
   return create_errhandler<HandleKind::comm>(address, handler);
 }
 
-inline Error comm_set_errhandler(Communicator& comm, ErrorHandler& handler) {
-  return comm.set_error_handler(handler);
-}
-
-inline Error comm_get_errhandler(Communicator& comm, Ref<ErrorHandler>& handler) {
-  return assign(handler, &comm.error_handler());
+// Of a communicator or a session.
+Error set_errhandler(auto& owner, ErrorHandler& handler) { return owner.set_error_handler(handler); }
+Error get_errhandler(auto& owner, Ref<ErrorHandler>& handler) {
+  return assign(handler, &owner.error_handler());
 }
 
 inline Error comm_call_errhandler(Communicator& comm, int code) {

@@ -144,41 +144,30 @@ inline Error start_mrecv(const Buffer& buffer, Held<HandleKind::message> held, N
   return {};
 }
 
-inline Error attach(SendBuffer& to, void* address, Count size) {
-  return to.attach({address, size, is_sentinel(address, kNative.buffer_automatic)});
+// The owner of a buffer is the process, a communicator or a session.
+Error attach_buffer(auto& owner, void* address, Count size) {
+  return owner.send_buffer.attach({address, size, is_sentinel(address, kNative.buffer_automatic)});
 }
 
-inline Error detach(SendBuffer& from, void* address, Count& size) {
-  SHOAL_LET(space, from.detach());
+Error detach_buffer(auto& owner, void* address, Count& size) {
+  SHOAL_LET(space, owner.send_buffer.detach());
   store(address, 0, space.automatic ? reinterpret_cast<void*>(kNative.buffer_automatic) : space.address);
   size = space.automatic ? 0 : space.size;
   return {};
 }
 
-inline Error buffer_attach(void* address, Count size) { return attach(process().send_buffer, address, size); }
-inline Error buffer_detach(void* address, Count& size) {
-  return detach(process().send_buffer, address, size);
-}
-inline Error buffer_flush() { return process().send_buffer.flush(); }
+Error flush_buffer(auto& owner) { return owner.send_buffer.flush(); }
 
-inline Error start_buffer_flush(NewRequest request) {
-  request = process().send_buffer.iflush(nullptr);
-  return {};
+template <class Owner>
+Error start_flush_buffer(Owner& owner, NewRequest request) {
+  Object* blamed = nullptr;
+  if constexpr (std::is_same_v<Owner, Communicator>) blamed = &owner;
+  return assign(request, owner.send_buffer.iflush(blamed));
 }
 
-inline Error comm_attach_buffer(Communicator& comm, void* address, Count size) {
-  return attach(comm.send_buffer, address, size);
-}
-
-inline Error comm_detach_buffer(Communicator& comm, void* address, Count& size) {
-  return detach(comm.send_buffer, address, size);
-}
-
-inline Error comm_flush_buffer(Communicator& comm) { return comm.send_buffer.flush(); }
-
-inline Error start_comm_flush_buffer(Communicator& comm, NewRequest request) {
-  request = comm.send_buffer.iflush(&comm);
-  return {};
-}
+inline Error buffer_attach(void* address, Count size) { return attach_buffer(process(), address, size); }
+inline Error buffer_detach(void* address, Count& size) { return detach_buffer(process(), address, size); }
+inline Error buffer_flush() { return flush_buffer(process()); }
+inline Error start_buffer_flush(NewRequest request) { return start_flush_buffer(process(), request); }
 
 }  // namespace shoal::bindings::glue

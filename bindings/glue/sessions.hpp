@@ -49,30 +49,8 @@ inline Error group_from_session_pset(Session& session, const char* name, Ref<Gro
   return assign(group, session.group_of(name));
 }
 
-inline Error session_attach_buffer(Session& session, void* address, Count size) {
-  return attach(session.send_buffer, address, size);
-}
-
-inline Error session_detach_buffer(Session& session, void* address, Count& size) {
-  return detach(session.send_buffer, address, size);
-}
-
-inline Error session_flush_buffer(Session& session) { return session.send_buffer.flush(); }
-
-inline Error start_session_flush_buffer(Session& session, NewRequest request) {
-  return assign(request, session.send_buffer.iflush(nullptr));
-}
-
 inline Error session_create_errhandler(void* address, Ref<ErrorHandler>& handler) {
   return create_errhandler<HandleKind::session>(address, handler);
-}
-
-inline Error session_set_errhandler(Session& session, ErrorHandler& handler) {
-  return session.set_error_handler(handler);
-}
-
-inline Error session_get_errhandler(Session& session, Ref<ErrorHandler>& handler) {
-  return assign(handler, &session.error_handler());
 }
 
 inline Error session_call_errhandler(Session& session, int code) {
