@@ -13,33 +13,16 @@ struct KindWords {
 };
 
 KindWords words_for(HandleKind kind) {
-  switch (kind) {
-    case HandleKind::comm:
-      return {"communicator", "COMM", ErrorClass::comm};
-    case HandleKind::group:
-      return {"group", "GROUP", ErrorClass::group};
-    case HandleKind::info:
-      return {"info object", "INFO", ErrorClass::info};
-    case HandleKind::errhandler:
-      // MPI_ERR_ERRHANDLER is newer than the headers of most programs built for the native ABIs.
-      return {"error handler", "ERRHANDLER",
-              kNative.abi_version > 0 ? ErrorClass::errhandler : ErrorClass::arg};
-    case HandleKind::request:
-      return {"request", "REQUEST", ErrorClass::request};
-    case HandleKind::message:
-      return {"message", "MESSAGE", ErrorClass::request};
-    case HandleKind::win:
-      return {"window", "WIN", ErrorClass::win};
-    case HandleKind::file:
-      return {"file", "FILE", ErrorClass::file};
-    case HandleKind::session:
-      return {"session", "SESSION", ErrorClass::session};
-    case HandleKind::op:
-      return {"operation", "OP", ErrorClass::op};
-    case HandleKind::datatype:
-      break;
-  }
-  return {"datatype", "DATATYPE", ErrorClass::type};
+  // MPI_ERR_ERRHANDLER is newer than the headers of most programs built for the native ABIs.
+  const ErrorClass of_handlers = kNative.abi_version > 0 ? ErrorClass::errhandler : ErrorClass::arg;
+  const KindWords in_order[kHandleKinds] = {
+      {"communicator", "COMM", ErrorClass::comm},  {"group", "GROUP", ErrorClass::group},
+      {"info object", "INFO", ErrorClass::info},   {"error handler", "ERRHANDLER", of_handlers},
+      {"request", "REQUEST", ErrorClass::request}, {"message", "MESSAGE", ErrorClass::request},
+      {"window", "WIN", ErrorClass::win},          {"file", "FILE", ErrorClass::file},
+      {"session", "SESSION", ErrorClass::session}, {"operation", "OP", ErrorClass::op},
+      {"datatype", "DATATYPE", ErrorClass::type}};
+  return in_order[static_cast<int>(kind)];
 }
 
 std::array<std::string_view, 3> split(std::string_view names) {
@@ -102,6 +85,11 @@ Error to_choice(Choice choice, const char* name, int& value) {
     return fail(ErrorClass::arg, "{} = {} is not one of the values that MPI defines", name, value);
   value = *standard;
   return {};
+}
+
+Ref<Info> within_limits(Ref<Info> info) {
+  if (info) info->limit(kNative.max_info_key, kNative.max_info_val);
+  return info;
 }
 
 int copy_string(std::string_view from, char* to, Count room) {

@@ -124,6 +124,9 @@ std::span<T> view(T* values, Count length) {
 
 inline int int_or_undefined(Count value) { return value > INT32_MAX ? kUndefined : static_cast<int>(value); }
 
+// An info object that Shoal has filled, or null, as the program's ABI can read and copy it.
+Ref<Info> within_limits(Ref<Info> info);
+
 // Copies as much of `from` as fits in `room` bytes with a terminator, and returns how much that was.
 int copy_string(std::string_view from, char* to, Count room);
 

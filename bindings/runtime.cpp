@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "arguments.hpp"
 #include "crash.hpp"
 #include "last_census.hpp"
 #include "profiler.hpp"
@@ -41,7 +42,7 @@ void predefine_handles(Process& process) {
 
   const Ref<Info> environment = Info::of_environment();
   process.describe(*environment);
-  handles.predefine(HandleKind::info, kInfoEnvSlot, *environment);
+  handles.predefine(HandleKind::info, kInfoEnvSlot, *within_limits(environment));
 }
 
 // Not at MPI_Finalize, since a session may follow that and the rank's address cannot change. A network

@@ -93,7 +93,8 @@ def _convert_handle(body: Body, parameter: Parameter) -> str:
         if parameter.kind.name == "file":  # a pointer even under MPICH; programs test it after a failure
             store = "store"
             body.before.append(f"store({name}, 0, range_of({kind}).null);")
-        body.after.append(f"{store}({name}, 0, {publish}(std::move({name}_)));")
+        made = f"within_limits({name}_)" if parameter.kind.name == "info" else f"std::move({name}_)"
+        body.after.append(f"{store}({name}, 0, {publish}({made}));")
         return f"{name}_"
     if parameter.kind.name == "request":
         return f"Requests({name})"

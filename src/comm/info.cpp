@@ -82,6 +82,12 @@ Error Info::erase(std::string_view key) {
   return {};
 }
 
+void Info::limit(std::size_t longest_key, std::size_t longest_value) {
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.key.size() > longest_key; });
+  for (Entry& entry : entries_)
+    if (entry.value.size() > longest_value) entry.value.resize(longest_value - 1);
+}
+
 Result<std::string_view> Info::nth_key(int n) const {
   if (n < 0 || n >= size())
     return fail(ErrorClass::arg, "n = {} is out of range: info has {} keys", n, size());

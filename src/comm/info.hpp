@@ -32,6 +32,9 @@ class Info final : public Object {
   void set(std::string_view key, std::string_view value);
   const std::string* find(std::string_view key) const;  // null if not set
   Error erase(std::string_view key);
+  // Drops the keys that are too long. Such values are cut to one character less than the limit, because many
+  // programs leave no room for a terminator beyond it.
+  void limit(std::size_t longest_key, std::size_t longest_value);
   int size() const { return static_cast<int>(entries_.size()); }
   Result<std::string_view> nth_key(int n) const;
 

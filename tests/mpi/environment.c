@@ -242,6 +242,35 @@ CASE_ON(a_duplicate_that_a_callback_refuses_is_null_and_has_the_programs_own_cod
   MPI_Comm_free_keyval(&keyval);
 }
 
+static void copy_key_by_key(MPI_Info info) {
+  MPI_Info copy;
+  int keys, found, length;
+  MPI_Info_create(&copy);
+  MPI_Info_get_nkeys(info, &keys);
+  for (int i = 0; i < keys; ++i) {
+    char key[MPI_MAX_INFO_KEY], value[MPI_MAX_INFO_VAL];
+    MPI_Info_get_nthkey(info, i, key);
+    MPI_Info_get_valuelen(info, key, &length, &found);
+    CHECK(found && length < MPI_MAX_INFO_VAL);
+    MPI_Info_get(info, key, length, value, &found);
+    MPI_Info_set(copy, key, value);
+  }
+  CHECK(keys > 0);
+  MPI_Info_free(&copy), MPI_Info_free(&info);
+}
+
+CASE_ON(an_info_that_mpi_has_filled_keeps_to_the_limits_of_the_header, 1) {
+  MPI_Info info;
+  MPI_Comm_get_info(MPI_COMM_WORLD, &info);
+  copy_key_by_key(info);
+#if MPI_VERSION >= 4
+  static char argument[2 * MPI_MAX_INFO_VAL];
+  memset(argument, 'a', sizeof argument - 1);
+  MPI_Info_create_env(2, (char*[]){"program", argument, NULL}, &info);
+  copy_key_by_key(info);
+#endif
+}
+
 #if MPI_VERSION >= 4
 BARE_CASE(an_info_of_the_environment_is_the_same_before_and_after_init, 2) {
   int keys[2];
