@@ -125,7 +125,7 @@ Error Agent::await_gpu(const std::function<Result<bool>()>& done) {
   return error;
 }
 
-bool Agent::work() {
+bool Agent::serve_desk() {
   bool worked = false;
   for (int place = 0; place < Desk::kPlaces; ++place) {
     auto& [posts, answers, gpu, order] = desk_->places[place];
@@ -146,19 +146,28 @@ bool Agent::work() {
   return worked;
 }
 
-// An order that was withdrawn counts as news too, so that this rank stays awake for the next.
-bool Agent::advance() {
-  const std::uint32_t orders = desk_->claimed[0].load(std::memory_order_relaxed);
-  if (!work()) return orders != std::exchange(orders_seen_, orders);
-  // Orders come in bursts. A program that has been testing in vain would be gone when the next one comes.
-  if (std::exchange(tests_seen_, engine.vain_tests()) == engine.vain_tests() || engine.node.tuning.crowded)
-    return true;
-  for (int served = 0, idle = 0; served < kBurst && idle < kGap; ++idle) {
+// Orders come in bursts. This is for a thread that would be gone when the next one comes.
+void Agent::serve_burst() {
+  for (int served = 0, idle = 0; served < kBurst && idle < kGap && !engine.node.tuning.crowded; ++idle) {
     p2p::Engine::relax();
-    if (!work()) continue;
+    if (!serve_desk()) continue;
     ++served;
     idle = 0;
   }
+}
+
+// The helper thread yields between its calls, which takes as long as a short order does.
+bool Agent::work() {
+  if (!serve_desk()) return false;
+  serve_burst();
+  return true;
+}
+
+// An order that was withdrawn counts as news too, so that this rank stays awake for the next.
+bool Agent::advance() {
+  const std::uint32_t orders = desk_->claimed[0].load(std::memory_order_relaxed);
+  if (!serve_desk()) return orders != std::exchange(orders_seen_, orders);
+  if (std::exchange(tests_seen_, engine.vain_tests()) != engine.vain_tests()) serve_burst();
   return true;
 }
 

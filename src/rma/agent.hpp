@@ -93,6 +93,8 @@ class Agent final : p2p::Activity, p2p::Chore {
     Count last = 0;
   };
 
+  bool serve_desk();
+  void serve_burst();
   bool work() override;
   bool advance() override;
   int awaited() const override { return shm::kNobody; }

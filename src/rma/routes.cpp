@@ -183,7 +183,7 @@ bool Agent::await_answer(Desk& desk, int place, bool optional) {
   if (!engine.node.tuning.crowded) {
     for (Bytes polls = kPatientPolls + at.order.bytes / kBytesPerPoll; polls > 0; --polls) {
       if (answered()) return true;
-      if (offered_ > 0) work();  // the target may be waiting for this rank in the same way
+      if (offered_ > 0) serve_desk();  // the target may be waiting for this rank in the same way
       p2p::Engine::relax();
     }
   }
