@@ -1,10 +1,7 @@
 #include "dynamic/names.hpp"
 
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 
-#include "base/signals.hpp"
 #include "job/protocol.hpp"
 
 namespace shoal::dynamic {
@@ -29,11 +26,6 @@ std::optional<std::string> ask(const std::string& address) {
   return length > 0 ? std::optional(std::string(port, length - 1)) : std::nullopt;
 }
 
-bool watch(const job::Descriptor& events, const job::Descriptor& source) {
-  epoll_event event{EPOLLIN, {.fd = source.get()}};
-  return epoll_ctl(events.get(), EPOLL_CTL_ADD, source.get(), &event) == 0;
-}
-
 }  // namespace
 
 Error Names::publish(const std::string& service, const std::string& port) {
@@ -53,10 +45,12 @@ Error Names::publish(const std::string& service, const std::string& port) {
     if (job_.nodes > 1) SHOAL_TRY(job_.unshare(socket_name(family_, service)));
     return ask(socket_name(scope, service)) ? taken() : listener.take_error();
   }
-  if (!thread_.joinable()) SHOAL_TRY(start());
+  if (!sentry_) {
+    SHOAL_LET(sentry, net::Sentry::start([this](int listener) { answer(listener); }));
+    sentry_ = std::move(sentry);
+  }
   const std::lock_guard guard(mutex_);
-  for (const job::Descriptor& listener : entry.listeners)
-    if (!watch(events_, listener)) return system_error("cannot publish the name");
+  for (const job::Descriptor& listener : entry.listeners) SHOAL_TRY(sentry_->watch(listener.get()));
   entries_[service] = std::move(entry);
   return {};
 }
@@ -68,20 +62,17 @@ Error Names::unpublish(const std::string& service, const std::string& port) {
                 service);
   std::unique_lock guard(mutex_);
   // A forked process may hold them open.
-  for (const job::Descriptor& listener : found->second.listeners) {
-    epoll_ctl(events_.get(), EPOLL_CTL_DEL, listener.get(), nullptr);
-    shutdown(listener.get(), SHUT_RDWR);
-  }
+  for (const job::Descriptor& listener : found->second.listeners) shutdown(listener.get(), SHUT_RDWR);
   entries_.erase(found);
   guard.unlock();
-  if (entries_.empty()) stop();
+  if (entries_.empty()) sentry_.reset();
   return job_.nodes > 1 ? job_.unshare(socket_name(family_, service)) : Error();
 }
 
 void Names::unpublish_all() {
   while (!entries_.empty())
     (void)unpublish(std::string(entries_.begin()->first), entries_.begin()->second.port);
-  stop();
+  sentry_.reset();
 }
 
 Result<std::string> Names::look_up(const std::string& service) const {
@@ -94,33 +85,15 @@ Result<std::string> Names::look_up(const std::string& service) const {
   return fail(ErrorClass::name, "service_name = \"{}\" is not published", service);
 }
 
-Error Names::start() {
-  events_ = job::Descriptor(epoll_create1(EPOLL_CLOEXEC));
-  stop_ = job::Descriptor(eventfd(0, EFD_CLOEXEC));
-  if (!events_ || !stop_ || !watch(events_, stop_)) return system_error("cannot publish the name");
-  const SignalsBlocked blocked;
-  thread_ = std::thread(&Names::serve, this);
-  return {};
-}
-
-void Names::stop() {
-  if (!thread_.joinable()) return;
-  eventfd_write(stop_.get(), 1);
-  thread_.join();
-}
-
-void Names::serve() {
-  for (epoll_event event{};;) {
-    if (epoll_wait(events_.get(), &event, 1, -1) != 1) continue;
-    if (event.data.fd == stop_.get()) return;
-    const std::lock_guard guard(mutex_);
-    for (const auto& [service, entry] : entries_) {
-      for (const job::Descriptor& listener : entry.listeners) {
-        if (listener.get() != event.data.fd) continue;
-        const job::Descriptor asker(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
-        if (asker && job::trusted_peer(asker.get()))
-          job::send_message(asker.get(), {entry.port.c_str(), entry.port.size() + 1});
-      }
+void Names::answer(int listener) {
+  const std::lock_guard guard(mutex_);
+  for (const auto& [service, entry] : entries_) {
+    for (const job::Descriptor& own : entry.listeners) {
+      if (own.get() != listener) continue;
+      const job::Descriptor asker(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC));
+      if (asker && job::trusted_peer(asker.get()))
+        job::send_message(asker.get(), {entry.port.c_str(), entry.port.size() + 1});
+      (void)sentry_->watch(listener);  // it needs only the memory that its last entry has just freed
     }
   }
 }

@@ -1,5 +1,5 @@
 // Published service names. Each is an abstract Unix socket, so it needs no server and no file, and goes with
-// its process. A thread answers lookups by the same user, whatever the program is doing.
+// its process. A sentry answers lookups by the same user, whatever the program is doing.
 //
 // A name has two scopes: its *family*, which is a job with all that it has spawned, and the user's whole
 // machine, if no other family has it there. Lookups try the nearer first, so two runs of one program each
@@ -8,10 +8,9 @@
 
 #include <map>
 #include <mutex>
-#include <thread>
 
 #include "job/job.hpp"
-#include "job/system.hpp"
+#include "net/sentry.hpp"
 
 namespace shoal::dynamic {
 
@@ -31,17 +30,13 @@ class Names {
     std::vector<job::Descriptor> listeners;
   };
 
-  Error start();
-  void stop();
-  void serve();
+  void answer(int listener);
 
   job::Job& job_;
   const std::string family_;
-  std::mutex mutex_;  // guards changes to `entries_` against the thread
+  std::mutex mutex_;  // guards changes to `entries_` against the sentry
   std::map<std::string, Entry> entries_;
-  job::Descriptor events_;
-  job::Descriptor stop_;
-  std::thread thread_;
+  std::unique_ptr<net::Sentry> sentry_;  // while there are entries
 };
 
 }  // namespace shoal::dynamic

@@ -9,7 +9,7 @@
 
 namespace shoal::net {
 
-Result<std::unique_ptr<Sentry>> Sentry::start(std::function<void()> alarm) {
+Result<std::unique_ptr<Sentry>> Sentry::start(Alarm alarm) {
   std::unique_ptr<Sentry> sentry(new Sentry(std::move(alarm)));
   sentry->events_ = job::Descriptor(epoll_create1(EPOLL_CLOEXEC));
   sentry->stop_ = job::Descriptor(eventfd(0, EFD_CLOEXEC));
@@ -31,8 +31,9 @@ Sentry::~Sentry() {
   if (thread_ && eventfd_write(stop_.get(), 1) == 0) pthread_join(*thread_, nullptr);
 }
 
+// The entry of a descriptor that is closed lasts as long as any duplicate, and cannot be deleted.
 Error Sentry::watch(int descriptor) {
-  epoll_event event{EPOLLIN, {.fd = descriptor}};
+  epoll_event event{EPOLLIN | EPOLLONESHOT, {.fd = descriptor}};
   if (epoll_ctl(events_.get(), EPOLL_CTL_ADD, descriptor, &event) == 0 || errno == EEXIST) return {};
   return system_error("cannot watch the network");
 }
@@ -43,7 +44,7 @@ void Sentry::run() {
     if (event.data.fd == stop_.get()) return;
     // Even a disarmed entry would cost every packet a callback in the kernel.
     epoll_ctl(events_.get(), EPOLL_CTL_DEL, event.data.fd, nullptr);
-    alarm_();
+    alarm_(event.data.fd);
   }
 }
 

@@ -14,18 +14,20 @@ namespace shoal::net {
 
 class Sentry {
  public:
-  static Result<std::unique_ptr<Sentry>> start(std::function<void()> alarm);
+  using Alarm = std::function<void(int descriptor)>;
+  static Result<std::unique_ptr<Sentry>> start(Alarm alarm);
   Sentry(const Sentry&) = delete;
   ~Sentry();
 
-  // Raises the alarm once, as soon as the descriptor is readable.
+  // Raises the alarm once, as soon as the descriptor is readable. If it is closed first, the alarm may still
+  // come for its number.
   Error watch(int descriptor);
 
  private:
-  explicit Sentry(std::function<void()> alarm) : alarm_(std::move(alarm)) {}
+  explicit Sentry(Alarm alarm) : alarm_(std::move(alarm)) {}
   void run();
 
-  std::function<void()> alarm_;
+  Alarm alarm_;
   job::Descriptor events_;
   job::Descriptor stop_;
   std::optional<pthread_t> thread_;

@@ -84,7 +84,7 @@ class Linux final : public Host {
 
   Error watch(int descriptor, std::atomic<std::uint32_t>& bell) override {
     if (!sentry_) {
-      SHOAL_LET(sentry, net::Sentry::start([&bell] {
+      SHOAL_LET(sentry, net::Sentry::start([&bell](int /*descriptor*/) {
                   std::uint32_t word = bell.load();
                   if ((word & 1) && bell.compare_exchange_strong(word, word + 1)) wake_sleepers(bell);
                 }));

@@ -141,7 +141,7 @@ TEST_P(Transports, LetAnIdleRankSleepUntilAPacketComes) {
     return receiver.transport->prepare_to_sleep() == Sleep::deeply && poll(&readable, 1, 20) == 0;
   }));
   std::atomic<bool> woken = false;
-  auto sentry = Sentry::start([&] { woken = true; });
+  auto sentry = Sentry::start([&](int /*descriptor*/) { woken = true; });
   ASSERT_FALSE((*sentry)->watch(readable.fd));
   EXPECT_FALSE(woken);
 
@@ -156,6 +156,24 @@ TEST_P(Transports, ReportAPeerThatHasEnded) {
   exchange_one();
   receiver.transport.reset();
   EXPECT_TRUE(progress_until([&] { return sender.broken_peer == kPeer; }));
+}
+
+// MPI_Comm_join watches a duplicate of the program's socket, and closes it.
+TEST(Sentry, ADescriptorThatWasClosedWhileWatchedRaisesOneAlarmAtMost) {
+  auto kept = job::socket_pair();
+  auto other = job::socket_pair();
+  std::atomic<int> stale = 0;
+  std::atomic<int> live = 0;
+  auto sentry = Sentry::start([&](int descriptor) { ++(descriptor == (*other)[0].get() ? live : stale); });
+  ASSERT_FALSE((*sentry)->watch(job::Descriptor(dup((*kept)[0].get())).get()));
+  job::send_message((*kept)[1].get(), "x");
+  job::send_message((*other)[1].get(), "x");
+  for (int lap = 0; lap < 5; ++lap) {
+    ASSERT_FALSE((*sentry)->watch((*other)[0].get()));
+    while (live == lap) std::this_thread::yield();
+  }
+  sentry->reset();
+  EXPECT_LE(stale, 1);
 }
 
 TEST(Unix, RanksWhoseQueuesStrangersHaveFilledStillReachEachOther) {
