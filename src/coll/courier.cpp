@@ -23,7 +23,9 @@ Courier::Courier(Team& team, Signature signature, Bytes total)
 
 Courier::Heading Courier::heading_for(Body& body) const {
   if (failed()) body = std::as_bytes(std::span(report_));
-  return {signature_, total, std::ssize(body), error_.kind(), is_spoilt(team)};
+  Heading heading{signature_, total, std::ssize(body), error_.kind(), is_spoilt(team)};
+  heading.apart = is_apart(heading);
+  return heading;
 }
 
 Ref<p2p::Transfer> Courier::start(int member, Body data, p2p::Mode mode, Count& finished) {
@@ -41,7 +43,7 @@ void Courier::send(int member, Body body) {
   const Heading heading = heading_for(body);
   if (sealed_.empty() || heading.spoilt || body.data() != sealed_body_.data() ||
       body.size() != sealed_body_.size()) {
-    const Bytes rest = heading.spoilt ? Bytes{sizeof(Cause)} : is_apart(heading) ? 0 : heading.bytes;
+    const Bytes rest = heading.enclosed();
     const Room message = scratch(Bytes{sizeof heading} + rest);
     std::memcpy(message.data(), &heading, sizeof heading);
     if (heading.spoilt)
@@ -52,14 +54,30 @@ void Courier::send(int member, Body body) {
     sealed_body_ = body;
   }
   others_.push_back(start(member, sealed_, p2p::Mode::standard, finished_));
-  if (is_apart(heading)) others_.push_back(start(member, body, p2p::Mode::standard, finished_));
+  if (heading.apart) others_.push_back(start(member, body, p2p::Mode::standard, finished_));
 }
 
 void Courier::expect(int member, Bytes size, Room landing) {
   const Bytes most = short_bytes(team);
   const Bytes room = reduces_ ? std::min(std::max(size > most ? 0 : size, kLongestReport), most) : most;
   const Room message = scratch(Bytes{sizeof(Heading)} + std::max(room, Bytes{sizeof(Cause)}));
-  letters_.push_back({member, start(member, message, p2p::Mode::receive, opened_), landing});
+  letters_.push_back({member, start(member, message, p2p::Mode::receive, opened_), landing, size});
+}
+
+void Courier::reject() const {
+  team.engine.node.host.abort(fail(ErrorClass::intern,
+                                   "another node sent a malformed message in {} (collective {})",
+                                   name(kind_of(signature_)), team.sequence()));
+  __builtin_unreachable();
+}
+
+// `length` is that of the message which the heading begins.
+bool Courier::well_formed(const Heading& heading, Bytes length) const {
+  constexpr Bytes kLongestBody = Bytes{1} << 46;  // more than any node holds
+  const Bytes most = heading.failure == ErrorClass::success ? kLongestBody : kLongestReport;
+  return heading.failure >= ErrorClass::success && heading.failure <= ErrorClass::abi && heading.bytes >= 0 &&
+         heading.bytes <= most && heading.apart == is_apart(heading) &&
+         length == Bytes{sizeof heading} + heading.enclosed();
 }
 
 // Looks at a letter's first message, and asks for the second if there is one.
@@ -71,15 +89,18 @@ void Courier::open(Letter& letter) {
   if (first.status.tag != tag_of(signature_))
     return note(tag_mismatch(team, member, first.status.tag, tag_of(signature_)));
   letter.member = member;
-  std::memcpy(&letter.heading, first.buffer.data, sizeof letter.heading);
-  const Bytes bytes = letter.heading.bytes;
-  if (letter.heading.spoilt) spoil(team, Cause::at(first.buffer.data + sizeof(Heading)));
-  if (!is_apart(letter.heading)) {
-    letter.body = Body(first.buffer.data + sizeof(Heading), bytes);
+  const Heading& heading = letter.heading;
+  std::memcpy(&letter.heading, first.buffer.data, sizeof heading);
+  const Bytes bytes = heading.bytes;
+  require(well_formed(heading, first.length));
+  if (heading.spoilt) spoil(team, Cause::at(first.buffer.data + sizeof heading));
+  if (!heading.apart) {
+    letter.body =
+        Body(first.buffer.data + sizeof heading, std::min(bytes, first.status.bytes - Bytes{sizeof heading}));
     return;
   }
-  const bool lands = bytes <= std::ssize(letter.landing) && letter.heading.signature == signature_ &&
-                     letter.heading.failure == ErrorClass::success;
+  const bool lands = bytes <= std::ssize(letter.landing) && heading.signature == signature_ &&
+                     heading.failure == ErrorClass::success;
   letter.body = lands ? letter.landing.first(bytes) : scratch(bytes);
   others_.push_back(start(member, letter.body, p2p::Mode::receive, finished_));
 }
@@ -110,11 +131,17 @@ Task Courier::deliver() {
     if (letter.transfer) open(letter);
   co_await until(team, shm::kNobody, [this] { return finished_ == std::ssize(others_); });
 
-  for (const Ref<p2p::Transfer>& transfer : others_) note(std::move(transfer->error));
+  for (const Ref<p2p::Transfer>& transfer : others_) {
+    require(!transfer->announced || transfer->length == transfer->buffer.bytes);
+    note(std::move(transfer->error));
+  }
   parts_.clear();
   for (const Letter& letter : letters_) {
-    if (letter.member != kNoMember) read(letter.member, letter.heading, letter.body);
     parts_.push_back(letter.body);
+    if (letter.member == kNoMember) continue;
+    read(letter.member, letter.heading, letter.body);
+    if (reduces_ && !failed() && letter.heading.bytes != letter.size)
+      note(size_mismatch(team, letter.member, letter.heading.bytes, letter.size));
   }
   letters_.clear();
   others_.clear();

@@ -2,12 +2,14 @@
 // messages to other nodes. Either way it travels as a letter, whose heading holds the call's signature.
 //
 // A failure does not end the collective. From then on every letter tells of it in place of its data, so the
-// members that wait for this one fail too rather than wait for ever.
+// members that wait for this one fail too rather than wait for ever. A malformed letter ends the job, since
+// nothing then says where the next one begins.
 #pragma once
 
 #include <span>
 #include <vector>
 
+#include "base/cause.hpp"
 #include "coll/signature.hpp"
 #include "coll/task.hpp"
 
@@ -34,7 +36,7 @@ class Courier {
 
   // `body` must stay as it is until deliver().
   void send(int member, Body body);
-  // A long body goes straight to `landing` if it fits. In a reduction, `size` is that of the body.
+  // A long body goes straight to `landing` if it fits. In a reduction, a body must have `size` bytes.
   void expect(int member, Bytes size = 0, Room landing = {});
   // Puts `body` among parts(), in its place between the letters that are expected.
   void include(Body body) { letters_.push_back({.body = body}); }
@@ -57,6 +59,11 @@ class Courier {
   bool failed() const { return static_cast<bool>(error_); }
   void note(Error error);
   Error result() { return std::move(error_); }
+  // For what a letter says of its own contents, before that is used.
+  void require(bool holds) const {
+    if (!holds) [[unlikely]]
+      reject();
+  }
 
  private:
   struct Heading {
@@ -64,12 +71,17 @@ class Courier {
     Bytes total;
     Bytes bytes;
     ErrorClass failure;    // if so, the body is the message
-    std::uint32_t spoilt;  // see spoil(); in a message its Cause follows, and the body travels apart
+    std::uint16_t spoilt;  // see spoil(); in a message its Cause follows, and the body travels apart
+    std::uint16_t apart;   // as is_apart(), so that one wrong number makes nobody wait for a second message
+
+    // What follows it in its own message.
+    Bytes enclosed() const { return spoilt ? Bytes{sizeof(Cause)} : apart ? 0 : bytes; }
   };
   struct Letter {
     int member = kNoMember;
     Ref<p2p::Transfer> transfer;
     Room landing;
+    Bytes size = 0;
     Heading heading;
     Body body;
   };
@@ -80,6 +92,8 @@ class Courier {
     return heading.bytes > (heading.spoilt ? 0 : short_bytes(team));
   }
   Ref<p2p::Transfer> start(int member, Body data, p2p::Mode mode, Count& finished);
+  bool well_formed(const Heading& heading, Bytes length) const;
+  [[noreturn]] void reject() const;
   void open(Letter& letter);
   void read(int member, const Heading& heading, Body body);
 

@@ -54,7 +54,10 @@ Task spread(Team& team, Signature signature, Tree tree, int root, Buffer buffer)
     if (length > 0 && buffer.layout && gives)
       buffer.pack(at, (room = courier.scratch(length)).data(), length);
     Body body = room;
+    const Bytes total = courier.total;
     SHOAL_CO_TRY(co_await descend(courier, tree, body, 0, room));
+    courier.require(courier.failed() || ((at == 0 || courier.total == total) &&
+                                         std::ssize(body) == std::min(courier.total - at, piece)));
     if (const Bytes fitting = std::min(std::ssize(body), length);
         fitting > 0 && body.data() != room.data() && !courier.failed())
       p2p::copy_out(team.engine.node.tuning, buffer, at, body.data(), fitting);

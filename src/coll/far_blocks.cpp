@@ -22,24 +22,30 @@ struct Parcel {
   int node;
   Bytes bytes;  // in all
 
+  static Bytes data_at(int entries) { return Bytes{sizeof(Parcel)} + entries * Bytes{sizeof(Entry)}; }
   Body body() const { return Body(reinterpret_cast<const std::byte*>(this), bytes); }
   const Entry& entry(int i) const { return reinterpret_cast<const Entry*>(this + 1)[i]; }
 };
 
+// Each lies within the body and is for a node that exists. Its entries are for its reader to check.
 template <class Visit>
-void for_each_parcel(Body body, Visit visit) {
+void for_each_parcel(const Courier& courier, Body body, Visit visit) {
   while (!body.empty()) {
+    courier.require(body.size() >= sizeof(Parcel));
     const auto& parcel = *reinterpret_cast<const Parcel*>(body.data());
+    courier.require(parcel.bytes >= Parcel::data_at(1) && parcel.bytes <= std::ssize(body) &&
+                    parcel.bytes % Bytes{alignof(Parcel)} == 0 && parcel.node >= 0 &&
+                    parcel.node < courier.team.placement->nodes());
     visit(parcel);
     body = body.subspan(parcel.bytes);
   }
 }
 
 // The parcels of one member are in the order of the nodes.
-Body parcels_for(Body body, Range nodes) {
+Body parcels_for(const Courier& courier, Body body, Range nodes) {
   Bytes before = 0;
   Bytes bytes = 0;
-  for_each_parcel(body, [&](const Parcel& parcel) {
+  for_each_parcel(courier, body, [&](const Parcel& parcel) {
     if (parcel.node < nodes.end()) (parcel.node < nodes.first ? before : bytes) += parcel.bytes;
   });
   return body.subspan(before, bytes);
@@ -83,14 +89,28 @@ class Blocks {
     return room;
   }
 
-  void unwrap(Body body) {
-    for_each_parcel(body, [&](const Parcel& parcel) {
+  // There must be one parcel from each sender. This rank's own is missing if its block is in place.
+  void unwrap(const Courier& courier, Body body) {
+    const Range senders{moves.in.first, moves.in.count};
+    const int home = team_.placement->home;
+    const Bytes data = Parcel::data_at(by_seat_ ? team_.placement->seats(home) : 1);
+    std::vector<bool> heard(senders.size);
+    int missing = senders.size - senders.contains(team_.me);
+    for_each_parcel(courier, body, [&](const Parcel& parcel) {
+      courier.require(senders.contains(parcel.from) && !heard[parcel.from - senders.first] &&
+                      parcel.node == (by_seat_ ? home : 0) && parcel.bytes >= data);
+      heard[parcel.from - senders.first] = true;
+      missing -= parcel.from != team_.me;
       const Parcel::Entry& entry = parcel.entry(by_seat_ ? team_.board.seat : 0);
+      courier.require(entry.offset == 0 ? entry.bytes > longest_
+                                        : entry.offset >= data && entry.bytes >= 0 &&
+                                              entry.bytes <= parcel.bytes - entry.offset);
       if (entry.offset == 0 && (for_all || parcel.from != team_.me))
         long_blocks.push_back({parcel.from, entry.bytes});
       else if (parcel.from != team_.me)
         keep(parcel.from, 0, parcel.body().subspan(entry.offset, entry.bytes), entry.bytes);
     });
+    courier.require(missing == 0);
   }
 
   // Takes what fits of a piece of a member's block of `total` bytes.
@@ -123,13 +143,13 @@ class Blocks {
     Bytes start = 0;
     for (int node = 0; node < (by_seat_ ? placement.nodes() : 1); ++node) {
       const int entries = by_seat_ ? placement.seats(node) : 1;
-      Bytes end = Bytes{sizeof(Parcel)} + entries * Bytes{sizeof(Parcel::Entry)};
+      Bytes end = Parcel::data_at(entries);
       for (int seat = 0; seat < entries; ++seat) {
         const int member = by_seat_ ? placement.member(node, seat) : 0;
         const Buffer block = by_seat_ && member == team_.me ? Buffer() : moves.out.buffer(member);
         const Bytes offset = is_long(block) ? 0 : std::exchange(end, end + block.bytes);
         if (!to) continue;
-        new (to + start + sizeof(Parcel) + seat * sizeof(Parcel::Entry)) Parcel::Entry{block.bytes, offset};
+        new (to + start + Parcel::data_at(seat)) Parcel::Entry{block.bytes, offset};
         if (offset != 0) pack(block, to + start + offset);
       }
       end = round_up(end, alignof(Parcel));
@@ -152,7 +172,7 @@ Task route(Courier& courier, const Tree& tree, Body& body) {
   const Merger merger;
   for (int stride = 1; stride < tree.stations; stride *= Tree::kRadix) {
     std::array<std::vector<Body>, Tree::kRadix> by_digit;
-    for_each_parcel(courier.failed() ? Body() : body, [&](const Parcel& parcel) {
+    for_each_parcel(courier, courier.failed() ? Body() : body, [&](const Parcel& parcel) {
       const int distance = (parcel.node - tree.station + tree.stations) % tree.stations;
       by_digit[distance / stride % Tree::kRadix].push_back(parcel.body());
     });
@@ -218,6 +238,7 @@ Task share_long_blocks(Courier& courier, Signature signature, const Tree& tree, 
       Room piece;
       if (length > 0) {
         const Buffer source = shown.from == team.me ? own : blocks.into(shown.from);
+        courier.require(shown.bytes <= source.bytes);
         piece = source.layout ? courier.scratch(length) : Room(source.data + at, length);
         if (source.layout) source.pack(at, piece.data(), length);
       }
@@ -226,6 +247,7 @@ Task share_long_blocks(Courier& courier, Signature signature, const Tree& tree, 
         if (const LongBlock block = block_at(seat); seat != tree.seat && block.bytes > at)
           blocks.keep(block.from, at, courier.parts()[seat], block.bytes);
       courier.clear();
+      if (courier.failed()) co_return {};  // as all on the node have, in this round
     }
   }
 }
@@ -270,7 +292,7 @@ Task move_far(Team& team, const Call& call) {
   } else if (!gathers) {
     SHOAL_CO_TRY(co_await descend(courier, tree, body, 0, {}, parcels_for));
   }
-  if (!courier.failed() && blocks.moves.in.count > 0) blocks.unwrap(body);
+  if (!courier.failed() && blocks.moves.in.count > 0) blocks.unwrap(courier, body);
   SHOAL_CO_TRY(co_await courier.deliver());
   courier.clear();
   SHOAL_CO_TRY(courier.result());

@@ -17,6 +17,10 @@ std::string collective(const Team& team, Signature signature) {
   return text("{} (collective {})", name(kind_of(signature)), team.sequence() + lead);
 }
 
+std::string_view operation(Signature signature) {
+  return op_name(static_cast<OpKind>(std::min(field(signature, 5, 4), kOpKindCount - 1)));
+}
+
 std::string_view elements(Signature signature) {
   // clang-format off
   static constexpr std::array<const char*, kElementCount> kNames = {
@@ -47,9 +51,8 @@ Error mismatch(const Team& team, int member, Signature theirs, Signature ours) {
     return fail(ErrorClass::root, "{} gave {} as the root, and this rank {}", other,
                 who(team, field(theirs, 16, 22)), who(team, field(ours, 16, 22)));
   if (differ(5, 4))
-    return fail(ErrorClass::op, "{} reduces with {}, and this rank with {}", other,
-                op_name(static_cast<OpKind>(field(theirs, 5, 4))),
-                op_name(static_cast<OpKind>(field(ours, 5, 4))));
+    return fail(ErrorClass::op, "{} reduces with {}, and this rank with {}", other, operation(theirs),
+                operation(ours));
   if (differ(9, 7))
     return fail(ErrorClass::type, "{} reduces {} elements, and this rank {} elements", other,
                 elements(theirs), elements(ours));

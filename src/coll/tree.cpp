@@ -113,7 +113,9 @@ Task descend(Courier& courier, const Tree& tree, Body& body, Bytes size, Room la
     SHOAL_CO_TRY(co_await courier.deliver());
     body = courier.parts().front();
   }
-  const auto part = [&](Range stations) { return share && !courier.failed() ? share(body, stations) : body; };
+  const auto part = [&](Range stations) {
+    return share && !courier.failed() ? share(courier, body, stations) : body;
+  };
   for (int i = tree.depth - (tree.exchanges ? 2 : 1); i >= 0; --i) {
     const Tree::Level& level = tree.levels[i];
     for (int k = 0; k < level.size; ++k)

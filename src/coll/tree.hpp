@@ -71,7 +71,7 @@ class Merger {
 };
 
 // The part of a body that is for some stations.
-using Share = Body (*)(Body body, Range stations);
+using Share = Body (*)(const Courier& courier, Body body, Range stations);
 
 // Each takes this member's `body` and leaves the new one in it, which may lie on the board; see
 // Courier::meet.

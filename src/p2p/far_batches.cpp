@@ -74,6 +74,7 @@ void Far::handle_batch(Link& link, const FarPacket& packet, net::Body body) {
                    body.subspan(sizeof entry, entry.bytes));
     body = body.subspan(sizeof entry + entry.bytes);
   }
+  if (!body.empty()) reject(link, "a malformed batch");
 }
 
 }  // namespace shoal::p2p

@@ -6,8 +6,7 @@
 namespace shoal::rma {
 namespace {
 
-constexpr Bytes kFullBatch = 128 * kKiB;
-constexpr Bytes kMostLoad = 8 * kFullBatch;  // towards one target
+constexpr Bytes kMostLoad = 1 * kMiB;  // towards one target
 constexpr std::size_t kMostSpares = 16;
 constexpr int kMostFencers = 4;  // as many as a barrier joins in one step
 
@@ -18,20 +17,27 @@ bool has_far_members(const Communicator& comm) {
                       [&](int peer) { return comm.engine.near(peer); });
 }
 
-Courier::Courier(Communicator& comm, Seat& seat, Memory* memory, Span addresses)
-    : comm_(comm), engine_(comm.engine), seat_(seat), memory_(memory), addresses_(addresses) {
+Courier::Courier(Communicator& comm, Seat& seat, Memory* memory, Span addresses, bool has_signals)
+    : comm_(comm),
+      engine_(comm.engine),
+      seat_(seat),
+      memory_(memory),
+      addresses_(addresses),
+      has_signals_(has_signals) {
   engine_.activate(*this);
 }
 
-Result<std::unique_ptr<Courier>> Courier::make(Communicator& comm, Seat& seat, Memory* memory,
-                                               Span addresses) {
+Result<std::unique_ptr<Courier>> Courier::make(Communicator& comm, Seat& seat, Memory* memory, Span addresses,
+                                               bool has_signals) {
   SHOAL_TRY(comm.engine.helper.stand_by());
-  return std::unique_ptr<Courier>(new Courier(comm, seat, memory, addresses));
+  auto courier = std::make_unique<Courier>(comm, seat, memory, addresses, has_signals);
+  courier->helped_ = true;
+  return courier;
 }
 
 Courier::~Courier() {
   hook.unlink();
-  engine_.helper.stand_down();
+  if (helped_) engine_.helper.stand_down();
 }
 
 void Courier::drain() {
@@ -141,7 +147,7 @@ Error Courier::add(Link& to, const Operation& operation, Span& span, bool guarde
         {operation.result, operation.result.layout, {span.begin - order.bytes, span.begin}});
     batch.fetched += order.bytes;
   }
-  batch.heading.guarded |= guarded;
+  if (guarded) batch.heading.guarded = true;
   if (std::ssize(batch.orders) + batch.fetched >= kFullBatch || (bulk && span.end >= kFullBatch))
     ship(to, false);
   return {};
@@ -176,7 +182,7 @@ bool Courier::retire(Link& to) {
     Batch& batch = *to.sent.front();
     if (!std::all_of(batch.transfers.begin(), batch.transfers.end(), over)) break;
     // One that has an owner has been handed out as a request.
-    keep_first(batch.owner ? batch.error : to.failure, deliver(batch));
+    keep_first(batch.owner ? batch.error : to.failure, deliver(batch, to.rank));
     to.load -= batch.load;
     if (batch.heading.answered) to.locking = false;
     give_parcel(batch.orders);
@@ -186,15 +192,16 @@ bool Courier::retire(Link& to) {
   return moved;
 }
 
-Error Courier::deliver(Batch& batch) {
+Error Courier::deliver(Batch& batch, int target) {
   for (const auto& transfer : batch.transfers) SHOAL_TRY(std::move(transfer->error));
   if (!batch.heading.answered) return {};
   const std::byte* from = batch.answer.data();
   const std::byte* words = from + batch.fetched + sizeof(Verdict);
   Verdict verdict = 0;
   std::memcpy(&verdict, from + batch.fetched, sizeof verdict);
-  if (verdict != 0)
-    return failure_at_target(verdict, words, from + batch.transfers.back()->status.bytes - words);
+  const Bytes length = from + batch.transfers.back()->status.bytes - words;
+  check(length >= 0 && verdict >= 0 && verdict <= static_cast<Verdict>(ErrorClass::abi), target);
+  if (verdict != 0) return failure_at_target(verdict, words, length);
   for (const Batch::Fetch& fetch : batch.fetches) {
     SHOAL_TRY(unpack(engine_, fetch.result, fetch.span, from));
     from += fetch.span.bytes();

@@ -19,9 +19,12 @@ class Courier final : p2p::Activity {
   enum class Ending : std::uint8_t { local, post, complete, fence, remote, unlock };
 
   // `comm` has no other use for its Traffic::leaders. Arriving orders are carried out on `memory`, which is
-  // null for this process's host memory. One that is malformed, or goes beyond `addresses`, ends the job.
-  static Result<std::unique_ptr<Courier>> make(Communicator& comm, Seat& seat, Memory* memory,
-                                               Span addresses);
+  // null for this process's host memory. A message that is malformed, goes beyond `addresses`, or signals to
+  // a seat without signals, ends the job.
+  static Result<std::unique_ptr<Courier>> make(Communicator& comm, Seat& seat, Memory* memory, Span addresses,
+                                               bool has_signals = false);
+  // One for which the helper thread does not stand in.
+  Courier(Communicator& comm, Seat& seat, Memory* memory, Span addresses, bool has_signals);
   ~Courier() override;
 
   // The target carries out nothing more until it has the lock. Does nothing if that is held already.
@@ -58,9 +61,10 @@ class Courier final : p2p::Activity {
     Hold take = Hold::none;
     Hold give = Hold::none;
     Ending ending = Ending::local;
-    bool guarded = false;
-    bool answered = false;
+    std::uint8_t guarded = 0;  // not bool, since any value may arrive
+    std::uint8_t answered = 0;
   };
+  static constexpr Bytes kFullBatch = 128 * kKiB;  // exceeded by its last order at most
   // An answer is what was fetched, this, and the failure's text.
   using Verdict = std::int32_t;  // an ErrorClass
   static constexpr Bytes kLongestText = 240;
@@ -112,11 +116,11 @@ class Courier final : p2p::Activity {
     std::deque<Arrival> arrivals;
     std::vector<Ref<p2p::Transfer>> flowing;  // the data of bulk orders
     std::deque<std::pair<Parcel, Ref<p2p::Transfer>>> answers;
-    Count fences = 0;  // that have been served
-    Error grievance;   // for the next answer
+    Hold granted = Hold::none;
+    bool lost = false;  // a batch of its has failed to arrive
+    Count fences = 0;   // that have been served
+    Error grievance;    // for the next answer
   };
-
-  Courier(Communicator& comm, Seat& seat, Memory* memory, Span addresses);
 
   bool advance() override;
   int awaited() const override { return shm::kNobody; }
@@ -134,10 +138,11 @@ class Courier final : p2p::Activity {
   Error add(Link& to, const Operation& operation, Span& span, bool guarded);
   void ship(Link& to, bool answered);
   bool retire(Link& to);
-  Error deliver(Batch& batch);
+  Error deliver(Batch& batch, int target);
 
   // service.cpp
   void check(bool well_formed, int from) const;
+  bool possible(const Heading& heading, const Link& from) const;
   bool collect();
   bool serve(Link& from);
   bool try_take(Latch& latch, Hold hold, int rank);
@@ -150,6 +155,8 @@ class Courier final : p2p::Activity {
   Seat& seat_;
   Memory* const memory_;
   const Span addresses_;
+  const bool has_signals_;
+  bool helped_ = false;
   std::map<int, Link> links_;  // by rank; made on first use
   List<Link> busy_;
   Count fences_ = 0;  // that this rank has left

@@ -8,7 +8,16 @@ namespace shoal::rma {
 void Courier::check(bool well_formed, int from) const {
   if (!well_formed)
     engine_.node.host.abort(
-        fail(ErrorClass::intern, "rank {} sent a malformed access to {}", from, comm_.name));
+        fail(ErrorClass::intern, "rank {} sent a malformed message about {}", from, comm_.name));
+}
+
+// An origin takes the lock only if it does not have it, and gives back only what it has.
+bool Courier::possible(const Heading& heading, const Link& from) const {
+  const bool takes = heading.take != Hold::none;
+  return heading.take <= Hold::exclusive && !(takes && from.granted != Hold::none) &&
+         (heading.give == Hold::none || heading.give == (takes ? heading.take : from.granted)) &&
+         heading.ending <= Ending::unlock &&
+         (has_signals_ || (heading.ending != Ending::post && heading.ending != Ending::complete));
 }
 
 // A batch is fetched at once, even behind one that waits for a lock, so that its origin can go on.
@@ -16,10 +25,13 @@ bool Courier::collect() {
   bool moved = false;
   while (p2p::Message* message = engine_.probe(comm_.envelope(kAnySource, kBatch, Traffic::leaders))) {
     const int source = message->envelope.source;
-    check(source >= 0 && source < comm_.size() && message->status().bytes >= Bytes{sizeof(Heading)}, source);
+    const Bytes bytes = message->status().bytes;
+    check(source >= 0 && source < comm_.size() && comm_.job_rank_of(source) == message->arrival.peer &&
+              bytes >= Bytes{sizeof(Heading)} && bytes <= kFullBatch + Bytes{sizeof(Order)},
+          source);
     Link& from = link(source);
     Arrival& arrival = from.arrivals.emplace_back(Arrival{take_parcel()});
-    arrival.batch.resize(message->status().bytes);
+    arrival.batch.resize(bytes);
     arrival.transfer = engine_.prepare(Buffer::raw(arrival.batch.data(), std::ssize(arrival.batch)),
                                        engine_.claim(*message));
     arrival.transfer->start();
@@ -42,15 +54,17 @@ bool Courier::serve(Link& from) {
   for (; !from.arrivals.empty() && from.arrivals.front().transfer->complete; moved = true) {
     if (from.fences > fences_) break;  // it is of the next epoch
     Arrival& arrival = from.arrivals.front();
-    // Its origin has been lost, as that rank's other peers will find too.
-    if (arrival.transfer->error) {
+    // Its origin has been lost, as that rank's other peers will find too. Later batches may depend on it.
+    from.lost = from.lost || arrival.transfer->error;
+    if (from.lost) {
       from.arrivals.pop_front();
       continue;
     }
     auto& heading = reinterpret_cast<Heading&>(arrival.batch.front());
     if (!arrival.carried_out) {
+      check(possible(heading, from), from.rank);
       if (!try_take(seat_.epoch, heading.take, from.rank)) break;
-      heading.take = Hold::none;
+      if (heading.take != Hold::none) from.granted = std::exchange(heading.take, Hold::none);
       if (heading.guarded && !try_take(seat_.guard, Hold::exclusive, from.rank)) break;
       carry_out(from, arrival);
       if (heading.guarded) seat_.guard.release(engine_.node);
@@ -115,6 +129,7 @@ void Courier::start_bulk(Link& from, Order& order, bool admitted) {
 }
 
 void Courier::conclude(Link& from, const Heading& heading, Parcel& answer) {
+  if (heading.give != Hold::none) from.granted = Hold::none;
   if (heading.give == Hold::exclusive) seat_.epoch.release(engine_.node);
   if (heading.give == Hold::shared) seat_.epoch.release_share(engine_.node);
   if (heading.ending == Ending::post) count_one(seat_.from(from.rank).posts);

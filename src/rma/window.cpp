@@ -107,7 +107,7 @@ Error Window::hire_courier(const Region& own) {
   Memory* memory = flavor == Flavor::dynamic ? &attached_.emplace(seat_->regions, engine_.node) : own.gpu;
   const Span addresses =
       flavor == Flavor::dynamic ? Span{0, INT64_MAX} : Span{own.base, own.base + own.bytes};
-  SHOAL_LET(courier, Courier::make(*comm_, *seat_, memory, addresses));
+  SHOAL_LET(courier, Courier::make(*comm_, *seat_, memory, addresses, true));
   courier_ = std::move(courier);
   return {};
 }
