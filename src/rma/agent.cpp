@@ -156,15 +156,18 @@ void Agent::serve_burst() {
   }
 }
 
-// The helper thread yields between its calls, which takes as long as a short order does.
+// The helper thread yields between its calls, which takes as long as a short order does. Once the program
+// waits in MPI the helper had better sleep, or the two would hand their CPU back and forth.
 bool Agent::work() {
-  if (!serve_desk()) return false;
+  if (!serve_desk() || !desk_->unattended.load(std::memory_order_relaxed)) return false;
   serve_burst();
   return true;
 }
 
 // An order that was withdrawn counts as news too, so that this rank stays awake for the next.
 bool Agent::advance() {
+  if (desk_->unattended.load(std::memory_order_relaxed))
+    desk_->unattended.store(false, std::memory_order_relaxed);
   const std::uint32_t orders = desk_->claimed[0].load(std::memory_order_relaxed);
   if (!serve_desk()) return orders != std::exchange(orders_seen_, orders);
   if (std::exchange(tests_seen_, engine.vain_tests()) != engine.vain_tests()) serve_burst();

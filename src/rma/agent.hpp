@@ -40,6 +40,8 @@ struct Desk {
   // How many orders of each place have been taken up, by the target or by an origin that withdraws. It has
   // a line to itself, which therefore stays in the target's cache. Publishes nothing.
   alignas(2 * kCacheLine) std::array<std::atomic<std::uint32_t>, kPlaces> claimed;
+  // An origin has rung for the helper thread since a waiting thread last looked. Publishes nothing.
+  std::atomic<bool> unattended;
   std::array<Place, kPlaces> places;
 
   // True for one caller only.

@@ -188,8 +188,10 @@ bool Agent::await_answer(Desk& desk, int place, bool optional) {
     }
   }
   if (optional && desk.claim(place, posted)) return false;
-  if (!optional && desk.claimed[place].load(std::memory_order_relaxed) != posted)
+  if (!optional && desk.claimed[place].load(std::memory_order_relaxed) != posted) {
+    desk.unattended.store(true, std::memory_order_relaxed);
     p2p::Helper::ring(engine.node, desk.rank, desk.doorbell);
+  }
   engine.wait_until(answered);
   return true;
 }
