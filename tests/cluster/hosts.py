@@ -27,7 +27,7 @@ mount -t tmpfs none /run && mkdir /run/bin && ln -s "$0" /run/bin/ssh &&
 printf '127.0.0.1 localhost\\n%s' "$1" >/run/hosts && mount --bind /run/hosts /etc/hosts &&
 ip link add switch up type bridge && echo ready && read -r _
 """
-# Libraries tell hosts apart by the boot id. libfabric would read all of the kernel's symbols, twice in every rank.
+# Libraries tell hosts apart by the boot id. libfabric would read all kernel symbols, twice in every rank.
 HOST = """
 hostname "$1" && mount -t sysfs none /sys && mount -t tmpfs none /dev/shm && ip link set lo up &&
 cat /proc/sys/kernel/random/uuid >"/run/$1.id" && mount --bind "/run/$1.id" /proc/sys/kernel/random/boot_id &&
