@@ -7,14 +7,20 @@ Chunks::~Chunks() {
 }
 
 Offset Chunks::restock(std::vector<Offset>& stock, Bytes capacity) {
-  // A few at a time and in turn, so that thousands of communicators with loans out cost no more than a few.
-  constexpr int kAsked = 4;
-  for (int i = 0; i < kAsked && stock.empty() && !lenders_.empty(); ++i) {
-    Lender& lender = *lenders_.front();
+  // A lender that is done leaves the list, so all of those can be asked, and must be: a freed communicator
+  // would keep its chunks for ever. The others take turns, so that thousands cost no more than a few.
+  constexpr std::size_t kMostBusy = 32;
+  const auto move = [](Lender& lender, List<Lender>& to) {
     lender.hook.unlink();
-    lenders_.push_back(lender.hook, lender);
+    to.push_back(lender.hook, lender);
+  };
+  List<Lender> busy;
+  while (stock.empty() && !lenders_.empty() && busy.size() < kMostBusy) {
+    Lender& lender = *lenders_.front();
+    move(lender, busy);
     lender.collect();
   }
+  for (Lender& lender : busy) move(lender, lenders_);
   return stock.empty() ? node_.reserve(kPrefix + capacity) + kPrefix : take(capacity);
 }
 

@@ -1,8 +1,9 @@
-"""The limits of docs/limits.md can be reached, and what passes one is refused with its cause."""
+"""The limits of docs/limits.md can be reached, what passes one is refused, and memory grows in proportion."""
 
 import re
 
 import pytest
+from launch.watching import lines
 
 ANSWERS = [
     "maxprocs = 65537 .* at most 65536",
@@ -41,3 +42,28 @@ def test_a_launcher_with_no_room_for_a_thread_says_so(command, shoal):
     job = command("prlimit", "--data=4000000", "--stack=8000000", shoal, "run", "-n", 2, "true")
     assert job.returncode == 1
     assert job.stderr.startswith("shoal: the launcher cannot start a thread")
+
+
+@pytest.fixture
+def weigh(build, run, tmp_path):
+    """weigh(ranks, scene, n) -> the private and the shared KiB that the program `scale` holds."""
+
+    def run_scene(ranks, scene, n):
+        [line] = lines(run("-n", ranks, build / "tests" / "faults" / "scale", scene, n, cwd=tmp_path))
+        return [int(kib) for kib in line.split()[:2]]
+
+    return run_scene
+
+
+def test_ten_times_the_ranks_need_about_ten_times_the_memory(weigh):
+    assert sum(weigh(80, "ranks", 2)) <= 12 * sum(weigh(8, "ranks", 2))
+
+
+@pytest.mark.parametrize(("scene", "n"), [("requests", 10_000), ("communicators", 300), ("blocks", 30_000)])
+def test_ten_times_the_objects_need_about_ten_times_the_memory(weigh, scene, n):
+    assert sum(weigh(2, scene, 10 * n)) <= 12 * sum(weigh(2, scene, n))
+
+
+def test_communicators_that_are_freed_leave_no_shared_memory_behind(weigh):
+    few, many = (weigh(3, "passing-communicators", n)[1] for n in (1_000, 10_000))
+    assert many <= 2 * few
