@@ -3,14 +3,16 @@
 #include <algorithm>
 #include <list>
 #include <map>
+#include <numeric>
 
 namespace shoal::diagnosis {
 namespace {
 
-// Ranks that are taken to do nothing more, and what then cannot happen.
+// Ranks that are taken to do nothing more, and what then cannot happen. If one is dropped from `stalls`
+// later, this may still say that a need of a whole communicator is blocked.
 class Frozen {
  public:
-  explicit Frozen(Stalls stalls) : stalls_(std::move(stalls)) {
+  explicit Frozen(const Stalls& stalls) : stalls_(stalls) {
     for (const Stall* stall : stalls_) {
       everybody_ &= stall != nullptr;
       if (!stall) continue;
@@ -50,19 +52,43 @@ class Frozen {
   }
 
  private:
-  Stalls stalls_;
+  const Stalls& stalls_;
   bool everybody_ = true;
   std::map<CommId, std::uint64_t> least_begun_;
 };
 
-// Drops the ranks that those outside could release, until none is left to drop.
+// For each rank, those whose needs name it.
+std::vector<std::vector<int>> dependants_in(const Stalls& stalls) {
+  std::vector<std::vector<int>> dependants(stalls.size());
+  for (int rank = 0; rank < std::ssize(stalls); ++rank) {
+    if (!stalls[rank]) continue;
+    for (const Wait& wait : stalls[rank]->waits)
+      for (const Need& need : wait.needs)
+        for (const int other : need.each)
+          if (other >= 0 && other < std::ssize(stalls)) dependants[other].push_back(rank);
+  }
+  return dependants;
+}
+
+// Drops the ranks that those outside could release, until none is left to drop. Its dependants are examined
+// right after a rank, or a pipeline would take a pass for each of its ranks.
 Stalls largest_frozen_set(Stalls stalls) {
+  const auto dependants = dependants_in(stalls);
   for (bool dropped = true; std::exchange(dropped, false);) {
     const Frozen frozen(stalls);
-    for (const Stall*& stall : stalls) {
-      if (!stall || frozen.holds_still(*stall)) continue;
-      stall = nullptr;
+    std::vector<int> queue(stalls.size());
+    std::iota(queue.begin(), queue.end(), 0);
+    std::vector<bool> queued(stalls.size(), true);
+    for (std::size_t next = 0; next < queue.size(); ++next) {
+      const int rank = queue[next];
+      queued[rank] = false;
+      if (!stalls[rank] || frozen.holds_still(*stalls[rank])) continue;
+      stalls[rank] = nullptr;
       dropped = true;
+      for (const int other : dependants[rank]) {
+        if (!queued[other]) queue.push_back(other);
+        queued[other] = true;
+      }
     }
   }
   return stalls;
@@ -99,7 +125,8 @@ std::vector<int> stuck_ranks(const Stalls& stalls, Threads threads) {
     return stall.other_threads == 0 || stall.finalizing() || threads == Threads::disregarded;
   }));
   // Whatever its other threads do, they cannot bring back a rank that has finalized.
-  const Frozen finalized(only(frozen, [](const Stall& stall) { return stall.finalizing(); }));
+  const Stalls finalizing = only(frozen, [](const Stall& stall) { return stall.finalizing(); });
+  const Frozen finalized(finalizing);
   const auto forsaken = [&](const Stall& stall) {
     return std::any_of(stall.waits.begin(), stall.waits.end(), [&](const Wait& wait) {
       return finalized.blocks(stall, wait, stall.other_threads != 0);

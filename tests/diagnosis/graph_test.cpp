@@ -29,6 +29,15 @@ TEST(Graph, ACycleIsStuckWithThoseThatWaitForItAndNoOthers) {
   EXPECT_EQ(stuck({waiting_for(1), waiting_for(0), waiting_for(0), waiting_for(4), {}}), (Ranks{0, 1, 2}));
 }
 
+TEST(Graph, APipelineOfTheLargestJobIsStuckOnlyIfItsEndIs) {
+  constexpr int kRanks = 1 << 16;
+  std::vector<Stall> ranks(kRanks);
+  for (int rank = 0; rank + 1 < kRanks; ++rank) ranks[rank] = waiting_for(rank + 1);
+  EXPECT_EQ(stuck(ranks), Ranks{});
+  ranks.back() = waiting_for(0);
+  EXPECT_EQ(std::ssize(stuck(ranks)), kRanks);
+}
+
 TEST(Graph, AWaitForAllNeedsOneStuckPeerAndAWaitForAnyNeedsAll) {
   const std::set<Need> both{{{1}}, {{2}}};
   EXPECT_EQ(stuck({waiting(both), waiting_for(0), {}}), (Ranks{0, 1}));
