@@ -1,17 +1,14 @@
 #include "dynamic/port.hpp"
 
 #include <arpa/inet.h>
-#include <ifaddrs.h>
-#include <net/if.h>
-#include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
-#include <charconv>
-#include <climits>
 #include <cstring>
 
 #include "job/protocol.hpp"
+#include "job/tcp.hpp"
 
 namespace shoal::dynamic {
 namespace {
@@ -19,17 +16,8 @@ namespace {
 constexpr std::string_view kScheme = "shoal://";
 constexpr std::size_t kLongestName = 255;  // what MPICH's ABI has room for
 constexpr std::size_t kMostUnproven = 256;
-constexpr int kFlags = SOCK_CLOEXEC | SOCK_NONBLOCK;
 
 std::string socket_name(std::string_view id) { return text("shoal-port-{}", id); }
-
-bool parse_secret(std::string_view digits, job::Secret& secret) {
-  if (digits.size() != 2 * secret.size()) return false;
-  for (std::size_t i = 0; i < secret.size(); ++i)
-    if (const char* at = &digits[2 * i]; std::from_chars(at, at + 2, secret[i], 16).ptr != at + 2)
-      return false;
-  return true;
-}
 
 // In a time that does not depend on where they differ.
 bool same(const job::Secret& a, const job::Secret& b) {
@@ -38,39 +26,13 @@ bool same(const job::Secret& a, const job::Secret& b) {
   return difference == 0;
 }
 
-// A listener hands these on. A host that dies is noticed within 20 s.
-job::Descriptor tcp_socket() {
-  job::Descriptor tcp(socket(AF_INET, SOCK_STREAM | kFlags, 0));
-  constexpr int kOptions[][3] = {{SOL_SOCKET, SO_KEEPALIVE, 1},
-                                 {IPPROTO_TCP, TCP_NODELAY, 1},
-                                 {IPPROTO_TCP, TCP_KEEPIDLE, 5},
-                                 {IPPROTO_TCP, TCP_KEEPINTVL, 5},
-                                 {IPPROTO_TCP, TCP_USER_TIMEOUT, 20'000}};
-  for (const auto& [level, option, value] : kOptions)
-    setsockopt(tcp.get(), level, option, &value, sizeof value);
-  return tcp;
-}
-
-// Each with a comma before it.
-Result<std::string> own_addresses(std::size_t room) {
-  ifaddrs* interfaces = nullptr;
-  if (getifaddrs(&interfaces) != 0) return system_error("cannot list this host's addresses");
-  std::string list;
-  for (const ifaddrs* at = interfaces; at && list.size() + INET_ADDRSTRLEN <= room; at = at->ifa_next) {
-    if (!at->ifa_addr || at->ifa_addr->sa_family != AF_INET ||
-        (at->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP)
-      continue;
-    char address[INET_ADDRSTRLEN];
-    inet_ntop(AF_INET, &reinterpret_cast<const sockaddr_in*>(at->ifa_addr)->sin_addr, address,
-              sizeof address);
-    list += text(",{}", address);
-  }
-  freeifaddrs(interfaces);
-  return list;
+bool is_ipv4(const std::string& address) {
+  in_addr bits{};
+  return inet_pton(AF_INET, address.c_str(), &bits) == 1;
 }
 
 Result<job::Descriptor> take_from(const job::Descriptor& listener) {
-  job::Descriptor caller(accept4(listener.get(), nullptr, nullptr, kFlags));
+  job::Descriptor caller(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (!caller && (errno == EMFILE || errno == ENFILE)) return system_error("cannot take a caller");
   return caller;
 }
@@ -88,22 +50,23 @@ Result<std::shared_ptr<Port>> Port::open(bool to_other_hosts) {
   SHOAL_LET(local, job::listen_at(socket_name(id)));
   port->local_ = std::move(local);
   port->secret_ = identity.secret;
-  port->name_ = text("{}{:016x}/{}/", kScheme, job::machine_key(), id);
-  for (const unsigned byte : identity.secret) port->name_ += text("{:02x}", byte);
+  port->name_ = text("{}{:016x}/{}/{}", kScheme, job::machine_key(), id,
+                     job::hexadecimal(job::bytes_of(identity.secret)));
   if (to_other_hosts) SHOAL_TRY(port->listen_to_other_hosts());
   return port;
 }
 
 Error Port::listen_to_other_hosts() {
-  SHOAL_LET(addresses, own_addresses(kLongestName - name_.size() - std::strlen("/65535")));
-  if (addresses.empty()) return {};
-  remote_ = tcp_socket();
-  sockaddr_in bound{};
-  socklen_t length = sizeof bound;
-  if (listen(remote_.get(), INT_MAX) != 0 ||
-      getsockname(remote_.get(), reinterpret_cast<sockaddr*>(&bound), &length) != 0)
-    return system_error("cannot listen for other hosts");
-  name_ += text("/{}/{}", ntohs(bound.sin_port), addresses.substr(1));
+  SHOAL_LET(own, job::own_addresses());
+  const std::size_t room = kLongestName - name_.size() - std::strlen("/65535");
+  std::string list;  // each with a comma before it
+  for (const job::OwnAddress& one : own)
+    if (!one.loopback && is_ipv4(one.address) && list.size() + one.address.size() < room)
+      list += "," + one.address;
+  if (list.empty()) return {};
+  SHOAL_LET(listener, job::listen_on("0.0.0.0"));
+  remote_ = std::move(listener.socket);
+  name_ += text("/{}/{}", listener.port, list.substr(1));
   return {};
 }
 
@@ -142,7 +105,7 @@ Result<Call> Call::dial(std::string_view port_name) {
   if (!port_name.starts_with(kScheme)) return malformed();
   const auto fields = job::split(port_name.substr(kScheme.size()), '/');
   Call call;
-  if ((fields.size() != 3 && fields.size() != 5) || !parse_secret(fields[2], call.secret_))
+  if ((fields.size() != 3 && fields.size() != 5) || !job::read_hexadecimal(fields[2], call.secret_))
     return malformed();
 
   if (fields[0] == text("{:016x}", job::machine_key())) {
@@ -155,18 +118,16 @@ Result<Call> Call::dial(std::string_view port_name) {
   if (fields.size() == 3)
     return fail(ErrorClass::port, "the port is on another host, which has no IPv4 address");
   const int number = job::parse_natural(fields[3]).value_or(0);
-  SHOAL_LET(own, own_addresses(SIZE_MAX));
-  own += ',';
-  for (const std::string_view address : job::split(fields[4], ',')) {
-    sockaddr_in to{AF_INET, htons(static_cast<std::uint16_t>(number))};
-    if (number == 0 || number > UINT16_MAX ||
-        inet_pton(AF_INET, std::string(address).c_str(), &to.sin_addr) != 1)
-      return malformed();
+  SHOAL_LET(own, job::own_addresses());
+  for (const std::string_view field : job::split(fields[4], ',')) {
+    const std::string address(field);
+    if (number == 0 || number > UINT16_MAX || !is_ipv4(address)) return malformed();
     // Hosts share some addresses, such as a container bridge's. Any user here could be listening on those.
-    if (own.find(text(",{},", address)) != std::string::npos) continue;
-    job::Descriptor socket = tcp_socket();
-    if (connect(socket.get(), reinterpret_cast<const sockaddr*>(&to), sizeof to) == 0 || errno == EINPROGRESS)
-      call.attempts_.push_back({std::move(socket), true});
+    if (std::any_of(own.begin(), own.end(),
+                    [&](const job::OwnAddress& one) { return !one.loopback && one.address == address; }))
+      continue;
+    if (auto socket = job::dial(address, number); socket.ok())
+      call.attempts_.push_back({std::move(*socket), true});
   }
   return call;
 }

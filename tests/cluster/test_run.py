@@ -35,6 +35,14 @@ def test_localhost_may_stand_among_other_hosts(run, actor):
     assert lines(run("-H", "localhost,beta,alpha", actor, "where")) == placed("alpha", "beta", "alpha")
 
 
+def test_an_alias_or_an_address_of_this_host_needs_no_other_launcher(on_alpha, cluster, shoal):
+    with cluster.path("alpha", "/etc/hosts").open("a") as names:
+        names.write("10.77.0.1 first.example front\n10.77.0.2 second\n")
+    run = ["env", f"PATH={os.devnull}", shoal, "run", "-H"]
+    assert lines(on_alpha(*run, "first,FRONT,10.77.0.1", "/bin/echo")) == [""] * 3
+    assert_says(on_alpha(*run, "second", "/bin/echo").stderr, "other hosts are started by")
+
+
 def test_mpirun_rsh_takes_a_pbs_node_file(on_alpha, build, actor, tmp_path):
     (tmp_path / "nodes").write_bytes(b"alpha\r\n\r\nbeta # second\r\ngamma\r\n")
     (tmp_path / "app").write_text(f'#!/bin/sh\ntest "$MV2_USE_CUDA" = 1 && exec "{actor}" where\n')

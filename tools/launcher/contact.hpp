@@ -30,7 +30,4 @@ struct Door {
 // nowhere else.
 Result<Door> open_door(const std::string& interface);
 
-// A socket that does not block, and has begun to connect.
-Result<job::Descriptor> dial(const std::string& address, int port);
-
 }  // namespace shoal::launcher

@@ -1,7 +1,6 @@
 #include "launcher/hosts.hpp"
 
 #include <arpa/inet.h>
-#include <ifaddrs.h>
 #include <netdb.h>
 #include <sys/utsname.h>
 
@@ -9,7 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "job/system.hpp"
+#include "job/tcp.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/words.hpp"
 
@@ -17,33 +16,23 @@ namespace shoal::launcher {
 namespace {
 
 bool is_own_address(int family, const void* address) {
-  if (family == AF_INET ? *static_cast<const unsigned char*>(address) == IN_LOOPBACKNET
-                        : std::memcmp(address, &in6addr_loopback, sizeof(in6_addr)) == 0)
-    return true;
-  ifaddrs* interfaces = nullptr;
-  if (getifaddrs(&interfaces) != 0) return false;
-  bool found = false;
-  for (const ifaddrs* interface = interfaces; interface && !found; interface = interface->ifa_next) {
-    sockaddr* own = interface->ifa_addr;
-    if (!own || own->sa_family != family) continue;
-    found =
-        family == AF_INET
-            ? std::memcmp(address, &reinterpret_cast<sockaddr_in*>(own)->sin_addr, sizeof(in_addr)) == 0
-            : std::memcmp(address, &reinterpret_cast<sockaddr_in6*>(own)->sin6_addr, sizeof(in6_addr)) == 0;
-  }
-  freeifaddrs(interfaces);
-  return found;
+  static auto own = job::own_addresses();
+  char numeric[INET6_ADDRSTRLEN];
+  return inet_ntop(family, address, numeric, sizeof numeric) &&
+         (is_loopback(numeric) ||
+          (own.ok() && std::any_of(own->begin(), own->end(),
+                                   [&](const job::OwnAddress& one) { return one.address == numeric; })));
 }
 
-bool is_alias_in_etc_hosts(std::string_view name) {
-  bool found = false;
-  while (const hostent* entry = found ? nullptr : gethostent()) {
-    bool named = same_name(name, entry->h_name);
-    for (char** alias = entry->h_aliases; *alias; ++alias) named = named || same_name(name, *alias);
-    found = named && is_own_address(entry->h_addrtype, entry->h_addr_list[0]);
+Words own_names_in_etc_hosts() {
+  Words names;
+  while (const hostent* entry = gethostent()) {
+    if (!is_own_address(entry->h_addrtype, entry->h_addr_list[0])) continue;
+    names.emplace_back(entry->h_name);
+    for (char** alias = entry->h_aliases; *alias; ++alias) names.emplace_back(*alias);
   }
   endhostent();
-  return found;
+  return names;
 }
 
 // "[user@]host[:count[:adapter]]"
@@ -120,14 +109,22 @@ bool same_name(std::string_view first, std::string_view second) {
   return lower_case(first) == lower_case(second) || shortens(first, second) || shortens(second, first);
 }
 
+bool is_loopback(std::string_view host) {
+  const std::string_view name = without_user(host);
+  return same_name(name, "localhost") || name.starts_with("127.") || name == "::1";
+}
+
 bool is_this_host(std::string_view host) {
   const std::string name(without_user(host));
   in6_addr address{};
   for (const int family : {AF_INET, AF_INET6})
     if (inet_pton(family, name.c_str(), &address) == 1) return is_own_address(family, &address);
   const char* in_slurm = std::getenv("SLURMD_NODENAME");
-  return same_name(name, "localhost") || same_name(name, host_name()) || (in_slurm && name == in_slurm) ||
-         is_alias_in_etc_hosts(name);
+  const auto same = [&](std::string_view other) { return same_name(name, other); };
+  if (same("localhost") || same(host_name()) || (in_slurm && name == in_slurm)) return true;
+  // Read once, because a cluster's file has a line for each of the hosts that are asked about.
+  static const Words aliases = own_names_in_etc_hosts();
+  return std::any_of(aliases.begin(), aliases.end(), same);
 }
 
 Error check_host_name(std::string_view host) {

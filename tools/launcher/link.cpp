@@ -1,34 +1,16 @@
 #include "launcher/link.hpp"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <cerrno>
 #include <cstring>
 
 namespace shoal::launcher {
-namespace {
 
 using Length = std::uint32_t;
 
-constexpr int kSecondsBetweenProbes = 2;
-constexpr int kMillisecondsOfSilence = 20'000;
-
-void set(int socket, int level, int name, int value) {
-  setsockopt(socket, level, name, &value, sizeof value);
-}
-
-}  // namespace
-
 Link::Link(Loop& loop, job::Descriptor socket, const job::Secret& secret, End end, Callback on_news)
     : secret_(secret), end_(end), outgoing_(job::bytes_of(salt_)) {
-  set(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
-  set(socket.get(), SOL_SOCKET, SO_KEEPALIVE, 1);
-  set(socket.get(), IPPROTO_TCP, TCP_KEEPIDLE, kSecondsBetweenProbes);
-  set(socket.get(), IPPROTO_TCP, TCP_KEEPINTVL, kSecondsBetweenProbes);
-  // It bounds unanswered probes, and also unacknowledged data, during which there are none.
-  set(socket.get(), IPPROTO_TCP, TCP_USER_TIMEOUT, kMillisecondsOfSilence);
   socket_ = Watched(loop, std::move(socket), [this, on_news = std::move(on_news)] {
     read();
     flush();

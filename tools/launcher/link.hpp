@@ -1,9 +1,6 @@
 // The TCP connection between a steward and its job's head. It never blocks. Each end sends a salt and then an
 // empty sealed message, and a peer that has not thereby shown the job's secret can make it read no more than
-// that.
-//
-// A link fails within 20 s of the other host's kernel falling silent. A process that is merely slow or
-// stopped keeps it alive, because its kernel answers.
+// that. job/tcp.hpp says when it fails.
 #pragma once
 
 #include <deque>

@@ -4,6 +4,7 @@
 
 #include "base/codec.hpp"
 #include "base/settings.hpp"
+#include "job/tcp.hpp"
 #include "launcher/hosts.hpp"
 #include "launcher/words.hpp"
 
@@ -23,7 +24,7 @@ Words Uplink::try_all_addresses() {
   Words failures;
   std::map<std::string, std::unique_ptr<Link>> links;
   for (const std::string& address : contact_.candidates()) {
-    if (auto socket = dial(address, contact_.port); socket.ok())
+    if (auto socket = job::dial(address, contact_.port); socket.ok())
       links[address] = std::make_unique<Link>(loop_, std::move(*socket), contact_.identity.secret,
                                               Link::End::steward, [] {});
     else
