@@ -31,12 +31,16 @@ def processes(command, hosts, host):
     return command(*hosts.on(host), "ps", "-eo", "stat,args", "ww").stdout
 
 
-# The three take equally long, so they run at once.
+# The four take equally long, so they run at once.
 def test_a_silent_kernel_ends_the_job_and_a_silent_process_does_not(
-    make_cluster, start, command, shoal, mistakes
+    make_cluster, start, command, shoal, mistakes, tmp_path
 ):
+    # As when a host dies after Shoal has left it.
+    (tmp_path / "endless-ssh").write_text('#!/bin/sh\nssh "$@"\nexec sleep 1000\n')
+    (tmp_path / "endless-ssh").chmod(0o755)
     with ExitStack() as stack:
         cut, guest, stopped = (stack.enter_context(make_cluster()) for _ in range(3))
+        unended = start(cut, shoal, "run", "--launcher-exec", tmp_path / "endless-ssh", "-H", "gamma", "true")
         run = [shoal, "run", *HOSTS, mistakes, "relay"]
         hydra = ["mpiexec.hydra", "-hosts", "alpha,beta,gamma", "-n", 4, mistakes, "relay"]
         jobs = [start(cut, *run), start(guest, *hydra), start(stopped, *run)]
@@ -48,6 +52,8 @@ def test_a_silent_kernel_ends_the_job_and_a_silent_process_does_not(
         command(*stopped.on("beta"), "kill", "-STOP", *asleep)
         time.sleep(SILENCE)
 
+        assert unended.wait(100) == 1
+        assert_says(unended.communicate()[1], "the ranks ended well, but mpiexec.hydra did not")
         assert jobs[0].wait(100) == 1
         assert_says(
             jobs[0].communicate()[1],

@@ -1,5 +1,6 @@
 #include "launcher/handover.hpp"
 
+#include <poll.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -19,7 +20,14 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTimeToEnd = 1s;
-constexpr auto kGlance = 10ms;
+constexpr auto kTimeToDeliver = 20s;
+constexpr auto kGlance = 2ms;
+constexpr auto kGlanceAtReader = 50ms;
+
+bool reader_lags() {
+  pollfd streams[] = {{STDOUT_FILENO, POLLOUT, 0}, {STDERR_FILENO, POLLOUT, 0}};
+  return poll(streams, std::size(streams), 0) < std::ssize(streams);
+}
 
 void append(Words& words, std::initializer_list<std::string> more) { words.insert(words.end(), more); }
 void option(Words& words, const std::string& name, const std::string& value) {
@@ -119,16 +127,27 @@ bool Handover::has_ended() {
   return any_ended_;
 }
 
+// Glances are counted and not timed, so that a stop of this process uses up nothing.
+bool Handover::await_end(Clock::duration patience, bool delivering) {
+  for (Clock::duration waited{}; waited < patience;) {
+    reap(WNOHANG);
+    if (std::all_of(children_.begin(), children_.end(), [](const Child& child) { return child.pid == 0; }))
+      return true;
+    const bool excused = delivering && reader_lags();
+    std::this_thread::sleep_for(excused ? kGlanceAtReader : kGlance);
+    waited = excused ? Clock::duration() : waited + kGlance;
+  }
+  return false;
+}
+
 bool Handover::finish(bool patient) {
-  const auto running = [](const Child& child) { return child.pid != 0; };
+  // Slurm knows of hosts that are down. The others would wait for ever for one that died as it left.
+  if (patient && name_ == "srun") reap(0);
+  if (patient && !await_end(kTimeToDeliver, true)) ended_well_ = false;
   for (const int signal : {SIGTERM, SIGKILL}) {
-    for (const auto deadline = Clock::now() + kTimeToEnd; !patient && Clock::now() < deadline;) {
-      reap(WNOHANG);
-      if (std::none_of(children_.begin(), children_.end(), running)) break;
-      std::this_thread::sleep_for(kGlance);
-    }
+    if (await_end(kTimeToEnd, false)) break;
     for (const Child& child : children_)
-      if (!patient && running(child)) killpg(child.pid, signal);
+      if (child.pid != 0) killpg(child.pid, signal);
   }
   reap(0);
   return ended_well_;

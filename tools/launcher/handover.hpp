@@ -17,12 +17,14 @@ class Handover {
   const std::string& name() const { return name_; }
   bool has_ended();
 
-  // Waits for the launcher to deliver the output and end. Unless `patient`, as when it may be waiting for a
-  // dead host, it is soon ended instead. Returns whether it ended well.
+  // Waits for the launcher to deliver the output and end, for as long as the reader holds it up and a while
+  // longer. Unless `patient`, as when it is waiting for a dead host, it is soon ended instead. Returns
+  // whether it ended well.
   bool finish(bool patient);
 
  private:
   void reap(int options);
+  bool await_end(Clock::duration patience, bool delivering);
 
   std::string name_;
   const Inheritance inheritance_ = raise_limits();
