@@ -4,7 +4,8 @@ import os
 import re
 import subprocess
 import tempfile
-from contextlib import suppress
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,9 @@ from launch.watching import eventually
 
 DISK = "/run/disk"
 DISK_BYTES = 32 << 20
+HANG_SECONDS = 120
+# A proxy, and the ssh and the shell that wait for it.
+HYDRAS = rb"hydra_pmi_proxy|ssh\.py\0--serve"
 
 
 class Job:
@@ -45,10 +49,20 @@ class Job:
 
     def await_processes(self, name):
         """Empty only if the job has ended."""
+        deadline = time.monotonic() + HANG_SECONDS
         while True:
             found = [pid for pid, program in self.programs().items() if program == name]
             if found or self.process.poll() is not None:
                 return found
+            assert time.monotonic() < deadline, f"it hangs: {self}"
+
+    def only_hydra_is_left(self):
+        """Hydra's proxy waits for ever if mpiexec ends before telling it what to run, with or without Shoal."""
+        try:
+            words = [Path(f"/proc/{pid}/cmdline").read_bytes() for pid in self.hosts.processes()]
+        except OSError:
+            return False
+        return "running" not in self.output and all(re.search(HYDRAS, line) for line in words)
 
     def await_traffic(self):
         assert eventually(lambda: "running" in self.output or self.process.poll() is not None), str(self)
@@ -56,11 +70,13 @@ class Job:
     def finish(self):
         """Lets the job end, and checks that it leaves nothing but the program's own file."""
         self.process.stdin.close()
-        assert eventually(lambda: self.process.poll() is not None, 120), f"it hangs: {self}"
-        assert eventually(lambda: not self.hosts.processes()), f"processes are left: {self}"
-        assert [name for host in HOSTS for name in os.listdir(self.hosts.path(host, "/dev/shm"))] == [], str(
-            self
-        )
+        assert eventually(lambda: self.process.poll() is not None, HANG_SECONDS), f"it hangs: {self}"
+        # First a proxy that has been told gets the time to start it.
+        assert eventually(lambda: not self.hosts.processes(), 3) or eventually(
+            lambda: not self.hosts.processes() or self.only_hydra_is_left()
+        ), f"processes are left: {self}"
+        files = [name for host in HOSTS for name in os.listdir(self.hosts.path(host, "/dev/shm"))]
+        assert files == [], str(self)
         assert set(os.listdir(self.disk)) <= {"data", "filler"}, str(self)
 
     def says(self, pattern):
@@ -73,13 +89,13 @@ class Job:
 @pytest.fixture
 def start(make_cluster, command, build, shoal):
     """start(random, *arguments of traffic) -> a Job of a random shape; `far` says if it spans hosts."""
-    with make_cluster() as hosts:
-        assert (
-            command(*hosts.on("alpha"), "mount", "-o", f"remount,size={DISK_BYTES}", "/run").returncode == 0
-        )
-        hosts.path("alpha", DISK).mkdir()
+    with ExitStack() as clusters:
 
         def start_job(random, *arguments, far):
+            hosts = clusters.enter_context(make_cluster())
+            shrink = ["mount", "-o", f"remount,size={DISK_BYTES}", "/run"]
+            assert command(*hosts.on("alpha"), *shrink).returncode == 0
+            hosts.path("alpha", DISK).mkdir()
             ranks = random.randint(2, 5)
             places = ["alpha", "beta", *random.choices(HOSTS, k=ranks - 2)] if far else ["alpha"] * ranks
             flags = ["--substitute=off", "--net", random.choice(["ucx", "ofi"]), "-H", ",".join(places)]

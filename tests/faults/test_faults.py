@@ -8,6 +8,7 @@ import os
 import resource
 import signal
 import time
+from collections import defaultdict
 from contextlib import suppress
 from random import Random
 
@@ -15,11 +16,14 @@ import pytest
 
 STEPS = 100
 # What no fault may lead to.
-SYMPTOMS = "traffic: |deadlock|SIGSEGV|SIGBUS|SIGABRT|terminate called"
-# The last two are the words of the C library's loader.
-NO_MEMORY = "shoal: .*(memory|cannot start the thread)|for thread-local data|failed to map segment"
+SYMPTOMS = "traffic: |deadlock|internal error|terminate called"
+CRASH = "SIGSEGV|SIGBUS|SIGABRT"
 # UCX then kills the process.
 UCX_GIVES_UP = "Fatal: .*could not allocate|UCX  ERROR pipe.*Too many open files"
+# The last two are the words of the C library's loader.
+NO_MEMORY = (
+    f"{UCX_GIVES_UP}|shoal: .*(memory|cannot start the thread)|for thread-local data|failed to map segment"
+)
 
 
 def begin(start, random, far, memory=None):
@@ -65,7 +69,11 @@ def a_rank_is_stopped_for_a_while(start, random, far):
 def a_launcher_is_killed(start, random, far):
     job = begin(start, random, far)
     strike(job, random, "shoal", os.kill, signal.SIGKILL)
-    return job, r"shoal: .*(host|SIGKILL|launcher)|^$"
+    # Only the launcher that the user started can end without a word.
+    job.finish()
+    # Only the launcher that the user started may end without a word.
+    killed = job.process.returncode == -signal.SIGKILL
+    return job, "" if killed else "shoal: .*(host|SIGKILL|launcher|mpiexec.hydra)"
 
 
 def a_link_is_cut(start, random, _far):
@@ -73,7 +81,7 @@ def a_link_is_cut(start, random, _far):
     job.hosts.unplug("beta")
     # It takes 20 s to give a host up, so only long series have such runs.
     if "TEST_FAULT_RUNS" in os.environ and random.random() < 0.1:
-        return job, "shoal: .*beta"
+        return job, "shoal: .*(beta|mpiexec.hydra did not)"
     time.sleep(random.uniform(0, 0.5))
     job.hosts.plug("beta")
     return job, None
@@ -129,13 +137,25 @@ FIRST = int(os.environ.get("TEST_FAULT_SEED", 0))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("TEST_FAULT_RUNS", len(FAULTS))))
 
 
+@pytest.fixture(scope="module")
+def failures():
+    """Whether each run of each fault has failed. A fault that never takes effect would test nothing."""
+    by_fault = defaultdict(list)
+    yield by_fault
+    for fault, failed in by_fault.items():
+        assert any(failed) or len(failed) < 100 or fault is a_rank_is_stopped_for_a_while, fault.__name__
+
+
 @pytest.mark.parametrize("seed", SEEDS, ids=lambda seed: f"{FAULTS[seed % len(FAULTS)].__name__}-{seed}")
-def test_fault(start, seed, record_property):
+def test_fault(start, seed, failures, record_property):
     random = Random(seed)
-    job, cause = FAULTS[seed % len(FAULTS)](start, random, random.random() < 0.35)
+    fault = FAULTS[seed % len(FAULTS)]
+    job, cause = fault(start, random, random.random() < 0.35)
     time.sleep(random.uniform(0, 0.2))
     job.finish()
+    failures[fault].append(not job.was_right())
     record_property("outcome", "right" if job.was_right() else "error")
     if not job.was_right():
         assert cause is not None and job.process.returncode != 0, str(job)
-        assert job.says(UCX_GIVES_UP) or (job.says(cause) and not job.says(SYMPTOMS)), str(job)
+        assert job.says(cause) and not job.says(SYMPTOMS), str(job)
+        assert job.says(UCX_GIVES_UP) or not job.says(CRASH), str(job)

@@ -1,13 +1,16 @@
 """A job without faults keeps to the same memory and descriptors, and nothing is reported of it.
 
-TEST_SOAK_SECONDS says for how long each runs. Memory takes a while to settle, so it is judged only then.
+A job on one host and one on three run side by side for TEST_SOAK_SECONDS. Memory takes a while to settle, so
+the last quarter is judged against the second.
 """
 
 import os
 import re
 import time
+from collections import defaultdict
 from pathlib import Path
 from random import Random
+from statistics import median_low
 
 import pytest
 
@@ -16,27 +19,37 @@ SAMPLES = 100
 
 
 def usage(job):
-    """The private KiB of its processes, the shared KiB with each page counted once, and the descriptors."""
+    """What its processes hold, with each shared page counted once."""
+    assert job.process.poll() is None, str(job)
     private = shared = descriptors = 0
     for pid in job.hosts.processes():
         kib = dict(re.findall(r"(\w+): +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text()))
         private += int(kib["Pss_Anon"])
         shared += int(kib["Pss_Shmem"])
         descriptors += len(os.listdir(f"/proc/{pid}/fd"))
-    return private, shared, descriptors
+    return {"private KiB": private, "shared KiB": shared, "descriptors": descriptors}
 
 
 @pytest.mark.skipif(not SECONDS, reason="TEST_SOAK_SECONDS is not set")
-@pytest.mark.parametrize("far", [False, True], ids=["one_host", "three_hosts"])
-def test_soak(start, far):
-    job = start(Random(os.environ.get("TEST_FAULT_SEED", "0")), 0, "gpu", far=far)
-    job.await_traffic()
-    quarters = []
-    for _ in range(4):
-        samples = [time.sleep(float(SECONDS) / 4 / SAMPLES) or usage(job) for _ in range(SAMPLES)]
-        quarters.append([sorted(column)[SAMPLES // 2] for column in zip(*samples, strict=True)])
-    job.finish()
-    print(f"{job}\nmedian usage in each quarter: {quarters}")
-    assert job.was_right(), str(job)
-    for second, last in zip(quarters[1], quarters[3], strict=True):
-        assert last <= 1.1 * second, quarters
+def test_soak(start):
+    seed = os.environ.get("TEST_FAULT_SEED", "0")
+    shapes = {"one host": False, "several hosts": True}
+    jobs = {name: start(Random(seed), 0, "gpu", far=far) for name, far in shapes.items()}
+    for job in jobs.values():
+        job.await_traffic()
+    samples = defaultdict(list)
+    for _ in range(4 * SAMPLES):
+        time.sleep(float(SECONDS) / 4 / SAMPLES)
+        for name, job in jobs.items():
+            for what, amount in usage(job).items():
+                samples[f"{name}, {what}"].append(amount)
+    quarters = {
+        what: [median_low(amounts[first : first + SAMPLES]) for first in range(0, 4 * SAMPLES, SAMPLES)]
+        for what, amounts in samples.items()
+    }
+    print("the median in each quarter:", *(f"{what}: {four}" for what, four in quarters.items()), sep="\n")
+    for job in jobs.values():
+        job.finish()
+        print(job)
+        assert job.was_right(), str(job)
+    assert {what: four for what, four in quarters.items() if not 0 < four[3] <= 1.1 * four[1]} == {}
