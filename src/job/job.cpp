@@ -24,7 +24,8 @@ Result<Descriptor> ask(const std::string& steward, const Claim& claim, std::stri
   SHOAL_LET(connection, connect_to(steward));
   if (!trusted_peer(connection.get()))
     return fail(ErrorClass::other, "the launcher belongs to another user than this process");
-  send_message(connection.get(), std::string(bytes_of(claim)).append(words));
+  if (!send_message(connection.get(), std::string(bytes_of(claim)).append(words)))
+    return system_error("cannot speak to the launcher");
   return std::move(connection);
 }
 

@@ -59,10 +59,18 @@ Result<std::string> find_steward(Store& store, int rank, int size) {
     SHOAL_TRY(start_watcher("node", listener->get(), contact));
     return address;
   }
-  // The rank that has bound the name may not be listening yet.
+  // The rank that has bound the name may not be listening yet, and its steward may be slow to start.
   constexpr int kTries = 10'000;
-  for (int tries = 0; tries < kTries && !connect_to(address).ok(); ++tries) usleep(1000);
-  return address;
+  constexpr int kMillisecondsForRoom = 60'000;
+  for (int tries = 1;; ++tries) {
+    auto trial = connect_to(address, kMillisecondsForRoom);
+    if (trial.ok() && trusted_peer(trial->get())) return address;
+    if (!trial.ok() && errno != ECONNREFUSED && errno != EAGAIN) return trial.take_error();
+    if (trial.ok() || errno == EAGAIN || tries == kTries)
+      return fail(ErrorClass::other, "the name @{}, at which this host's ranks meet, is held by {}", address,
+                  trial.ok() ? "another user" : "a process that does not answer");
+    usleep(1000);
+  }
 }
 
 }  // namespace shoal::job

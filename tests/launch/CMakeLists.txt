@@ -12,6 +12,6 @@ target_link_libraries(show_job PRIVATE shoal_job)
 add_executable(meet_by_files meet_by_files.cpp)
 target_link_libraries(meet_by_files PRIVATE shoal_job)
 
-foreach(topic binding containers debian endings flags hosts installation joining manual streams substitution)
+foreach(topic binding containers debian endings flags hosts installation joining manual strangers streams substitution)
   shoal_pytest(launch_${topic} LIGHT test_${topic}.py)
 endforeach()

@@ -42,9 +42,7 @@ Result<std::string> list_gpus(const Environment& environment) {
   }
   pipe.writer = {};
   std::string lines;
-  std::array<char, 1024> piece{};
-  for (ssize_t length = 0; (length = read(pipe.reader.get(), piece.data(), piece.size())) > 0;)
-    lines.append(piece.data(), length);
+  job::read_all(pipe.reader.get(), lines);
   waitpid(child, nullptr, 0);
   return lines;
 }

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include <cerrno>
+
 #include "job/protocol.hpp"
 
 namespace shoal::launcher {
@@ -20,6 +22,8 @@ Inquiries::Inquiries(Loop& loop, std::uint64_t job, Callback on_inquiry) {
   if (!listener.ok()) return;
   listener_ = Watched(loop, std::move(*listener), [this, on_inquiry = std::move(on_inquiry)] {
     job::Descriptor asker(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    // Left open, the listener would keep the loop spinning. This callback runs as a copy.
+    if (!asker && (errno == EMFILE || errno == ENFILE)) listener_ = {};
     if (!asker || !job::trusted_peer(asker.get())) return;
     askers_.push_back(std::move(asker));
     if (askers_.size() == 1) on_inquiry();

@@ -110,7 +110,8 @@ std::string Lookout::gather_journals(bool with_profiles) {
   std::vector<diagnosis::Snapshot> all(size());
   for (const auto& [steward, bytes] : journals_)
     if (auto journals = decode<std::map<int, diagnosis::Snapshot>>(bytes))
-      for (auto& [rank, snapshot] : *journals) all.at(rank) = std::move(snapshot);
+      for (auto& [rank, snapshot] : *journals)
+        if (rank >= 0 && rank < size()) all[rank] = std::move(snapshot);
   for (int rank = 0; rank < size() && !stewards_.hosts.empty(); ++rank) {
     all[rank].host = stewards_.hosts[stewards_.by_rank[rank]];
     all[rank].silent = !journals_.contains(stewards_.by_rank[rank]);

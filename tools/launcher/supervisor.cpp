@@ -102,6 +102,8 @@ Verdict Supervisor::conclude() {
 void Supervisor::hear(const Event& event) {
   using Kind = Event::Kind;
   const int rank = event.rank;
+  if (rank < 0 || rank >= std::ssize(ranks_))
+    return give_up({1, text("shoal: a process spoke of rank {}, but the job has {}\n", rank, ranks_.size())});
   switch (event.kind) {
     case Kind::joined:
       return joined(rank, static_cast<job::Model>(event.value));
