@@ -57,7 +57,7 @@ class Job:
             assert time.monotonic() < deadline, f"it hangs: {self}"
 
     def only_hydra_is_left(self):
-        """Hydra's proxy waits for ever if mpiexec ends before telling it what to run, with or without Shoal."""
+        """Hydra's proxy waits for ever if mpiexec ends before telling it what to run, even without Shoal."""
         try:
             words = [Path(f"/proc/{pid}/cmdline").read_bytes() for pid in self.hosts.processes()]
         except OSError:
