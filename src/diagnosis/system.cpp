@@ -94,7 +94,7 @@ std::optional<ProcessState> process_state(int pid) {
     return at == std::string::npos ? "" : status->c_str() + at + label.size();
   };
   return ProcessState{*field("\nState:\t"), std::atoi(field("\nThreads:\t")),
-                      std::atoi(field("\nTracerPid:\t")) != 0, std::atoi(field("\nPPid:\t"))};
+                      std::atoi(field("\nTracerPid:\t")) != 0};
 }
 
 }  // namespace shoal::diagnosis

@@ -33,7 +33,6 @@ struct ProcessState {
   char letter;  // as ps shows it
   int threads;
   bool traced;
-  int parent;
 };
 // Empty if there is no such process.
 std::optional<ProcessState> process_state(int pid);

@@ -7,7 +7,6 @@
 #include <sys/un.h>
 
 #include <cerrno>
-#include <charconv>
 #include <climits>
 #include <csignal>
 #include <cstring>
@@ -55,20 +54,6 @@ Result<Identity> Identity::draw() {
   Identity identity;
   if (getrandom(&identity, sizeof identity, 0) != sizeof identity) return system_error("cannot name the job");
   return identity;
-}
-
-std::string hexadecimal(std::string_view bytes) {
-  std::string digits;
-  for (const unsigned char byte : bytes) digits += text("{:02x}", byte);
-  return digits;
-}
-
-bool read_hexadecimal(std::string_view digits, std::span<unsigned char> bytes) {
-  if (digits.size() != 2 * bytes.size()) return false;
-  for (std::size_t i = 0; i < bytes.size(); ++i)
-    if (const char* at = &digits[2 * i]; std::from_chars(at, at + 2, bytes[i], 16).ptr != at + 2)
-      return false;
-  return true;
 }
 
 Result<Descriptor> listen_at(std::string_view address) {

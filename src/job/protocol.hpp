@@ -103,10 +103,6 @@ std::string_view bytes_of(const Message& message) {
   return {reinterpret_cast<const char*>(&message), sizeof message};
 }
 
-std::string hexadecimal(std::string_view bytes);
-// False unless `digits` are two for each of the `bytes`.
-bool read_hexadecimal(std::string_view digits, std::span<unsigned char> bytes);
-
 // The listener does not block; the connection does. Any user can fill a listener's queue, or take a free name
 // and never accept. `milliseconds`, unless it is 0, bounds the wait for room there; errno is then EAGAIN.
 Result<Descriptor> listen_at(std::string_view address);

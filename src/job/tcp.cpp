@@ -6,6 +6,7 @@
 #include <netinet/tcp.h>
 
 #include <cerrno>
+#include <charconv>
 #include <climits>
 #include <memory>
 
@@ -72,5 +73,19 @@ Result<TcpListener> listen_on(const std::string& address) {
 }
 
 Result<Descriptor> dial(const std::string& address, int port) { return socket_for(address, port, connect); }
+
+std::string hexadecimal(std::string_view bytes) {
+  std::string digits;
+  for (const unsigned char byte : bytes) digits += text("{:02x}", byte);
+  return digits;
+}
+
+bool read_hexadecimal(std::string_view digits, std::span<unsigned char> bytes) {
+  if (digits.size() != 2 * bytes.size()) return false;
+  for (std::size_t i = 0; i < bytes.size(); ++i)
+    if (const char* at = &digits[2 * i]; std::from_chars(at, at + 2, bytes[i], 16).ptr != at + 2)
+      return false;
+  return true;
+}
 
 }  // namespace shoal::job

@@ -5,6 +5,8 @@
 // stopped keeps it alive, because its kernel answers.
 #pragma once
 
+#include <span>
+
 #include "job/system.hpp"
 
 namespace shoal::job {
@@ -28,5 +30,10 @@ Result<TcpListener> listen_on(const std::string& address);
 
 // A socket that has begun to connect.
 Result<Descriptor> dial(const std::string& address, int port);
+
+// How a secret is written beside a listener's addresses.
+std::string hexadecimal(std::string_view bytes);
+// False unless `digits` are two for each of the `bytes`.
+bool read_hexadecimal(std::string_view digits, std::span<unsigned char> bytes);
 
 }  // namespace shoal::job

@@ -19,7 +19,7 @@ bool is_own_address(int family, const void* address) {
   static auto own = job::own_addresses();
   char numeric[INET6_ADDRSTRLEN];
   return inet_ntop(family, address, numeric, sizeof numeric) &&
-         (is_loopback(numeric) ||
+         (std::string_view(numeric).starts_with("127.") || std::string_view(numeric) == "::1" ||
           (own.ok() && std::any_of(own->begin(), own->end(),
                                    [&](const job::OwnAddress& one) { return one.address == numeric; })));
 }
@@ -107,11 +107,6 @@ bool same_name(std::string_view first, std::string_view second) {
     return lower_case(whole.substr(0, whole.find('.'))) == lower_case(part);
   };
   return lower_case(first) == lower_case(second) || shortens(first, second) || shortens(second, first);
-}
-
-bool is_loopback(std::string_view host) {
-  const std::string_view name = without_user(host);
-  return same_name(name, "localhost") || name.starts_with("127.") || name == "::1";
 }
 
 bool is_this_host(std::string_view host) {

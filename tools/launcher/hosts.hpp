@@ -11,7 +11,6 @@ std::string host_name();
 std::string_view without_user(std::string_view host);
 // A name without a domain matches the same name with one.
 bool same_name(std::string_view first, std::string_view second);
-bool is_loopback(std::string_view host);
 bool is_this_host(std::string_view host);
 
 // Refuses what ssh or a shell might read as anything but "[user@]host".

@@ -24,6 +24,11 @@ bool is_inside_a_job() {
   return !settings::kJob.value().empty() || (tasks && job::parse_natural(tasks) != 1);
 }
 
+bool is_loopback(std::string_view host) {
+  const std::string_view name = without_user(host);
+  return same_name(name, "localhost") || name.starts_with("127.") || name == "::1";
+}
+
 class Spellings {
  public:
   Words hosts;

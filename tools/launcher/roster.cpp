@@ -2,7 +2,6 @@
 
 #include <csignal>
 
-#include "diagnosis/system.hpp"
 #include "job/resources.hpp"
 #include "launcher/secrets.hpp"
 
@@ -13,8 +12,11 @@ using Kind = job::Answer::Kind;
 
 // 0 if there is none, or if the process has gone.
 pid_t parent_of(pid_t process) {
-  const auto state = diagnosis::process_state(process);
-  return state ? state->parent : 0;
+  auto stat = job::read_file(text("/proc/{}/stat", process));
+  if (!stat.ok()) return 0;
+  // "PID (NAME) STATE PARENT ...", where the name may hold anything.
+  const auto fields = job::split(std::string_view(*stat).substr(stat->rfind(')') + 1), ' ');
+  return fields.size() > 2 ? job::parse_natural(fields[2]).value_or(0) : 0;
 }
 
 Kind judge(const Roster::Rank& rank, pid_t claimant) {
