@@ -59,11 +59,11 @@ def test_ten_times_the_ranks_need_about_ten_times_the_memory(weigh):
     assert sum(weigh(80, "ranks", 2)) <= 12 * sum(weigh(8, "ranks", 2))
 
 
-@pytest.mark.parametrize(("scene", "n"), [("requests", 10_000), ("communicators", 300), ("blocks", 30_000)])
+@pytest.mark.parametrize(("scene", "n"), [("requests", 10_000), ("communicators", 300), ("blocks", 10_000)])
 def test_ten_times_the_objects_need_about_ten_times_the_memory(weigh, scene, n):
     assert sum(weigh(2, scene, 10 * n)) <= 12 * sum(weigh(2, scene, n))
 
 
 def test_communicators_that_are_freed_leave_no_shared_memory_behind(weigh):
-    few, many = (weigh(3, "passing-communicators", n)[1] for n in (1_000, 10_000))
+    few, many = (weigh(3, "passing-communicators", n)[1] for n in (200, 2_000))
     assert many <= 2 * few

@@ -1,5 +1,6 @@
 """What the sockets of a job give to processes that are not its ranks."""
 
+import multiprocessing
 import os
 import re
 import resource
@@ -76,7 +77,10 @@ def test_a_name_that_another_user_has_taken_is_reported(command, programs, tmp_p
 @pytest.mark.parametrize("rank", [-1, 1, 1 << 30])
 def test_a_spawned_job_of_a_rank_that_does_not_exist_is_an_error(waiting, rank):
     job, steward, _ = waiting
-    ask(steward, WARD, rank)
+    # A process of its own, because a ward gets the job's signals.
+    ward = multiprocessing.get_context("fork").Process(target=ask, args=(steward, WARD, rank))
+    ward.start()
+    ward.join()
     assert job.wait(60) == 1
     assert job.stderr.read().decode() == f"shoal: a process spoke of rank {rank}, but the job has 1\n"
 
