@@ -56,9 +56,9 @@ std::vector<int> Lookout::hear(const Event& event) {
   if ((event.kind == Event::Kind::sightings && event.value != round_) ||
       unanswered_.erase(event.steward) == 0)
     return {};
-  if (auto sightings = decode<std::vector<diagnosis::Sighting>>(event.body);
-      sightings && event.kind == Event::Kind::sightings)
-    for (diagnosis::Sighting& sighting : *sightings) {
+  using Sightings = std::vector<diagnosis::Sighting>;
+  if (event.kind == Event::Kind::sightings)
+    for (diagnosis::Sighting& sighting : decode<Sightings>(event.body).value_or(Sightings())) {
       sighting.excused |= let_hang_;
       sightings_.push_back(std::move(sighting));
     }
