@@ -39,6 +39,13 @@ static void* allocate(size_t bytes) {
   return memory;
 }
 
+static void release(void* memory) {
+  if (driver)
+    require(((int (*)(void*))function("cuMemFree_v2"))(memory), "free");
+  else
+    free(memory);
+}
+
 static void copy(void* to, const void* from, size_t bytes) {
   if (!driver) {
     memcpy(to, from, bytes);
@@ -87,6 +94,8 @@ int main(int argc, char** argv) {
       MPI_Barrier(MPI_COMM_WORLD);
     }
   }
+  release(out);
+  release(exposed);
   MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
   if (rank == 0)
     printf("%d ranks put %d sizes of up to %d bytes into %s windows: %ld bytes wrong after unlock.\n", ranks,

@@ -197,6 +197,7 @@ CASE_ON(external32_scales_the_view_and_converts_the_values, 3) {
     CHECK(count_of(&status, MPI_LONG) == kRows && memcmp(in, out, kRows * sizeof(long)) == 0);
   }
   MPI_File_close(&file);
+  free(expected), free(out), free(in);
 }
 
 CASE_ON(external32_stores_a_struct_without_its_padding, 1) {
@@ -270,4 +271,5 @@ CASE_ON(a_registered_representation_converts_in_pieces, 2) {
   CHECK_ERROR(MPI_File_write_at_all(file, 0, out, kCount, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_CONVERSION,
               rank == 1 ? "write conversion function" : "rank 1");
   MPI_File_close(&file);
+  free(expected), free(out), free(in);
 }

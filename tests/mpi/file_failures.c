@@ -166,6 +166,7 @@ static void run_out_of_room(void) {
   for (int i = 0; i < 5 * size; ++i) expected[i / size * (kRoom / 4) + i % size * 2] = 1;
   expect_file(expected, 4 * kRoom + 8 * size - 4);
   OK(MPI_File_close(&file));
+  free(data), free(expected);
 }
 
 CASE_ON(a_write_beyond_the_size_limit_reports_only_what_was_written, 2, 3) {

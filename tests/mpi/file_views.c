@@ -131,6 +131,7 @@ CASE_ON(a_distributed_array_is_stored_in_its_global_order, 4, 6) {
   MPI_File_write_all(file, own, count, MPI_INT, MPI_STATUS_IGNORE);
   expect_file(whole, kCells * sizeof(int));
   MPI_File_close(&file);
+  free(whole), free(own);
 }
 
 CASE_ON(a_filetype_may_go_backwards_or_repeat_a_place, 2) {
@@ -163,6 +164,7 @@ CASE_ON(a_read_stops_at_the_end_of_the_file, 1, 3) {
   MPI_File_seek(file, 0, MPI_SEEK_END);
   CHECK_EQ(position_of(file), own);
   MPI_File_close(&file);
+  free(content);
 }
 
 CASE_ON(collective_writes_advance_while_a_rank_waits_for_a_message, 3) {
@@ -179,6 +181,7 @@ CASE_ON(collective_writes_advance_while_a_rank_waits_for_a_message, 3) {
   if (next > 0) MPI_Send(&token, 1, MPI_INT, next, 0, MPI_COMM_WORLD);
   MPI_File_close(&file);
   expect_file(whole, sizeof(int) * kCalls * kEach * size);
+  free(whole), free(own);
 }
 
 enum { kThreads = 3, kThreadInts = 50000 };
@@ -192,6 +195,7 @@ static void* use_own_file(void* argument) {
     CHECK_EQ(read_in(form % 2 ? kAlone : form, *file, 0, in, kThreadInts, MPI_INT), kThreadInts);
     CHECK(holds(in, rank + 10 * form, kThreadInts));
   }
+  free(out), free(in);
   return NULL;
 }
 
@@ -232,6 +236,7 @@ COSTLY_CASE(a_collective_write_takes_few_calls_and_no_more_memory_as_it_grows, 3
     CHECK(writes_so_far() - calls < (near ? 200 : kLarge / 100));
   }
   MPI_File_close(&file);
+  free(data);
 }
 
 CASE_ON(pieces_that_lie_gigabytes_apart_are_merged_in_place, 2) {

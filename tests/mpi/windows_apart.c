@@ -46,6 +46,7 @@ CASE_ON(many_operations_towards_all_keep_their_order, 2, 5) {
   MPI_Barrier(MPI_COMM_WORLD);
   for (int i = 0; i < size * kCells; ++i) CHECK_EQ(cells[i], 2 * datum(i / kCells, i % kCells));
   MPI_Win_free(&win);
+  free(cells), free(out), free(old);
 }
 
 // Rank 2 reads what rank 0 has written to rank 1, by another route, while rank 1 makes no call.
@@ -80,6 +81,7 @@ CASE_ON(the_data_is_there_for_others_when_a_flush_returns, 3) {
     MPI_Win_unlock(1, win);
   }
   MPI_Win_free(&win);
+  free(cells), free(data);
 }
 
 // The standard does not promise this, but programs that poll rely on it.
@@ -140,6 +142,7 @@ CASE_ON(requests_outlive_their_datatypes_and_end_in_any_order, 2) {
   }
   MPI_Win_unlock(next, win);
   MPI_Win_free(&win);
+  free(cells), free(in);
 }
 
 CASE_ON(locks_that_are_taken_in_one_order_never_deadlock, 5) {
@@ -180,6 +183,7 @@ CASE_ON(a_long_access_beyond_what_is_attached_touches_nothing, 2) {
   CHECK_EQ(MPI_Win_unlock_all(win), MPI_SUCCESS);
   MPI_Win_free(&win);
   CHECK(untouched(cells, kCells + 1) && holds(data, rank, kCells + 1));
+  free(cells), free(data);
 }
 
 static int* slow_page;

@@ -1,7 +1,9 @@
 // Usage: mistakes SCENARIO [host|gpu]. A scenario whose name begins with "threads" gets MPI_THREAD_MULTIPLE.
 #include <cstdio>
 #include <cstdlib>
+#include <list>
 #include <map>
+#include <mutex>
 #include <string>
 
 #include "gpu/program/check.hpp"
@@ -29,7 +31,12 @@ void die(const std::string& why) {
   std::_Exit(99);
 }
 
-void* buffer(std::size_t bytes) { return (new Array(Data(bytes), memory))->at(); }
+void* buffer(std::size_t bytes) {
+  static auto& kept = *new std::list<Array>;  // for as long as the process
+  static std::mutex mutex;
+  const std::lock_guard guard(mutex);
+  return kept.emplace_back(Data(bytes), memory).at();
+}
 
 int main(int count, char** words) {
   if (count < 2 || !scenarios().contains(words[1])) die("no such scenario");
