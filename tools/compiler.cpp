@@ -76,8 +76,7 @@ Result<int> wrap_compiler(const settings::Setting& choice, std::string_view usua
   const std::string include = prefix + "/include";
   const std::string lib = prefix + "/lib";
   const Words compile{"-I" + include};
-  const Words libraries =
-      choice.name == settings::kFc.name ? Words{"shoal_fortran", "mpi_abi"} : Words{"mpi_abi"};
+  const Words libraries = &choice == &settings::kFc ? Words{"shoal_fortran", "mpi_abi"} : Words{"mpi_abi"};
   Words link{"-L" + lib, "-Wl,-rpath," + lib};
   for (const std::string& library : libraries) link.push_back("-l" + library);
   Words compiler;  // may be several words, as in "ccache gcc"
