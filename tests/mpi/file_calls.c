@@ -226,6 +226,7 @@ CASE_ON(external32_stores_a_struct_without_its_padding, 1) {
   MPI_File_read_at(file, 0, in, kCount, record, MPI_STATUS_IGNORE);
   CHECK(memcmp((char*)in, (char*)out, kCount * sizeof *in) == 0);  // the padding is still zero
   MPI_File_close(&file);
+  free(expected), free(out), free(in);
 }
 
 // A representation that keeps an int in three bytes, and fails while its state says so.
