@@ -4,6 +4,7 @@ project(Shoal VERSION 0.1.0 LANGUAGES C CXX)
 option(BUILD_TESTING "Build the tests" ON)
 option(SHOAL_WERROR "Treat compiler warnings as errors" OFF)
 option(SHOAL_DIAGNOSIS "Explain hangs and crashes; off only to measure what that costs" ON)
+set(SHOAL_SANITIZE "" CACHE STRING "Build everything with these sanitizers: address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

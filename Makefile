@@ -1,6 +1,7 @@
 # Short ways into the CMake build.
 #   make demo       install what the build needs, build, and run an example on 4 ranks
 #   make test       build and run the tests
+#   make sanitize   build and run the tests under ASan and UBSan, and then those with threads under TSan
 #   make lint       check formatting, and run the linters
 #   make install    install under PREFIX
 #   make deb        build dist/*.deb, for the release of Debian or Ubuntu that builds it
@@ -10,11 +11,12 @@ BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+CTEST_FLAGS ?=
 
 configure = cmake -S . -B "$(BUILD)" $(CMAKE_FLAGS)
 compile = cmake --build "$(BUILD)" --parallel $(JOBS)
 
-.PHONY: all demo test lint install deb wheel figures clean
+.PHONY: all demo test sanitize lint install deb wheel figures clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -30,7 +32,14 @@ test:
 	.ci/packages build test
 	$(configure) -DBUILD_TESTING=ON
 	$(compile)
-	ctest --test-dir "$(BUILD)" --parallel $$(($(JOBS) + 3)) --output-on-failure --no-tests=error
+	ctest --test-dir "$(BUILD)" --parallel $$(($(JOBS) + 3)) --output-on-failure --no-tests=error $(CTEST_FLAGS)
+
+# ASan leaves out what tests the models, the packaging, the loader and the tools written in Python.
+sanitize:
+	$(MAKE) test BUILD="$(BUILD)-address" CMAKE_FLAGS="$(CMAKE_FLAGS) -DSHOAL_SANITIZE=address,undefined" \
+	  CTEST_FLAGS="-E '^(model|bench|check|launch_(debian|installation|manual|substitution))'"
+	$(MAKE) test BUILD="$(BUILD)-thread" CMAKE_FLAGS="$(CMAKE_FLAGS) -DSHOAL_SANITIZE=thread" \
+	  CTEST_FLAGS="-R '^(transports|mpi|gpu|dynamic|launch_streams|cluster_run)'"
 
 lint:
 	.ci/packages build test lint

@@ -13,6 +13,12 @@ set(SHOAL_LIB ${PROJECT_BINARY_DIR}/lib)
 set(SHOAL_LIBEXEC ${PROJECT_BINARY_DIR}/libexec/shoal)
 set(SHOAL_INCLUDE ${PROJECT_BINARY_DIR}/include)
 
+if(SHOAL_SANITIZE)
+  # ThreadSanitizer warns that it does not follow fences.
+  add_compile_options(-fsanitize=${SHOAL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -Wno-tsan)
+  add_link_options(-fsanitize=${SHOAL_SANITIZE})
+endif()
+
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 

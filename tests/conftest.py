@@ -10,10 +10,22 @@ from pathlib import Path
 
 import pytest
 from cluster.hosts import Cluster, UnavailableError
+from sanitizers import rules
 
 # Generous, because it only bounds a hang: no test passes or fails by being fast.
 HANG_SECONDS = 120
 DEBIAN_SUFFIXES = {"mpich": "mpich", "ompi": "openmpi"}
+
+
+def pytest_configure():
+    if rules.IN_USE:
+        os.environ.update(rules.OPTIONS)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if reason := rules.reason_to_skip(item.nodeid):
+            item.add_marker(pytest.mark.skip(reason))
 
 
 @pytest.fixture(scope="session")
@@ -36,9 +48,11 @@ def command():
             "timeout": HANG_SECONDS,
         }
         environment = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
-        return subprocess.run(
+        result = subprocess.run(
             [str(word) for word in words], env=environment, check=False, **defaults | options
         )
+        rules.judge(result)
+        return result
 
     return run_command
 

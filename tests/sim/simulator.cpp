@@ -9,6 +9,10 @@
 #include <random>
 #include <vector>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace shoal::sim {
 namespace {
 
@@ -56,7 +60,19 @@ class Fiber final : public shm::Host {
     const auto self = reinterpret_cast<std::uintptr_t>(this);
     makecontext(&context_, reinterpret_cast<void (*)()>(&begin), 2, static_cast<unsigned>(self >> 32),
                 static_cast<unsigned>(self));
+    context_.uc_stack = {};  // or AddressSanitizer wipes what it knows of the stack at every switch
   }
+
+#ifdef __SANITIZE_ADDRESS__
+  // An abandoned rank never returns, nor frees what it holds. A copy of its stack keeps that from being a
+  // leak.
+  ~Fiber() override {
+    static auto& remains = *new std::vector<std::pair<ucontext_t, std::vector<std::byte>>>;
+    std::byte* top = stack_.start() + kStackBytes;
+    __asan_unpoison_memory_region(stack_.start(), kStackBytes);
+    if (suspended_at_) remains.emplace_back(context_, std::vector(suspended_at_, top));
+  }
+#endif
 
   shm::Tuning tuning{};
   Traffic traffic;
@@ -135,11 +151,16 @@ class Fiber final : public shm::Host {
     });
   }
 
-  void suspend() { swapcontext(&context_, &scheduler_.context); }
+  [[gnu::noinline]] void suspend() {
+    suspended_at_ = static_cast<std::byte*>(__builtin_frame_address(0));
+    swapcontext(&context_, &scheduler_.context);
+    suspended_at_ = nullptr;
+  }
 
   Scheduler& scheduler_;
   Mapping stack_{kStackBytes};
   ucontext_t context_{};
+  std::byte* suspended_at_ = nullptr;
   std::atomic<std::uint32_t>* word_ = nullptr;
   std::atomic<std::uint32_t>* watched_ = nullptr;
   std::string address_;
