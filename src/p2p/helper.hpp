@@ -16,7 +16,7 @@ class Engine;
 
 class Chore {
  public:
-  // Does what can be done without waiting and without the rank's lock, and says whether that was anything.
+  // Does what can be done without waiting and without the rank's lock, and says whether to look for more.
   virtual bool work() = 0;
 
  protected:
