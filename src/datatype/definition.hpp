@@ -2,6 +2,7 @@
 // of members. It is private to this layer, shared between Datatypes, and fixed once settle() has accepted it.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "datatype/datatype.hpp"
@@ -12,6 +13,20 @@ namespace shoal {
 using WideBytes = __int128_t;
 
 inline bool fits_64_bits(WideBytes value) { return value == static_cast<Bytes>(value); }
+
+// Lets one vector keep a lone element in its owner's `room`, and so spares it an allocation.
+template <class T>
+struct RoomForOne {
+  using value_type = T;
+
+  T* allocate(std::size_t n) { return n == 1 ? static_cast<T*>(room) : std::allocator<T>().allocate(n); }
+  void deallocate(T* elements, std::size_t n) {
+    if (elements != room) std::allocator<T>().deallocate(elements, n);
+  }
+  bool operator==(const RoomForOne&) const = default;
+
+  void* room;
+};
 
 struct Definition : Object {
   // `length` consecutive elements of `type`.
@@ -25,7 +40,9 @@ struct Definition : Object {
 
   Count repeats = 1;
   Bytes stride = 0;
-  std::vector<Member> members;  // once settled, only those that hold data
+  alignas(Member) std::byte lone_member[sizeof(Member)];
+  // Once settled, only those that hold data.
+  std::vector<Member, RoomForOne<Member>> members{RoomForOne<Member>{lone_member}};
 
   Bytes size = 0;
   Bytes external_size = 0;  // in external32
