@@ -139,12 +139,14 @@ struct Direct {
   Bytes length = step;
 
   Bytes posting() const {
-    // Only a scan's last rank and a root are alone in wanting their own input.
+    // Nobody else wants the input of a root, or of a scan's last rank. That still posts its signature.
     const bool last = rooted ? root == team.me : !mutual && team.me == team.size - 1;
-    return folder.gives && !(last && folder.input_in_reach()) ? length : kNoPost;
+    if (last && folder.input_in_reach()) return rooted ? kNoPost : 0;
+    return folder.gives ? length : kNoPost;
   }
   void post() const {
-    p2p::copy_in(folder.input, at, team.board.draft(length, mutual && folder.input_in_reach()), length);
+    const Bytes bytes = posting();
+    p2p::copy_in(folder.input, at, team.board.draft(bytes, mutual && folder.input_in_reach()), bytes);
     team.board.publish(signature, folder.total);
     if (folder.sources.size < team.size) team.board.run_ahead();
   }

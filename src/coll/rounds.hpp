@@ -91,12 +91,17 @@ template <Rounds A>
 // which would double its instructions.
 template <Rounds A>
 [[gnu::always_inline]] inline Task run_rounds(Team& team, A algorithm) {
-  if (algorithm.posting() != kNoPost) {
-    if (!room(team, algorithm.posting()).await_ready()) return finish_rounds(team, algorithm, false);
-    algorithm.post();
+  Error error;
+  try {
+    if (algorithm.posting() != kNoPost) {
+      if (!room(team, algorithm.posting()).await_ready()) return finish_rounds(team, algorithm, false);
+      algorithm.post();
+    }
+    if (!posts(team, algorithm.sources()).await_ready()) return finish_rounds(team, algorithm, true);
+    error = algorithm.read();
+  } catch (...) {
+    error = out_of_memory();  // as in a coroutine, the round must still be left
   }
-  if (!posts(team, algorithm.sources()).await_ready()) return finish_rounds(team, algorithm, true);
-  Error error = algorithm.read();
   team.board.leave();
   if (error || !algorithm.next()) return Task::ended(std::move(error));
   return finish_rounds(team, algorithm, false);

@@ -31,7 +31,8 @@ inline bool plain_ints(const Numbers& numbers, int size) {
 }
 
 inline bool plain_blocks(const coll::Side& side, int blocks) {
-  return plainly_valid(side, kSmallElement) && plain_ints(side.counts, blocks) &&
+  return plainly_valid(side, kSmallElement) &&
+         static_cast<std::uint64_t>(side.type->extent()) < kSurelySmall && plain_ints(side.counts, blocks) &&
          plain_ints(side.displacements, blocks);
 }
 

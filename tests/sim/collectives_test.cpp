@@ -219,6 +219,29 @@ TEST(Collectives, NoRankTakesDataFromACallThatDidNotMatch) {
   }
   for (const int nodes : {1, 2})
     EXPECT_EQ(outcome({2, nodes}, {Kind::alltoall}, {Kind::gather}).front(), not_same);
+  EXPECT_EQ(outcome(Cluster(2), {}, {Kind::scan}), (std::array{not_same, not_same}));
+}
+
+TEST(Collectives, ARankThatRunsOutOfMemoryInOneStaysInStep) {
+  for (std::uint64_t seed = 0; seed < 6; ++seed) {
+    run_ranks(2, seed, [](Rank& rank) {
+      const auto op = make_ref<Op>(
+          [&](void*, void*, Count, Datatype&) {
+            if (rank.rank == 0) throw std::bad_alloc();
+          },
+          true);
+      const auto sum = make_ref<Op>(OpKind::sum);
+      int value = 1;
+      coll::Call call{Kind::allreduce, {.in_place = true}, {&value, 1, &rank.types[Builtin::int_]}};
+      call.op = op.get();
+      EXPECT_EQ(coll::run(*rank.world, call).kind(),
+                rank.rank == 0 ? ErrorClass::no_mem : ErrorClass::success);
+      call.op = sum.get();
+      value = 1;
+      EXPECT_FALSE(coll::run(*rank.world, call));
+      EXPECT_EQ(value, 2);
+    });
+  }
 }
 
 TEST(Collectives, AReceiveMayBeLargerThanWhatWasSentButNotSmaller) {
