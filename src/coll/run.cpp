@@ -78,8 +78,12 @@ class Blocking final : public Operation {
   Error error = task.await_resume();
   if (!error) [[likely]]
     return check_not_spoilt(*this);
-  // It was cut short, so the others may never let this rank reach the wait that would tell.
-  if (!blocking_ && error.message() == "out of memory") engine.node.host.abort(error);
+  if (error.message() == "out of memory") {
+    // It was cut short. Its transfers may point into what that has freed, and unless it blocks, the others
+    // may never let this rank reach the wait that would tell.
+    const p2p::Engine::Census census = engine.census();
+    if (!blocking_ || census.posted + census.moving > 0) engine.node.host.abort(error);
+  }
   note_failure(error);
   return error;
 }
