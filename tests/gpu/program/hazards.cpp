@@ -116,8 +116,9 @@ CHECK(memory_that_is_freed_is_closed_when_the_default_stream_is_idle) {
     SlowCopy slow(small, *large, kBytes);
     MPI_Send(nullptr, 0, MPI_BYTE, 0, 1, kWorld);
     usleep(150'000);
-    EXPECT(cuda::count("closes behind work") == before || MPI_Wtime() - start > 0.5);
-    slow.release();
+    const bool put_off = cuda::count("closes behind work") == before || MPI_Wtime() - start > 0.5;
+    slow.release();  // or the abort of a failure would wait for the close
+    EXPECT(put_off);
     for (int naps = 0; cuda::count("bytes mapped") >= kLarge; ++naps) {
       EXPECT(naps < 20'000);
       usleep(1000);
