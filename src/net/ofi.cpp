@@ -9,6 +9,7 @@
 #include <rdma/fi_tagged.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <map>
 
 #include "net/library.hpp"
@@ -32,6 +33,9 @@ int merit(const fi_info& info) {
   return static_cast<int>(2 * (found - kSoftware.begin())) + (found != kSoftware.end() && core == name);
 }
 
+// Only errno tells of this. A provider over TCP tries to accept for ever, or gives another cause.
+bool lacks_descriptors() { return errno == EMFILE || errno == ENFILE; }
+
 class Ofi final : public Transport {
  public:
   explicit Ofi(Listener& listener) : listener_(listener) {}
@@ -45,6 +49,7 @@ class Ofi final : public Transport {
   }
 
   Error open() {
+    errno = 0;
     SHOAL_TRY(library_.check());
     SHOAL_LET(info, choose_provider());
     name = text("ofi {}", info->fabric_attr->prov_name);
@@ -111,7 +116,9 @@ class Ofi final : public Transport {
 
   bool progress() override {
     std::array<fi_cq_msg_entry, kInboxes> entries;
+    errno = 0;
     const ssize_t count = fi_cq_read(queue_, entries.data(), entries.size());
+    if (lacks_descriptors()) listener_.deafened(system_error("libfabric cannot take a connection"));
     for (ssize_t i = 0; i < count; ++i) complete(entries[i].op_context, static_cast<Bytes>(entries[i].len));
     if (fi_cq_err_entry failure{}; count == -FI_EAVAIL && fi_cq_readerr(queue_, &failure, 0) > 0) {
       const auto* operation = static_cast<Operation*>(failure.op_context);
@@ -146,6 +153,7 @@ class Ofi final : public Transport {
   }
 
   Error check(std::string_view call, int status) const {
+    if (status != FI_SUCCESS && lacks_descriptors()) return system_error(call);
     return status == FI_SUCCESS ? Error() : fail(ErrorClass::other, "{}: {}", call, fi_strerror(-status));
   }
 
