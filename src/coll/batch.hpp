@@ -68,10 +68,12 @@ class Batch {
 
   void check(const Status& status, Bytes sent, Bytes room) {
     received_ = status.bytes;
-    if (status.tag != tag_)
-      note(tag_mismatch(team_, status.source, status.tag, tag_));
-    else if (sent != room)
+    if (status.tag != tag_) {
+      // A receive that failed before any message matched it has no tag, and an error of its own.
+      if (status.tag != kAnyTag) note(tag_mismatch(team_, status.source, status.tag, tag_));
+    } else if (sent != room) {
       note(unequal_block(team_, status.source, sent, room));
+    }
   }
 
   void note(Error error) {

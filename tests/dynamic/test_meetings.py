@@ -110,6 +110,14 @@ def test_a_partitioned_receive_fails_if_its_sender_dies_before_it_has_begun(serv
     assert finish(server).stdout.startswith("MPI_ERR_PROC_ABORTED: MPI_Wait")
 
 
+def test_a_death_before_the_first_collective_is_not_taken_for_a_mismatch(serve, start, finish, party):
+    # The others wait for the first rank to make their board.
+    others = [":", "-n", 2, party, "open", "show", "accept", "survive", "barrier", "free"]
+    server, port = serve(1, "accept", "survive", "nap", 500, "barrier", "free", *others)
+    finish(start(2, "port", port, "connect", "nap", 20, "die"))
+    assert [error.split(":")[0] for error in lines(finish(server))] == ["MPI_ERR_PROC_ABORTED"] * 3
+
+
 def test_a_wait_on_a_window_ends_with_the_death_of_a_member(serve, start, finish):
     server, port = serve(0, "accept", "survive", "merge", "window", "expose")
     start(0, "port", port, "connect", "merge", "window", "nap", 20, "die")
