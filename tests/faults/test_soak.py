@@ -8,6 +8,7 @@ import os
 import re
 import time
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 from statistics import median_low
@@ -16,18 +17,29 @@ import pytest
 
 SECONDS = os.environ.get("TEST_SOAK_SECONDS")
 SAMPLES = 100
+BUFFERS = "GPU buffers"
 
 
 def usage(job):
     """What its processes hold, with each shared page counted once."""
     assert job.process.poll() is None, str(job)
-    private = shared = descriptors = 0
+    private = shared = 0
+    files = []
     for pid in job.hosts.processes():
         kib = dict(re.findall(r"(\w+): +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text()))
         private += int(kib["Pss_Anon"])
         shared += int(kib["Pss_Shmem"])
-        descriptors += len(os.listdir(f"/proc/{pid}/fd"))
-    return {"private KiB": private, "shared KiB": shared, "descriptors": descriptors}
+        for link in Path(f"/proc/{pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                files.append(os.readlink(link))
+    # The driver's double has a descriptor for each buffer.
+    buffers = sum(name.startswith("/memfd:gpu") for name in files)
+    return {
+        "private KiB": private,
+        "shared KiB": shared,
+        "descriptors": len(files) - buffers,
+        BUFFERS: buffers,
+    }
 
 
 @pytest.mark.skipif(not SECONDS, reason="TEST_SOAK_SECONDS is not set")
@@ -52,4 +64,6 @@ def test_soak(start):
         job.finish()
         print(job)
         assert job.was_right(), str(job)
-    assert {what: four for what, four in quarters.items() if not 0 < four[3] <= 1.1 * four[1]} == {}
+    for what, (_, second, _, last) in quarters.items():
+        # Most of the buffers are the program's, whose number is a matter of chance.
+        assert 0 < last <= (1.5 if what.endswith(BUFFERS) else 1.1) * second, quarters
