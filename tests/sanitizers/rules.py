@@ -45,7 +45,7 @@ SKIPS = [
     ((ADDRESS,), "the leak check delays an exit", "three_hosts.*a_rank_fails_between_two_sessions"),
     ((THREAD,), "slow, and like others that run", r"test_mpi.py.*(mpich|ompi)|every_size_has_arrived"),
     ((THREAD,), "it polls memory that Shoal's thread writes", "target_outside|neither_side|flush_returns"),
-    ((THREAD,), "TSan turns vfork into fork, which hides why a start failed", "a_spawn_that_fails"),
+    ((THREAD,), "TSan forks for vfork, and errno is lost", "a_spawn_that_fails|cannot run /no/such"),
     ((THREAD,), "TSan's thread-local data does not fit beside the auditor", "a_script_gets_its_arguments"),
     ((THREAD,), "it starts no thread", r"test_mpi.py::test_case\[(?!.*(thread|window|spawn|ports|file))"),
     ((THREAD,), "the shadow of gigabytes is too large", "_gib|gibibytes|2_to_the_32|displacement"),
