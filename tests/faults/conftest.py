@@ -80,7 +80,8 @@ class Job:
         assert set(os.listdir(self.disk)) <= {"data", "filler"}, str(self)
 
     def says(self, pattern):
-        return bool(re.search(pattern, self.errors))
+        """UCX complains on standard output."""
+        return bool(re.search(pattern, self.errors + self.output))
 
     def was_right(self):
         return (self.process.returncode, self.errors, self.output.count("checked")) == (0, "", self.ranks)
