@@ -138,6 +138,10 @@ void Far::broken(int peer, std::string_view cause) {
 
 // What it had queued fails as the queue is flushed.
 void Far::lose(Link& link) {
+  // Sends that have completed may be lost with it. No call could say so, and the job would seem deadlocked.
+  const bool may_have_ended = link.departed || parting_ || !link.peer.recalls.empty();
+  if (!may_have_ended && !engine_.directory.foreign(link.peer.rank) && link.acknowledged != link.sent)
+    host_.abort(link.broken);
   link.lost = any_lost_ = true;
   std::vector<Flight*> doomed;
   for (auto& [id, flight] : flights_)

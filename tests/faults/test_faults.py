@@ -69,7 +69,6 @@ def a_rank_is_stopped_for_a_while(start, random, far):
 def a_launcher_is_killed(start, random, far):
     job = begin(start, random, far)
     strike(job, random, "shoal", os.kill, signal.SIGKILL)
-    # Only the launcher that the user started can end without a word.
     job.finish()
     # Only the launcher that the user started may end without a word.
     killed = job.process.returncode == -signal.SIGKILL

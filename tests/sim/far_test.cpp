@@ -66,6 +66,22 @@ TEST(Far, AStrangerGetsItsNumberWithItsFirstMessage) {
   }
 }
 
+TEST(Far, AFinishedSendThatIsLostWithinAJobEndsIt) {
+  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+    std::string cause;
+    run({2, 2}, seed, [&](shm::Host& host, const shm::Tuning& tuning) {
+      p2p::Engine engine(host, tuning);
+      if (host.rank == 1)
+        return engine.wait_until([&] { return engine.probe({kContext, kAnySource, kAnyTag}) != nullptr; });
+      expect_abort_of(host, cause);
+      std::vector<char> little(8);
+      EXPECT_FALSE(run_to_end(engine, little, 1, Mode::standard)->error);
+      run_to_end(engine, little, kAnySource, Mode::receive);
+    });
+    EXPECT_TRUE(cause.starts_with("cannot reach rank 1")) << cause;
+  }
+}
+
 TEST(Far, WhateverNeedsALostPeerFailsAndNamesIt) {
   for (std::uint64_t seed = 0; seed < 60; ++seed) {
     const bool orderly = seed % 2 == 0;
