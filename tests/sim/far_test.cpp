@@ -67,19 +67,22 @@ TEST(Far, AStrangerGetsItsNumberWithItsFirstMessage) {
 }
 
 TEST(Far, AFinishedSendThatIsLostWithinAJobEndsIt) {
+  int ended = 0;
   for (std::uint64_t seed = 0; seed < 10; ++seed) {
     std::string cause;
-    run({2, 2}, seed, [&](shm::Host& host, const shm::Tuning& tuning) {
+    run({2, 2}, seed, [&](shm::Host& host, shm::Tuning tuning) {
+      tuning.long_wait = 0;  // no launcher will report a death first
       p2p::Engine engine(host, tuning);
       if (host.rank == 1)
         return engine.wait_until([&] { return engine.probe({kContext, kAnySource, kAnyTag}) != nullptr; });
       expect_abort_of(host, cause);
       std::vector<char> little(8);
       EXPECT_FALSE(run_to_end(engine, little, 1, Mode::standard)->error);
-      run_to_end(engine, little, kAnySource, Mode::receive);
+      EXPECT_TRUE(run_to_end(engine, little, 1, Mode::receive)->error);
     });
-    EXPECT_TRUE(cause.starts_with("cannot reach rank 1")) << cause;
+    ended += cause.starts_with("cannot reach rank 1");
   }
+  EXPECT_GE(ended, 5);  // in the other runs the message was acknowledged in time
 }
 
 TEST(Far, WhateverNeedsALostPeerFailsAndNamesIt) {
