@@ -33,7 +33,7 @@ def test_a_message_that_the_network_holds_up_is_no_deadlock(
         read_pids(job, 3)
         port = re.search(r':(\d+) +users:\(\("shoal"', command(*hosts.on("beta"), "ss", "-tnp").stdout)[1]
         # Of all that beta sends, only its watcher's words get through.
-        rules = f"rule add pref 1 ipproto tcp dport {port} lookup main\nrule add pref 2 blackhole\n"
+        rules = f"rule add pref 1 ipproto 6 dport {port} lookup main\nrule add pref 2 blackhole\n"
         assert command(*hosts.on("beta"), "ip", "-batch", "-", input=rules).returncode == 0
         print("go", file=job.stdin)
         time.sleep(2.5)  # well over what a proof takes

@@ -77,8 +77,7 @@ def test_no_rank_outlives_a_launcher_that_is_killed(make_cluster, start, command
         job = start(hosts, shoal, "run", *HOSTS, actor, "await")
         read_pids(job, 4)
         command(*hosts.on("alpha"), "kill", "-KILL", job.inner_pid)
-        for host in ["alpha", "beta", "gamma"]:
-            eventually(lambda host=host: not re.search("actor|shoal", processes(command, hosts, host)))
+        eventually(lambda: not hosts.processes())
         job.communicate()
 
 

@@ -24,6 +24,8 @@ OPTIONS = {
     "TSAN_OPTIONS": f"{COMMON}:suppressions='{HERE}/races.txt':atexit_sleep_ms=0:halt_on_error=1"
     ":history_size=7",
 }
+# Open MPI's launcher carries only the variables that it is told to.
+OPTIONS["OMPI_MCA_mca_base_env_list"] = ";".join(OPTIONS)
 # A sanitizer's library must be loaded first, so what the tests build with a wrapper links it too.
 OPTIONS |= {
     f"{mpi}_{language}": f"{compiler} -fsanitize={NAMES}"
