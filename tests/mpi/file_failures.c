@@ -30,7 +30,7 @@ CASE_ON(a_file_that_cannot_be_opened_fails_on_every_rank, 3) {
   CHECK_ERROR(try_open(".", MPI_MODE_RDONLY), MPI_ERR_BAD_FILE, "\".\"");
   CHECK_ERROR(try_open(rank == 2 ? "absent" : FILE_NAME, MPI_MODE_RDWR), MPI_ERR_NO_SUCH_FILE,
               rank == 2 ? "\"absent\"" : "rank 2 reports: cannot open \"absent\"");
-  char lengthy[200] = {0};
+  char lengthy[160] = {0};  // Open MPI's ABI has 256 bytes for the whole message
   CHECK_ERROR(try_open(memset(lengthy, 'x', sizeof lengthy - 1), MPI_MODE_RDONLY), MPI_ERR_NO_SUCH_FILE,
               "cannot open \"xxx", "xxx\": No such file or directory");
   CHECK_ERROR(try_open(FILE_NAME, MPI_MODE_RDONLY | MPI_MODE_CREATE), MPI_ERR_AMODE, "MPI_MODE_CREATE");

@@ -54,7 +54,7 @@ int main(int argc, char** argv) {
   for (const struct Case* chosen = cases; chosen < cases + case_count; ++chosen) {
     if (strcmp(chosen->name, argv[1]) != 0) continue;
     start(chosen, &argc, &argv);
-    if (rank == 0) print_version();
+    print_version();  // on every rank, since any may end the job before the others have started
     chosen->body();
     int finalized;
     MPI_Finalized(&finalized);
