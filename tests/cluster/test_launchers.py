@@ -99,6 +99,27 @@ def test_shoal_run_fills_a_slurm_allocation(in_slurm, shoal, actor):
     assert lines(job) == ["0 0 gamma 300", "1 1 gamma 0", "2 0 beta 0"]
 
 
+def test_what_asks_for_one_tasks_share_does_not_reach_srun(in_slurm, shoal):
+    asks = ["env", "SLURM_EXACT=1", "SLURM_CPUS_PER_TASK=1"]
+    show = ["sh", "-c", "echo $SLURM_CPUS_PER_TASK"]
+    assert lines(in_slurm("salloc", "--quiet", "-N2", *asks, shoal, "run", *show)) == ["1", "1"]
+
+
+def test_srun_is_asked_for_the_gpus_of_all_tasks(on_alpha, shoal, tmp_path):
+    (tmp_path / "srun").write_text('#!/bin/sh\necho "$* [$SLURM_CPUS_PER_TASK]"\n')
+    (tmp_path / "srun").chmod(0o755)
+    job = "SLURM_JOB_ID=1 SLURM_JOB_NODELIST=beta,gamma SLURM_TASKS_PER_NODE=3,1"
+    shares = "SLURM_GPUS_PER_TASK=h100:2 SLURM_CPUS_PER_TASK=4"
+    line = f'PATH="$1:$PATH" {job} {shares} "$0" run true'
+    words = on_alpha("sh", "-c", line, shoal, tmp_path).stdout.split()
+    assert "--gpus=h100:8" in words and words[-1] == "[]", words
+
+
+def test_variables_left_from_a_step_do_not_hide_the_allocations_tasks(in_slurm, shoal):
+    left = ["env", "SLURM_STEP_NUM_TASKS=1", "SLURM_STEP_TASKS_PER_NODE=1", "SLURM_JOB_CPUS_PER_NODE=5(x2)"]
+    assert len(lines(in_slurm("salloc", "--quiet", "-N2", *left, shoal, "run", "hostname"))) == 2
+
+
 def test_shoal_exec_translates_slurms_variables_for_torch(in_slurm, shoal):
     show = 'echo "$RANK/$WORLD_SIZE $LOCAL_RANK/$LOCAL_WORLD_SIZE $GROUP_RANK $MASTER_ADDR"'
     job = in_slurm(

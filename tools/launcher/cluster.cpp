@@ -1,6 +1,7 @@
 #include "launcher/cluster.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/codec.hpp"
 #include "launcher/crew.hpp"
@@ -113,6 +114,9 @@ class Cluster {
     SHOAL_TRY(choose_torch_master(plan_, plan_.remote.launcher == "fork" ? "127.0.0.1"
                                          : is_this_host(first)           ? host_name()
                                                                          : without_user(first)));
+    // Programs size their thread pools by this, and srun was not shown it.
+    if (const char* cpus = std::getenv("SLURM_CPUS_PER_TASK"))
+      plan_.environment.emplace("SLURM_CPUS_PER_TASK", cpus);
     for (const int host : host_by_rank) stewards_.by_rank.push_back(steward_of_[host]);
     Share share{plan_, stewards_.by_rank};
     for (const auto& [host, steward] : steward_of_) {

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/settings.hpp"
+#include "base/types.hpp"
 #include "job/foreign.hpp"
 #include "job/installation.hpp"
 #include "launcher/environment.hpp"
@@ -34,6 +35,23 @@ void option(Words& words, const std::string& name, const std::string& value) {
   if (!value.empty()) append(words, {name, value});
 }
 
+// A step inherits the job's GPUs per task. Shoal's has one task on each node, so it asks for the total.
+void ask_for_gpus_of_all_tasks(Command& command, const Words& nodes) {
+  const char* each = std::getenv("SLURM_GPUS_PER_TASK");
+  const char* names = std::getenv("SLURM_JOB_NODELIST");
+  const char* tasks = std::getenv("SLURM_TASKS_PER_NODE");
+  std::vector<Slots> allocation;
+  if (!each || !names || !tasks || read_slurm_hosts(names, tasks, allocation)) return;
+  const std::string_view request = each;  // "[type:]count"
+  const std::size_t count = request.rfind(':') + 1;
+  Count total = 0;
+  for (const Slots& slots : allocation)
+    if (std::any_of(nodes.begin(), nodes.end(),
+                    [&](const auto& node) { return same_name(node, slots.host); }))
+      total += Count{slots.count} * job::parse_natural(request.substr(count)).value_or(0);
+  if (total > 0) append(command.words, {text("--gpus={}{}", request.substr(0, count), total)});
+}
+
 // Each of these returns the variable by which a host then knows which one it is.
 std::string by_slurm(Command& command, const Words& hosts) {
   Words nodes;
@@ -43,9 +61,12 @@ std::string by_slurm(Command& command, const Words& hosts) {
          {text("--nodes={}", hosts.size()), text("--ntasks={}", hosts.size()), "--ntasks-per-node=1",
           "--nodelist=" + join(nodes, ","), "--overlap", "--whole", "--cpu-bind=none", "--mpi=none",
           "--export=ALL", "--input=none", "--kill-on-bad-exit=0"});
+  ask_for_gpus_of_all_tasks(command, nodes);
+  // srun reads these as flags. They would cut the step down to one task's share, or conflict with the above.
   for (const char* name :
-       {"SLURM_DISTRIBUTION", "SLURM_LABELIO", "SLURM_NTASKS_PER_GPU", "SLURM_GPUS_PER_TASK",
-        "SLURM_GPU_BIND", "SLURM_TRES_PER_TASK", "SLURM_TRES_BIND", "SRUN_CPUS_PER_TASK"})
+       {"SLURM_DISTRIBUTION", "SLURM_LABELIO", "SLURM_NTASKS_PER_GPU", "SLURM_NTASKS_PER_TRES",
+        "SLURM_GPUS_PER_TASK", "SLURM_GPU_BIND", "SLURM_TRES_PER_TASK", "SLURM_TRES_BIND",
+        "SRUN_CPUS_PER_TASK", "SLURM_CPUS_PER_TASK", "SLURM_CPUS_PER_GPU", "SLURM_EXACT", "SLURM_EXCLUSIVE"})
     command.environment.erase(name);
   return "SLURMD_NODENAME";
 }

@@ -181,7 +181,10 @@ Error read_allocation(std::vector<Slots>& hosts) {
   const char* nodes = std::getenv("SLURM_JOB_NODELIST");
   const char* tasks = std::getenv("SLURM_TASKS_PER_NODE");
   // Inside a step, such as a shell from `srun --pty`, the tasks are the step's and not the allocation's.
-  if (std::getenv("SLURM_STEP_NUM_TASKS") || !tasks) tasks = std::getenv("SLURM_JOB_CPUS_PER_NODE");
+  // The two differ in salloc's interactive step, and in a batch job that was submitted from a step.
+  const char* of_step = std::getenv("SLURM_STEP_TASKS_PER_NODE");
+  if (!tasks || (std::getenv("SLURM_STEP_NUM_TASKS") && (!of_step || std::string_view(of_step) == tasks)))
+    tasks = std::getenv("SLURM_JOB_CPUS_PER_NODE");
   if (nodes && tasks) {
     const Error error = read_slurm_hosts(nodes, tasks, hosts);
     return error ? bad_usage("Slurm's allocation of '{}' on '{}': {}", tasks, nodes, error.message())
