@@ -73,7 +73,9 @@ class Linux final : public Host {
   void prepare(std::byte* pages, Bytes bytes) override { madvise(pages, bytes, MADV_POPULATE_WRITE); }
 
   void discard(std::byte* pages, Bytes bytes) override {
-    if (madvise(pages, bytes, MADV_REMOVE) != 0) std::fill_n(pages, bytes, std::byte{});
+    // The kernel would round the length up to its own pages, which may be larger than Shoal's.
+    if (bytes % getpagesize() != 0 || madvise(pages, bytes, MADV_REMOVE) != 0)
+      std::fill_n(pages, bytes, std::byte{});
   }
 
   net::Opened open_transport(net::Reach reach, net::Listener& listener) override {
