@@ -57,7 +57,7 @@ inline Error file_close(Held<HandleKind::file> file) {
 inline Error file_delete(std::string_view filename, Info* /*hints*/) { return File::remove(filename); }
 inline Error file_set_size(File& file, Bytes size) { return file.set_size(size); }
 inline Error file_preallocate(File& file, Bytes size) { return file.preallocate(size); }
-inline Error file_get_size(File& file, Bytes& size) { return assign(size, file.storage().size()); }
+inline Error file_get_size(File& file, Bytes& size) { return assign(size, file.size()); }
 inline Error file_get_group(File& file, Ref<Group>& group) { return assign(group, file.comm().group()); }
 inline Error file_get_info(File& file, Ref<Info>& hints) { return assign(hints, file.info()); }
 inline Error file_set_atomicity(File& file, bool atomic) { return file.set_atomicity(atomic); }

@@ -141,15 +141,16 @@ Result<Ref<File>> File::open(Communicator& comm, std::string_view filename, int 
   file->comm_ = own;
   file->name_ = filename;
   file->mode_ = mode;
+  file->permissions_ = permissions_in(hints);
   file->view_ = view;
   file->error_handler = &handler;
   file->set_info(hints);
-  SHOAL_TRY(file->establish(hints));
+  SHOAL_TRY(file->establish());
   return file;
 }
 
 // Rank 0 opens first, so that the file is created once and MPI_MODE_EXCL means what it should.
-Error File::establish(const Info* hints) {
+Error File::establish() {
   SHOAL_LET(votes, poll(Purpose::open, check_mode(mode_), mode_));
   for (int rank = 0; rank < std::ssize(votes); ++rank)
     if (votes[rank].value != mode_)
@@ -158,7 +159,7 @@ Error File::establish(const Info* hints) {
   const std::string path = path_of(name_);
   const auto open_with = [&](int flags) -> Error {
     flags |= mode_ & kReadOnly ? O_RDONLY : mode_ & kWriteOnly ? O_WRONLY : O_RDWR;
-    SHOAL_LET(storage, Storage::open(path, flags, permissions_in(hints)));
+    SHOAL_LET(storage, Storage::open(path, flags, permissions_));
     storage_ = std::move(storage);
     return {};
   };
@@ -219,9 +220,19 @@ Ref<Info> File::info() const {
   hints->set("collective_buffering", merges_ ? "true" : "false");
   hints->set("cb_block_size", text("{}", SharedState::kStripe));
   hints->set("cb_nodes", text("{}", shared_->movers().size()));
+  hints->set("file_perm", text("{:04o}", permissions_));
   hints->set("filename", name_);
   hints->set("mpi_memory_alloc_kinds", kMemoryKinds);
   return hints;
+}
+
+// The standard counts this as a read that overlaps every access.
+Result<Bytes> File::size() const {
+  if (!atomic_) return storage_.size();
+  SHOAL_TRY(storage_.lock(0, INT64_MAX, (mode_ & kWriteOnly) != 0));  // a shared lock needs read access
+  Result<Bytes> bytes = storage_.size();
+  storage_.unlock();
+  return bytes;
 }
 
 Result<Bytes> File::extent_of(const Datatype& type) const {

@@ -78,6 +78,7 @@ class File final : public Object {
   // Moves the shared pointer past all ranks' etypes, and returns where this rank's begin.
   Result<Count> claim_in_order(Count etypes);
 
+  Result<Bytes> size() const;
   Error sync();
   Error seek(Count offset, Whence whence);
   Result<Bytes> byte_offset(Count offset) const;
@@ -123,14 +124,15 @@ class File final : public Object {
   Error agree(Purpose purpose, Error own, std::string_view argument = {}, std::int64_t value = 0);
 
   Error check_heading(const Heading& own, const Heading& other, int rank) const;
-  Error establish(const Info* hints);
+  Error establish();
   void await_collectives();
   Error check_new_size(Bytes size) const;
   Result<Count> target_of(Count current, Count offset, Whence whence) const;
 
   Ref<Communicator> comm_;
   std::string name_;
-  std::string doomed_;  // the absolute path, on the rank that deletes the file on closing
+  mode_t permissions_ = 0;  // if it has to be created
+  std::string doomed_;      // the absolute path, on the rank that deletes the file on closing
   int mode_ = 0;
   Storage storage_;
   std::optional<SharedState> shared_;

@@ -73,13 +73,17 @@ Result<Ref<Window>> Window::make(Agent& agent, Communicator& comm, const Wish& w
 
 Result<void*> Window::find_memory(const Wish& wish) {
   if (flavor == Flavor::create || flavor == Flavor::dynamic) return wish.base;
+  constexpr const char* kAlignment = "mpi_minimum_memory_alignment";
+  if (const std::string* value = wish.info ? wish.info->find(kAlignment) : nullptr)
+    hints_->set(kAlignment, *value);
   const auto allocate = [&](Bytes size) -> Result<void*> {
     SHOAL_LET(memory, agent_.heap.allocate(size, wish.info, flavor == Flavor::shared));
     return allocated_ = memory;
   };
   if (flavor == Flavor::allocate) return allocate(wish.size);
 
-  // The parts lie one after another in a block of member 0's, or on pages of their own if all members agree.
+  // The parts lie one after another in a block of the first member that has one, and so is aligned as it
+  // asks. If all members agree, they lie on pages of their own.
   struct Share {
     Bytes size;
     bool apart;
@@ -93,12 +97,15 @@ Result<void*> Window::find_memory(const Wish& wish) {
     if (rank == comm_->rank()) before = total;
     if (__builtin_add_overflow(total, shares[rank].size, &total)) total = INT64_MAX;
   }
-  Error error = comm_->rank() == 0 ? allocate(total).take_error() : Error();
+  const auto first =
+      std::find_if(shares.begin(), shares.end(), [](const Share& share) { return share.size > 0; });
+  const int owner = first == shares.end() ? 0 : static_cast<int>(first - shares.begin());
+  Error error = comm_->rank() == owner ? allocate(total).take_error() : Error();
   struct {
     shm::Offset block;
     Cause failure;
-  } grant{agent_.heap.offset_of(allocated_), Cause(error, 0)};
-  SHOAL_TRY(broadcast(*comm_, 0, &grant, sizeof grant));
+  } grant{agent_.heap.offset_of(allocated_), Cause(error, owner)};
+  SHOAL_TRY(broadcast(*comm_, owner, &grant, sizeof grant));
   if (grant.failure) return error ? std::move(error) : grant.failure.report();
   return engine_.node.at(grant.block) + before;
 }
@@ -171,7 +178,7 @@ Error Window::give_back() {
 
 Result<Window::Part> Window::shared_query(int rank) const {
   if (flavor == Flavor::dynamic) return fail(ErrorClass::rma_flavor, "win is a dynamic window");
-  const auto has_memory = [](const Member& member) { return member.near && member.region.bytes > 0; };
+  const auto has_memory = [](const Member& member) { return member.seat && member.region.bytes > 0; };
   auto member = rank == kProcNull ? std::find_if(members_.begin(), members_.end(), has_memory)
                                   : members_.begin() + rank;
   if (member == members_.end()) member = members_.begin();

@@ -65,6 +65,8 @@ CASE_ON(hints_in_use_are_reported, 2) {
   CHECK(found && strstr(value, "mpi"));
   MPI_Info_get(info, "filename", 15, value, &found);
   CHECK_TEXT(value, FILE_NAME);
+  MPI_Info_get(info, "file_perm", 15, value, &found);
+  CHECK_TEXT(value, "0600");
   MPI_Info_get(info, "collective_buffering", 15, value, &found);
   CHECK_TEXT(value, "false");
   MPI_Info_set(info, "collective_buffering", "true");
@@ -160,6 +162,21 @@ CASE_ON(atomic_mode_never_shows_half_a_write, 3) {
     MPI_File_read_at(file, 0, data, kInts, MPI_INT, MPI_STATUS_IGNORE);
     for (int i = 1; i < kInts; ++i) CHECK_EQ(data[i], data[0]);
   }
+  MPI_File_close(&file);
+}
+
+CASE_ON(atomic_mode_never_shows_the_size_of_half_a_write, 2) {
+  enum { kInts = 20000, kWhole = 8 * kInts - 4 };
+  static const int kData[kInts];
+  MPI_File file = open_file(kNew);
+  MPI_Datatype alternate;
+  MPI_Type_create_resized(MPI_INT, 0, 8, &alternate);
+  MPI_File_set_view(file, 0, MPI_INT, committed(alternate), "native", MPI_INFO_NULL);
+  MPI_File_set_atomicity(file, 1);
+  if (rank == 0) MPI_File_write_at(file, 0, kData, kInts, MPI_INT, MPI_STATUS_IGNORE);
+  MPI_Offset bytes = 0;
+  while (bytes == 0) MPI_File_get_size(file, &bytes);
+  CHECK_EQ(bytes, kWhole);
   MPI_File_close(&file);
 }
 

@@ -363,6 +363,20 @@ CASE(the_parts_of_a_shared_window_are_consecutive) {
   MPI_Win_free(&win);
 }
 
+CASE_ON(a_shared_window_is_aligned_as_its_first_part_asks, 2) {
+  const MPI_Comm comm = narrow_to_node();
+  const bool last = rank == size - 1;
+  MPI_Info info;
+  MPI_Info_create(&info);
+  if (last) MPI_Info_set(info, "mpi_minimum_memory_alignment", "4194304");
+  MPI_Win win;
+  void* own;
+  MPI_Win_allocate_shared(last ? 64 : 0, 1, info, comm, &own, &win);
+  MPI_Info_free(&info);
+  CHECK(!last || (uintptr_t)own % 4194304 == 0);
+  MPI_Win_free(&win);
+}
+
 CASE_ON(the_parts_of_a_shared_window_may_lie_apart, 3) {
   const MPI_Comm comm = narrow_to_node();
   MPI_Info info;
@@ -522,6 +536,8 @@ CASE_ON(a_window_has_attributes_a_name_hints_and_a_handler, 2) {
   MPI_Win_get_info(win, &info);
   MPI_Info_get(info, "accumulate_ordering", sizeof text - 1, text, &number);
   CHECK_TEXT(text, "none");
+  MPI_Info_get(info, "mpi_minimum_memory_alignment", sizeof text - 1, text, &number);
+  CHECK_TEXT(text, "65536");
   MPI_Info_get(info, "mpi_memory_alloc_kinds", sizeof text - 1, text, &number);
   CHECK(number && strstr(text, "mpi"));
   MPI_Info_free(&info);
