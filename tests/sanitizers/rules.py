@@ -24,6 +24,8 @@ OPTIONS = {
     "TSAN_OPTIONS": f"{COMMON}:suppressions='{HERE}/races.txt':atexit_sleep_ms=0:halt_on_error=1"
     ":history_size=7",
 }
+# A program built for Debian's MPICH loads UCX, whose hooks on mmap crash under TSan.
+OPTIONS["UCX_MEM_EVENTS"] = "no"
 # Open MPI's launcher carries only the variables that it is told to.
 OPTIONS["OMPI_MCA_mca_base_env_list"] = ";".join(OPTIONS)
 # A sanitizer's library must be loaded first, so what the tests build with a wrapper links it too.
@@ -49,6 +51,7 @@ SKIPS = [
     ((THREAD,), "it polls memory that Shoal's thread writes", "target_outside|neither_side|flush_returns"),
     ((THREAD,), "TSan forks for vfork, and errno is lost", "a_spawn_that_fails|cannot run /no/such"),
     ((THREAD,), "TSan's thread-local data does not fit beside the auditor", "a_script_gets_its_arguments"),
+    ((THREAD,), "TSan's own thread might yet call MPI, for all that a proof knows", "hides_no_deadlock"),
     ((THREAD,), "it starts no thread", r"test_mpi.py::test_case\[(?!.*(thread|window|spawn|ports|file))"),
     ((THREAD,), "the shadow of gigabytes is too large", "_gib|gibibytes|2_to_the_32|displacement"),
 ]
