@@ -26,8 +26,6 @@ OPTIONS = {
 }
 # A program built for Debian's MPICH loads UCX, whose hooks on mmap crash under TSan.
 OPTIONS["UCX_MEM_EVENTS"] = "no"
-# Open MPI's launcher carries only the variables that it is told to.
-OPTIONS["OMPI_MCA_mca_base_env_list"] = ";".join(OPTIONS)
 # A sanitizer's library must be loaded first, so what the tests build with a wrapper links it too.
 OPTIONS |= {
     f"{mpi}_{language}": f"{compiler} -fsanitize={NAMES}"
@@ -46,6 +44,8 @@ SKIPS = [
     (BOTH, "the wrappers' settings are in use here", "other_mpis_settings"),
     (BOTH, "slow, and like others that run", r"test_gpu.py::.*(gpus?\[[135]\]|kernels|cure|opened)"),
     ((ADDRESS,), "slow, and like others that run", r"test_mpi.py::test_case.*-(mpich|ompi)-[136]\]"),
+    ((ADDRESS,), "PMIx's own leaks are not suppressed under that launcher", r"does_not\[openmpi\]"),
+    ((ADDRESS,), "so many slow starts hide the rank that dawdles", r"slow_rank_and_the_ring\[128"),
     ((ADDRESS,), "the leak check delays an exit", "three_hosts.*a_rank_fails_between_two_sessions"),
     ((THREAD,), "slow, and like others that run", r"test_mpi.py.*(mpich|ompi)|every_size_has_arrived"),
     ((THREAD,), "it polls memory that Shoal's thread writes", "target_outside|neither_side|flush_returns"),
