@@ -1,5 +1,9 @@
 // A rank's stock of shared buffers, which it fills and lends to peers. Sizes are powers of two. The most
 // recently returned chunk is handed out first, since it is the likeliest to be in a cache.
+//
+// Before the stock takes more memory, chunks that have lain unused give their pages back. Otherwise it would
+// creep towards the sum of every size's worst moment. So no peer may show a chunk to a network library, whose
+// registration would outlive those pages.
 #pragma once
 
 #include <array>
@@ -50,18 +54,29 @@ class Chunks {
   void give(Offset chunk, Bytes capacity) {
     stock_of(capacity).push_back(chunk);
     if (capacity > kKeptBytes) [[unlikely]]
-      node_.host.discard(node_.at(round_up(chunk, kPage)), capacity - kPage);
+      strip(chunk, capacity);
   }
 
  private:
   static constexpr Bytes kKeptBytes = 4 * kMiB;
 
+  // The free chunks of one size that are kept out of take()'s way.
+  struct Shelf {
+    std::vector<Offset> idle;  // not taken since the last sweep
+    std::vector<Offset> bare;  // without pages
+  };
+
   std::vector<Offset>& stock_of(Bytes capacity) { return stock_[__builtin_ctzll(capacity)]; }
   Offset restock(std::vector<Offset>& stock, Bytes capacity);
+  void recall(const std::vector<Offset>& stock);
+  void sweep();
+  void strip(Offset chunk, Bytes capacity);
 
   Node& node_;
   List<Lender> lenders_;
   std::array<std::vector<Offset>, 64> stock_;
+  std::vector<Shelf> shelves_{64};  // on the heap, since they are seldom needed
+  Nanoseconds next_sweep_ = 0;
 };
 
 }  // namespace shoal::shm

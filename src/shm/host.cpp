@@ -73,9 +73,13 @@ class Linux final : public Host {
   void prepare(std::byte* pages, Bytes bytes) override { madvise(pages, bytes, MADV_POPULATE_WRITE); }
 
   void discard(std::byte* pages, Bytes bytes) override {
-    // The kernel would round the length up to its own pages, which may be larger than Shoal's.
-    if (bytes % getpagesize() != 0 || madvise(pages, bytes, MADV_REMOVE) != 0)
-      std::fill_n(pages, bytes, std::byte{});
+    // The system's pages may be larger than Shoal's.
+    const Bytes page = getpagesize();
+    const Bytes head = std::min(round_up(pages - memory, page) - (pages - memory), bytes);
+    Bytes whole = (bytes - head) / page * page;
+    if (madvise(pages + head, whole, MADV_REMOVE) != 0) whole = 0;
+    std::fill_n(pages, head, std::byte{});
+    std::fill(pages + head + whole, pages + bytes, std::byte{});
   }
 
   net::Opened open_transport(net::Reach reach, net::Listener& listener) override {

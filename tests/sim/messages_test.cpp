@@ -363,6 +363,36 @@ TEST(Shuttles, CarryWholeMessagesAtOnceWhetherOrNotTheyAreExpected) {
 }
 
 // Every line of a payload is made to look like the packet that will start there on the next lap.
+TEST(Chunks, ThoseThatLieUnusedGiveTheirPagesBackBeforeTheStockGrows) {
+  run(1, 0, [](shm::Host& host, shm::Tuning tuning) {
+    constexpr Bytes kBytes = 64 * kKiB;
+    tuning.long_wait = 0;
+    shm::Node node(host, tuning);
+    shm::Chunks chunks(node);
+    const auto filled = [&] {
+      const shm::Offset chunk = chunks.take(kBytes);
+      std::fill_n(node.at<char>(chunk), kBytes, 'x');
+      return chunk;
+    };
+    const auto kept = [&](shm::Offset chunk) {
+      return std::count(node.at<char>(chunk), node.at<char>(chunk) + kBytes, 'x');
+    };
+    const shm::Offset lent = filled();
+    const shm::Offset unused = filled();
+    const shm::Offset used = filled();
+    chunks.give(unused, kBytes);
+    for (int growth = 0; growth < 2; ++growth) {
+      EXPECT_EQ(kept(unused), kBytes);
+      chunks.give(used, kBytes);
+      chunks.take(2 * kBytes);
+      EXPECT_EQ(chunks.take(kBytes), used);
+    }
+    EXPECT_EQ(kept(unused), shm::kPage);
+    EXPECT_EQ(kept(lent) + kept(used), 2 * kBytes);
+    EXPECT_EQ(chunks.take(kBytes), unused);
+  });
+}
+
 TEST(Ring, AnOldPayloadIsNeverTakenForAPacket) {
   run_ranks(1, 1, [](Rank& rank) {
     shm::Node& node = rank.engine.node;
