@@ -115,7 +115,7 @@ void Far::ended(net::Operation& operation, Bytes bytes) {
   Link& link = *parcel.link;
   Flight* flight = parcel.flight;
   const bool fetched = flight && flight->awaited == &operation;
-  if (fetched && bytes >= 0 && bytes != parcel.bulk) reject(link, "a block of the wrong length");
+  if (fetched && bytes > 0 && bytes != parcel.bulk) reject(link, "a block of the wrong length");
   --link.parcels;
   if (parcel.bulk > 0) --bulk_;
   engine_.pool.destroy(&parcel);

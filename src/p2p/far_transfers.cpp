@@ -240,9 +240,10 @@ bool Far::give(Flight& flight) {
   if (flight.bulk && send.moved < flight.goal) {
     Parcel& parcel = wrap(link, &flight);
     parcel.bulk = flight.goal - send.moved;
-    if (!track(parcel,
-               link.transport->send_bulk(link.route, flight.partner, block_of(send, parcel.bulk), parcel)))
-      return false;
+    // A block has no room for a failure. An empty one has the receiver ask again, for packets.
+    const net::Block block = send.error ? net::Block{} : block_of(send, parcel.bulk);
+    if (!track(parcel, link.transport->send_bulk(link.route, flight.partner, block, parcel))) return false;
+    if (send.error) flight.last = false;
     send.moved = flight.goal;
   }
   // A few at a time, so that a rank's sends and receives take turns.
@@ -267,6 +268,7 @@ bool Far::give(Flight& flight) {
 bool Far::fetch(Flight& flight) {
   const Transfer& receive = flight.transfer;
   Bytes length = flight.goal - receive.moved;
+  if (receive.error) flight.bulk = false;  // a GPU that has failed would break the link
   if (flight.bulk) {
     Parcel& parcel = wrap(flight.link, &flight);
     parcel.bulk = length = std::min(length, tuning_.far_block);
@@ -289,6 +291,7 @@ bool Far::fetch(Flight& flight) {
 
 void Far::got_bulk(Flight& flight, Bytes bytes) {
   flight.transfer.moved += bytes;
+  if (bytes == 0) flight.bulk = flight.last = false;
   if (flight.last)
     land(flight);
   else

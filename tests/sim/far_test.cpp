@@ -168,6 +168,30 @@ TEST(Far, AMalformedPacketEndsTheJobAndWritesNothing) {
   }
 }
 
+// As when the kernel that was to fill a GPU buffer crashes.
+TEST(Far, ASendThatFailsAfterItsOfferFailsItsReceive) {
+  for (std::uint64_t seed = 0; seed < 40; ++seed)
+    run({2, 2}, seed, [&](shm::Host& host, const shm::Tuning& tuning) {
+      p2p::Engine engine(host, tuning);
+      std::vector<char> data(400'000);
+      if (host.rank == 0) {
+        const auto send = start(engine, data, 1, Mode::standard);
+        engine.wait_until([&] { return send->announced; });
+        send->error = fail(ErrorClass::other, "the kernel crashed");
+        engine.wait_for(*send);
+        data.assign(data.size(), 'x');
+        EXPECT_FALSE(run_to_end(engine, data, 1, Mode::standard)->error);
+      } else {
+        const auto receive = run_to_end(engine, data, 0, Mode::receive);
+        ASSERT_TRUE(receive->error) << seed;
+        EXPECT_NE(receive->error.message().find("the kernel crashed"), std::string::npos);
+        EXPECT_FALSE(run_to_end(engine, data, 0, Mode::receive)->error);
+        EXPECT_EQ(data, std::vector<char>(data.size(), 'x'));
+      }
+      engine.leave();
+    });
+}
+
 TEST(Far, APacketWithoutTheReceiversKeyIsIgnored) {
   bool sent = false;
   run({2, 2}, 1, [&](shm::Host& host, const shm::Tuning& tuning) {

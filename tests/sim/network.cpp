@@ -123,7 +123,7 @@ class Network::Port final : public net::Transport {
   bool fill(int sender, std::uint32_t tag, net::Block block) {
     const auto receive = posted_.extract(tag);
     if (!receive || receive.mapped().first.bytes < block.bytes) return false;
-    std::memcpy(receive.mapped().first.data, block.data, block.bytes);
+    std::copy_n(block.data, block.bytes, receive.mapped().first.data);
     ++network_.packets_[sender];
     const auto end = [operation = receive.mapped().second, block](Port& self) {
       self.listener_.ended(*operation, block.bytes);
