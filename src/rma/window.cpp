@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "comm/founding.hpp"
+#include "net/registrations.hpp"
 
 namespace shoal::rma {
 namespace {
@@ -164,6 +165,9 @@ Error Window::free() {
   static_cast<void>(finish_all(Ending::remote));
   SHOAL_TRY(coll::run(comm_->team(), {coll::Kind::barrier}));
   if (courier_) courier_->drain();
+  if (queried_ || flavor == Flavor::shared)
+    for (const Member& member : members_)
+      if (member.seat && member.region.mapped != 0) net::drop_registrations(member.near, member.region.bytes);
   agent_.withdraw(members_[comm_->rank()].region);
   for (const Region& region : seat_->regions.all(engine_.node)) agent_.withdraw(region);
   seat_->regions.clear(engine_.node);
@@ -178,6 +182,7 @@ Error Window::give_back() {
 
 Result<Window::Part> Window::shared_query(int rank) const {
   if (flavor == Flavor::dynamic) return fail(ErrorClass::rma_flavor, "win is a dynamic window");
+  queried_ = true;
   const auto has_memory = [](const Member& member) { return member.seat && member.region.bytes > 0; };
   auto member = rank == kProcNull ? std::find_if(members_.begin(), members_.end(), has_memory)
                                   : members_.begin() + rank;

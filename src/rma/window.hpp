@@ -149,7 +149,8 @@ class Window final : public Object {
   std::optional<Attached> attached_;
   std::unique_ptr<Courier> courier_;  // only if there are far members
   void* allocated_ = nullptr;
-  bool reachable_ = false;  // all near members may use cross-process reads and writes
+  mutable bool queried_ = false;  // the program may have the addresses of other members' memory
+  bool reachable_ = false;        // all near members may use cross-process reads and writes
 
   bool fenced_ = false;        // the last fence began an epoch, unless another kind begins first
   Access all_ = Access::none;  // MPI_Win_lock_all

@@ -80,7 +80,9 @@ Offset Node::allocate(Bytes bytes) {
 }
 
 void Node::free(Offset block, Bytes bytes) {
-  if (bytes >= kDiscardBytes)
+  // A size class is discarded always or never. A network library of a rank that had the block before would
+  // not see its pages go (net/registrations.hpp).
+  if (size_class(bytes) > size_class(kDiscardBytes))
     host.discard(at(block), round_up(bytes, kPage));
   else
     std::memset(at(block), 0, round_up(bytes, kPage));

@@ -1,4 +1,5 @@
 // One-sided communication: every flavour of window under every kind of synchronisation.
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
@@ -361,6 +362,29 @@ CASE(the_parts_of_a_shared_window_are_consecutive) {
     CHECK(theirs == expected && holds(theirs, other, other));
   }
   MPI_Win_free(&win);
+}
+
+static bool is_mapped(const void* address) {
+  uint64_t entry = 0;
+  const int map = open("/proc/self/pagemap", O_RDONLY);
+  const uintptr_t page = (uintptr_t)address / getpagesize();
+  CHECK_EQ(pread(map, &entry, sizeof entry, (off_t)(page * sizeof entry)), sizeof entry);
+  close(map);
+  return entry >> 63;
+}
+
+// That is how a network library learns that it must register those addresses anew. This window is too small
+// for its owner to take the pages away.
+CASE_ON(a_rank_gives_up_the_pages_of_a_shared_window_itself, 2) {
+  enum { kBytes = 512 << 10 };
+  const MPI_Comm comm = narrow_to_node();
+  MPI_Win win;
+  char* own;
+  MPI_Win_allocate_shared(rank == 0 ? 1 : kBytes, 1, MPI_INFO_NULL, comm, &own, &win);
+  if (rank == 1) own[kBytes / 2] = 1;
+  CHECK(rank == 0 || is_mapped(own + kBytes / 2));
+  MPI_Win_free(&win);
+  CHECK(rank == 0 || !is_mapped(own + kBytes / 2));
 }
 
 CASE_ON(a_shared_window_is_aligned_as_its_first_part_asks, 2) {
