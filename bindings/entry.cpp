@@ -12,9 +12,9 @@ int enter_anytime(const char* call, Scope scope, AnyBody<> body) {
   if (runtime.started && runtime.started->engine.lock.enabled()) {
     early.unlock();
     const Lock::Guard guard(runtime.started->engine.lock);
-    return enter_locked(call, scope, body);
+    return run_body(call, scope, body);
   }
-  return enter_locked(call, scope, body);
+  return run_body(call, scope, body);
 }
 
 Error not_running_error() {

@@ -61,7 +61,7 @@ template <class Body>
 }
 
 template <class Body>
-[[gnu::always_inline]] inline int enter_locked(const char* call, Scope scope, const Body& body) {
+[[gnu::always_inline]] inline int run_body(const char* call, Scope scope, const Body& body) {
   Error error = attempt(body);
   if (!error) [[likely]]
     return 0;
@@ -108,7 +108,7 @@ template <class Body>
     profiler::note_payload(scope, caller.payload);
   });
   const OnRecord call(engine.witness.journal, caller);
-  return enter_locked(caller.name, scope, [&] { return body(call.record); });
+  return run_body(caller.name, scope, [&] { return body(call.record); });
 }
 
 // A borrowed body, so that all other calls share one copy of the above.

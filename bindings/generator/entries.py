@@ -216,7 +216,8 @@ def _checked_body(function: Function, numbers: dict[str, int]) -> Iterator[str]:
     call = f"glue::{function.glue}({', '.join(arguments)})"
     if function.part == "collectives":
         call = _call_collective(function, body)
-    enter = next((f"enter_{trait}" for trait in ("hot", "anytime") if trait in function.traits), "enter")
+    ways = {"hot": "enter_hot", "unlocked": "run_body", "anytime": "enter_anytime"}
+    enter = next((way for trait, way in ways.items() if trait in function.traits), "enter")
     caller, parameter = f'"{function.name}"', ""
     if is_recorded(function):
         members = [caller, str(numbers[function.name]), "__builtin_return_address(0)", payload(function)]

@@ -50,7 +50,11 @@ inline Error is_thread_main(int& flag) {
   return runtime.running ? assign(flag, process().is_main_thread()) : not_running_error();
 }
 
-inline Error abort(Communicator* /*comm*/, int errorcode) { abort_on_request(runtime.started, errorcode); }
+// Without the rank's lock, whose holder may be waiting in the driver for a kernel that never ends.
+inline Error abort(Communicator* /*comm*/, int errorcode) {
+  const std::lock_guard not_while_starting(permanent().mutex);
+  abort_on_request(runtime.started, errorcode);
+}
 
 inline Error get_version(int& version, int& subversion) {
   version = kNative.version;

@@ -22,6 +22,7 @@ FATAL_CASES = {
     "a_rank_fails_between_two_sessions": ["rank 1", "status 7"],
     "ranks_wait_for_each_others_locks": ["deadlock", "3 of 3 ranks", "MPI_Win_lock"],
     "an_origin_and_a_target_wait_for_a_rank_in_a_fence": ["deadlock", "MPI_Put", "MPI_Win_wait"],
+    "a_thread_aborts_while_another_is_stuck_in_a_call": ["rank 1", "MPI_Abort", "errorcode = 9"],
     "a_call_follows_finalize": ["MPI_Barrier", "MPI_Finalize"],
 }
 NOTE_AND_CALLS = "shoal: note: .* expected .*\n(\n|  .*\n)*"

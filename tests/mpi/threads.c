@@ -1,6 +1,8 @@
 // Several threads of each rank inside MPI at once.
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -200,4 +202,29 @@ THREADED_CASE(a_callback_may_wait_for_a_thread_that_calls_mpi, 2) {
   MPI_Comm_set_attr(MPI_COMM_WORLD, keyval, &deleted);
   MPI_Comm_delete_attr(MPI_COMM_WORLD, keyval);
   CHECK_EQ(deleted, 1);
+}
+
+static int stuck[2];
+
+static void stay_for_ever(int signal) {
+  CHECK_EQ(write(stuck[1], &signal, 1), 1);
+  for (;;) pause();
+}
+
+static void* abort_once_it_is_stuck(void* byte) {
+  CHECK_EQ(read(stuck[0], byte, 1), 1);
+  MPI_Abort(MPI_COMM_WORLD, 9);
+  return NULL;
+}
+
+// As a watchdog does when a call waits in the driver for a kernel that never ends.
+DEFINE_CASE(a_thread_aborts_while_another_is_stuck_in_a_call, kThreaded) {
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank != 1) return;
+  char byte;
+  pthread_t watchdog;
+  CHECK_EQ(pipe(stuck), 0);
+  CHECK_EQ(pthread_create(&watchdog, NULL, abort_once_it_is_stuck, &byte), 0);
+  signal(SIGSEGV, stay_for_ever);
+  MPI_Send(mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
 }
