@@ -18,11 +18,12 @@ Chunks::~Chunks() {
   for (Lender& lender : lenders_) lender.forget();
 }
 
+// Lenders come first, or every chunk would pass through their hands in turn and none would seem unused.
 Offset Chunks::restock(std::vector<Offset>& stock, Bytes capacity) {
-  Shelf& shelf = shelves_[__builtin_ctzll(capacity)];
-  if (!shelf.idle.empty()) return pop(shelf.idle);
   recall(stock);
   if (!stock.empty()) return pop(stock);
+  Shelf& shelf = shelves_[__builtin_ctzll(capacity)];
+  if (!shelf.idle.empty()) return pop(shelf.idle);
   sweep();
   return shelf.bare.empty() ? node_.reserve(kPrefix + capacity) + kPrefix : pop(shelf.bare);
 }
@@ -48,7 +49,7 @@ void Chunks::sweep() {
   const Nanoseconds now = node_.host.now();
   if (now < next_sweep_) return;
   next_sweep_ = now + kSweepInterval * node_.tuning.long_wait;
-  for (Bytes capacity = 2 * kPage; capacity <= kKeptBytes; capacity *= 2) {
+  for (Bytes capacity = capacity_for(1); capacity <= kKeptBytes; capacity *= 2) {
     Shelf& shelf = shelves_[__builtin_ctzll(capacity)];
     while (!shelf.idle.empty()) strip(shelf.bare.emplace_back(pop(shelf.idle)), capacity);
     shelf.idle.swap(stock_of(capacity));
@@ -57,7 +58,7 @@ void Chunks::sweep() {
 
 // It shares its first and its last page with its neighbours.
 void Chunks::strip(Offset chunk, Bytes capacity) {
-  node_.host.discard(node_.at(round_up(chunk, kPage)), capacity - kPage);
+  if (capacity > kPage) node_.host.discard(node_.at(round_up(chunk, kPage)), capacity - kPage);
 }
 
 }  // namespace shoal::shm
