@@ -207,7 +207,7 @@ THREADED_CASE(a_callback_may_wait_for_a_thread_that_calls_mpi, 2) {
 static int stuck[2];
 
 static void stay_for_ever(int signal) {
-  CHECK_EQ(write(stuck[1], &signal, 1), 1);
+  if (write(stuck[1], &signal, 1) != 1) _exit(1);
   for (;;) pause();
 }
 
