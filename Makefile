@@ -14,6 +14,7 @@ CMAKE_FLAGS ?=
 CTEST_FLAGS ?=
 
 configure = cmake -S . -B "$(BUILD)" $(CMAKE_FLAGS)
+test_jobs = $$(($(JOBS) + 3))
 compile = cmake --build "$(BUILD)" --parallel $(JOBS)
 
 .PHONY: all demo test sanitize lint install deb wheel figures clean
@@ -32,14 +33,15 @@ test:
 	.ci/packages build test
 	$(configure) -DBUILD_TESTING=ON
 	$(compile)
-	ctest --test-dir "$(BUILD)" --parallel $$(($(JOBS) + 3)) --output-on-failure --no-tests=error $(CTEST_FLAGS)
+	ctest --test-dir "$(BUILD)" --parallel $(test_jobs) --output-on-failure --no-tests=error $(CTEST_FLAGS)
 
-# ASan leaves out what tests the models, the packaging, the loader and the tools written in Python.
+# ASan leaves out what tests the models, the packaging, the loader and the tools written in Python. Sanitized
+# ranks are slow to start and to exit, so on a crowded machine they would miss the launcher's deadlines.
 sanitize:
 	$(MAKE) test BUILD="$(BUILD)-address" CMAKE_FLAGS="$(CMAKE_FLAGS) -DSHOAL_SANITIZE=address,undefined" \
-	  CTEST_FLAGS="-E '^(model|bench|check|launch_(debian|installation|manual|substitution))'"
+	  test_jobs=$(JOBS) CTEST_FLAGS="-E '^(model|bench|check|launch_(debian|installation|manual|substitution))'"
 	$(MAKE) test BUILD="$(BUILD)-thread" CMAKE_FLAGS="$(CMAKE_FLAGS) -DSHOAL_SANITIZE=thread" \
-	  CTEST_FLAGS="-R '^(transports|mpi|gpu|dynamic|launch_streams|cluster_run)'"
+	  test_jobs=$(JOBS) CTEST_FLAGS="-R '^(transports|mpi|gpu|dynamic|launch_streams|cluster_run)'"
 
 lint:
 	.ci/packages build test lint
