@@ -53,8 +53,7 @@ def test_json_has_the_same_facts(relay, why):
         "location": line_of("receive"),
     }
     assert wait["waits_for"] == [0]
-    asking, meeting = ["MPI_Comm_size", "MPI_Comm_rank"], ["MPI_Sendrecv"] * 2
-    assert [call["function"] for call in ranks[0]["recent_calls"]] == [*asking, *meeting, *asking]
+    assert [call["function"] for call in ranks[0]["recent_calls"]] == ["MPI_Comm_size", "MPI_Comm_rank"]
 
 
 def test_among_several_jobs_one_must_be_named(relay, start, why):

@@ -24,11 +24,23 @@ SCENARIO(counts) { allreduce(rank == 0 ? 3 : 4, MPI_INT, MPI_SUM); }
 SCENARIO(counts_across_algorithms) { allreduce(rank == 0 ? 3 : 200'000, MPI_INT, MPI_SUM); }
 SCENARIO(types) { allreduce(4, rank == 0 ? MPI_FLOAT : MPI_INT, MPI_SUM); }
 SCENARIO(operations) { allreduce(4, MPI_INT, rank == 0 ? MPI_MAX : MPI_SUM); }
-SCENARIO(kinds) { rank == 0 ? bcast(4, 0) : allreduce(4, MPI_INT, MPI_SUM); }
+SCENARIO(kinds) {
+  meet();
+  rank == 0 ? bcast(4, 0) : allreduce(4, MPI_INT, MPI_SUM);
+}
 SCENARIO(kinds_that_never_meet) { rank == 0 ? alltoall(4, 4) : allreduce(4, MPI_INT, MPI_SUM); }
-SCENARIO(roots) { bcast(4, rank == 0 ? 1 : 0); }
-SCENARIO(longer_bcast) { bcast(rank == 0 ? 8 : 4, 0); }
-SCENARIO(longer_block) { alltoall(rank == 0 ? 8 : 4, rank == 0 ? 8 : 4); }
+SCENARIO(roots) {
+  meet();
+  bcast(4, rank == 0 ? 1 : 0);
+}
+SCENARIO(longer_bcast) {
+  meet();
+  bcast(rank == 0 ? 8 : 4, 0);
+}
+SCENARIO(longer_block) {
+  meet();
+  alltoall(rank == 0 ? 8 : 4, rank == 0 ? 8 : 4);
+}
 
 SCENARIO(shorter_blocks) {
   for (int i = 0; i < 3; ++i) {

@@ -25,6 +25,7 @@ void say_pid() { std::printf("%d %d\n", rank, getpid()); }
 SCENARIO(ring) { receive_from((rank + 1) % size); }
 
 SCENARIO(wrong_tag) {
+  meet();
   MPI_Request request;
   if (rank == 1) MPI_Isend(buffer(), 1, MPI_INT, 0, 8, MPI_COMM_WORLD, &request);
   if (rank == 0) receive_from(1, 7);

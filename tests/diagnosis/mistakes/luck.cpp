@@ -30,11 +30,14 @@ void receive_two_columns(int first, int second) {
   MPI_Type_commit(&column);
   auto* grid = static_cast<int*>(buffer());
   std::array requests{MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+  // Otherwise the first could be complete before the second begins.
+  if (rank == 0) receive(nullptr, 0, MPI_INT, 9);
   for (int i = 0; i < 2; ++i) {
     if (rank == 0) send(grid, 4, MPI_INT, i);
     if (rank == 1)
       MPI_Irecv(grid + (i ? second : first), 1, column, 0, i, MPI_COMM_WORLD, &requests[i]);  // @column
   }
+  if (rank == 1) send(nullptr, 0, MPI_INT, 9);
   MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE);
   MPI_Type_free(&column);
 }

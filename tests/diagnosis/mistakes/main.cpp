@@ -22,17 +22,6 @@ std::map<std::string_view, void (*)()>& scenarios() {
   return all;
 }
 
-// A report leaves out a rank that has yet to start. Unlike a barrier, this takes no collective's number.
-void meet() {
-  int me = 0;
-  int all = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &me);
-  MPI_Comm_size(MPI_COMM_WORLD, &all);
-  for (int distance = 1; distance < all; distance *= 2)
-    MPI_Sendrecv(nullptr, 0, MPI_INT, (me + distance) % all, 0, nullptr, 0, MPI_INT,
-                 (me + all - distance) % all, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-}
-
 }  // namespace
 
 Scenario::Scenario(std::string_view name, void (*run)()) { scenarios()[name] = run; }
@@ -49,19 +38,24 @@ void* buffer(std::size_t bytes) {
   return kept.emplace_back(Data(bytes), memory).at();
 }
 
+void meet() {
+  for (int distance = 1; distance < size; distance *= 2)
+    MPI_Sendrecv(nullptr, 0, MPI_INT, (rank + distance) % size, 0, nullptr, 0, MPI_INT,
+                 (rank + size - distance) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
 int main(int count, char** words) {
   if (count < 2 || !scenarios().contains(words[1])) die("no such scenario");
   const std::string_view name = words[1];
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, name.starts_with("threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
                   &provided);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
   if (count > 2 && words[2] == std::string_view("gpu")) {
     if (!cuda::start(0)) die("there is no GPU");
     memory = Memory::device;
   }
-  meet();
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
   scenarios()[name]();
   MPI_Finalize();  // @finalize
 }
