@@ -32,6 +32,9 @@ struct Dialect {
   Sentinel bottom, in_place, buffer_automatic, status_ignore, statuses_ignore, errcodes_ignore, unweighted,
       weights_empty, argv_null, argvs_null;
   int keyval_offset;  // of the predefined keyvals from their values in C
+  struct {
+    bool mpif = false, f08 = false;
+  } wide_partitions{};  // whether the count of MPI_Psend_init and MPI_Precv_init is of MPI_COUNT_KIND
 };
 [[gnu::visibility("hidden")]] extern const Dialect kDialect;
 
@@ -51,6 +54,9 @@ inline void* statuses(int* first) {
 }
 inline int* error_codes(int* first) { return kDialect.errcodes_ignore.is(first) ? nullptr : first; }
 int* edge_weights(int* first);
+inline MPI_Count partition_size(const int* count, bool wide) {
+  return wide ? load<MPI_Count>(count, 0) : *count;
+}
 
 // Only mpi_f08 lets a program leave `ierror` out.
 inline void finish(int* ierror, int code) {

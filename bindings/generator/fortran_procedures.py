@@ -24,6 +24,7 @@ from tables import Direction, Function, Parameter
 
 _SCOPES = ("comm", "win", "file", "session")
 _ADDRESS_ONLY = ("_address", "_end", "Free_mem", "Win_detach")  # calls that do not touch their buffer
+_MPIF_IS_WIDE, _F08_IS_WIDE = "kDialect.wide_partitions.mpif", "kDialect.wide_partitions.f08"
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,8 @@ def _convert(function: Function, parameter: Parameter) -> str:
     if kind.name == "aint" and is_old(function) and (parameter.length or not is_input):
         count = f"*{parameter.length}" if parameter.length else "1"
         return f"IntegerAddresses({_access(parameter)}, {name}, {count}).get()"
+    if kind.name == "varying_count" and not is_large(function):
+        return f"partition_size({name}, {_F08_IS_WIDE})"
     by_kind = {
         "status": f"fortran::statuses({name})",
         "weights": f"edge_weights({name})",
@@ -179,10 +182,11 @@ def _with_addresses(function: Function) -> Iterator[Definition]:
         return
     site = ", __builtin_return_address(0)" if is_recorded(function) else ""
     body = [f"finish(ierror, {call}{site});"]
-    if older and "buffer_addr" in call:  # only in mpi_f08 is there a pointer to store it in
-        yield Definition(
-            f"{name}_mpif", older, parameters, ["void* unread;", "buffer_addr = &unread;", *body]
-        )
+    older_body = [line.replace(_F08_IS_WIDE, _MPIF_IS_WIDE) for line in body]
+    if "buffer_addr" in call:  # only in mpi_f08 is there a pointer to store it in
+        older_body = ["void* unread;", "buffer_addr = &unread;", *older_body]
+    if older and older_body != body:
+        yield Definition(f"{name}_mpif", older, parameters, older_body)
         older = []
     yield Definition(name, older + newer, parameters, body)
 

@@ -31,11 +31,11 @@ def program(compiler, command, tmp_path_factory):
     """program(abi, interface, source) builds it once, with common.F90 and the C half."""
 
     @cache
-    def build_program(abi, interface, source="cases.F90"):
+    def build_program(abi, interface, source="cases.F90", *more):
         directory = tmp_path_factory.mktemp(abi)
         flags = ["-g", f"-D{interface}", f"-DABI_{abi}"]
         loose = ["-fallow-argument-mismatch", "-w"] * (interface != "F08")
-        sources = [HERE / "common.F90", HERE / source, "in_c.o"]
+        sources = [HERE / "common.F90", HERE / source, "in_c.o", *more]
         for words in (
             [compiler(abi), *flags, "-c", HERE / "in_c.c"],
             [compiler(abi, "mpifort"), *flags, *loose, "-ffree-line-length-none", *sources],
@@ -64,6 +64,15 @@ def test_case(program, run, tmp_path, abi, interface, name):
 @pytest.mark.parametrize("abi", ["standard", "mpich"])
 def test_array_sections_are_sent_in_place_or_refused_with_the_reason(program, run, abi):
     job = run("-n", 3, program(abi, "F08", "sections.F90"))
+    assert (job.returncode, job.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("interface", INTERFACES)
+@pytest.mark.parametrize("abi", ABIS)
+def test_the_count_of_a_partition_is_read_at_its_full_width(build, program, run, abi, interface):
+    # Open MPI 4.1 lacks these calls, so Shoal's library satisfies the linker.
+    more = [build / "lib" / "shoal" / "libshoal_ompi_fortran.so"] * (abi == "ompi")
+    job = run("-n", 1, program(abi, interface, "partitions.F90", *more))
     assert (job.returncode, job.stderr) == (0, "")
 
 

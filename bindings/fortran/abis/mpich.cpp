@@ -33,6 +33,7 @@ constinit const Dialect kDialect = {
     .argv_null = {&mpiprivc_[1], &f08_argv_null},
     .argvs_null = {&mpiprivc_[0], &f08_argvs_null},
     .keyval_offset = 1,
+    .wide_partitions = {.f08 = true},
 };
 
 }  // namespace shoal::bindings::fortran

@@ -24,6 +24,7 @@ constinit const Dialect kDialect = {
     .argv_null = {&mpi_fortran_argv_null_},
     .argvs_null = {&mpi_fortran_argvs_null_},
     .keyval_offset = 0,
+    .wide_partitions = {.mpif = true, .f08 = true},
 };
 
 }  // namespace shoal::bindings::fortran
