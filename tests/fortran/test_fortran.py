@@ -71,7 +71,8 @@ def test_array_sections_are_sent_in_place_or_refused_with_the_reason(program, ru
 @pytest.mark.parametrize("abi", ABIS)
 def test_the_count_of_a_partition_is_read_at_its_full_width(build, program, run, abi, interface):
     # Open MPI 4.1 lacks these calls, so Shoal's library satisfies the linker.
-    more = [build / "lib" / "shoal" / "libshoal_ompi_fortran.so"] * (abi == "ompi")
+    library = build / "lib" / "shoal" / "libshoal_ompi_fortran.so"
+    more = [library, f"-Wl,-rpath,{library.parent}"] * (abi == "ompi")
     job = run("-n", 1, program(abi, interface, "partitions.F90", *more))
     assert (job.returncode, job.stderr) == (0, "")
 
