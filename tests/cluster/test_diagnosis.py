@@ -76,4 +76,6 @@ def test_why_shows_the_whole_job_on_any_host_and_ctrl_c_ends_it(
         assert_says(why("gamma"), "A job of 4 ranks", *table)
 
         command(*hosts.on("alpha"), "kill", "-INT", job.inner_pid)
-        assert_says(job.communicate()[1], "the job was ended by SIGINT", *table)
+        # Rank 0 would go on if its input were closed before the signal has been seen.
+        assert_says(job.stderr.read(), "the job was ended by SIGINT", *table)
+        job.communicate()
