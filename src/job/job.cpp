@@ -89,6 +89,10 @@ class Member final : public Job {
     if (!address) return fail(ErrorClass::other, "rank {} has ended without joining the job", of);
     return *address;
   }
+  bool has_ended(int of) override {
+    auto reply = inquire(Claim::Kind::ended, of);
+    return reply.ok() && reply->has_value();
+  }
 
   Result<bool> share(const std::string& key, const std::string& value) override {
     SHOAL_LET(reply, inquire(Claim::Kind::share, rank, encode(std::pair(key, value))));

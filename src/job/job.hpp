@@ -58,6 +58,8 @@ class Job {
   virtual Error publish(std::string_view address) = 0;
   // Asks for a rank's address, and waits until that rank has published it. Nothing is cached.
   virtual Result<std::string> address_of(int of) = 0;
+  // Whether the launcher knows that a rank's process is gone.
+  virtual bool has_ended(int of) = 0;
 
   // Values of up to 16 KiB that all ranks of a launched job see. None of these waits for another rank.
   virtual Result<bool> share(const std::string& key,

@@ -42,6 +42,7 @@ struct Claim {
     // Questions for the supervisor, whose words follow in the same message. The answer is kNo, or kYes and
     // words.
     address,  // of `rank`
+    ended,    // whether `rank` has
     share,
     unshare,
     shared,

@@ -16,6 +16,9 @@ namespace shoal::p2p {
 struct Link {
   explicit Link(Peer& peer) : peer(peer) {}
 
+  // Whether the peer has acted on all that matters. It may end before it sees a probe that follows a goodbye.
+  bool drained() const { return peer.queued.empty() && sent - acknowledged <= trailing; }
+
   Peer& peer;
   net::Transport* transport = nullptr;  // null until this rank first sends
   net::Route route;
@@ -24,6 +27,7 @@ struct Link {
 
   Serial announced = 0;  // of the latest message
   Position sent = 0;
+  Position trailing = 0;      // the end of that, which is only probes
   Position asked = 0;         // a receipt for this much will come
   Position acknowledged = 0;  // the peer has acted on this much
   int parcels = 0;            // that the transport has not finished with
@@ -39,6 +43,7 @@ struct Link {
 
   unsigned silence = 0;              // probes' turns since it last acknowledged anything
   shm::Nanoseconds overdue_at = 0;   // when what a probe has overtaken counts as lost; 0 if there is none
+  unsigned doubts = 0;               // probes' turns in a row at which the peer may have ended unnoticed
   int refusals = 0;                  // probes in a row at which nothing could be sent
   shm::Nanoseconds given_up_at = 0;  // when a broken link counts as lost
   Error broken;
@@ -136,6 +141,8 @@ class Far final : net::Listener {
   void broken(int peer, std::string_view cause) override;
   void deafened(const Error& cause) override { host_.abort(cause); }
   void probe(Link& link, shm::Nanoseconds now);
+  void ask_after(Link& link);
+  bool excused(const Link& link) const;
   void lose(Link& link);
 
   // far_packets.cpp

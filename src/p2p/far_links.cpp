@@ -180,6 +180,15 @@ void Far::probe(Link& link, shm::Nanoseconds now) {
     broken(link.peer.rank, "it no longer accepts connections");
 }
 
+// A peer's last packets can be lost as it closes its connections, and one that was never reached sends none.
+// Only the launcher can tell such a rank from one that is computing. It is asked ever more rarely.
+void Far::ask_after(Link& link) {
+  const bool doubtful = (parting_ || link.acknowledged == 0) && !excused(link) && !link.drained();
+  link.doubts = doubtful && !link.broken ? link.doubts + 1 : 0;
+  if (link.doubts > 1 && std::has_single_bit(link.doubts) && host_.has_ended(link.peer.rank))
+    broken(link.peer.rank, "it has ended");
+}
+
 void Far::revoke(Context context, const Error& cause) {
   revoked_.emplace(comm_of(context), cause.copy());
   engine_.wake_threads();
@@ -204,7 +213,10 @@ bool Far::notice_losses() {
 
   if (now >= next_probe_) {
     next_probe_ = now + kProbeInterval * tuning_.long_wait;
-    for (const auto& link : links_) probe(*link, now);
+    for (const auto& link : links_) {
+      probe(*link, now);
+      ask_after(*link);
+    }
   }
   if (!any_lost_ && revoked_.empty()) return false;
   Error cause;
@@ -235,12 +247,17 @@ net::Sleep Far::prepare_to_sleep() {
   return sleep;
 }
 
+// From acknowledging what it was sent.
+bool Far::excused(const Link& link) const {
+  return link.lost || link.departed || engine_.directory.foreign(link.peer.rank);
+}
+
 bool Far::settle() {
   bool settled = true;
   for (const auto& link : links_) {
-    if (link->lost || link->departed || engine_.directory.foreign(link->peer.rank)) continue;
+    if (excused(*link)) continue;
     if (link->peer.queued.empty() && link->asked != link->sent) post(*link, {Kind::ask});
-    settled &= link->peer.queued.empty() && link->acknowledged == link->sent;
+    settled &= link->drained();
   }
   return settled;
 }

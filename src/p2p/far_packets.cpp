@@ -64,7 +64,10 @@ net::Start Far::emit(Link& link, FarPacket& packet, net::Body body, Parcel* parc
   const net::Start start = link.transport->send(link.route, packet.head(), body, parcel);
   if (start == net::Start::refused) return start;
   link.refusals = 0;
-  if (placed) link.sent = end;
+  if (placed) {
+    link.trailing = packet.has(FarPacket::kProbe) ? link.trailing + (end - link.sent) : 0;
+    link.sent = end;
+  }
   if (packet.kind == Kind::eager) ++link.burst;
   if (packet.has(FarPacket::kAsks)) link.asked = end;
   return start;

@@ -87,6 +87,7 @@ class Linux final : public Host {
   }
   Error publish(std::string_view address) override { return job_.publish(address); }
   Result<std::string> address_of(int of) override { return job_.address_of(of); }
+  bool has_ended(int of) override { return job_.has_ended(of); }
 
   Error watch(int descriptor, std::atomic<std::uint32_t>& bell) override {
     if (!sentry_) {

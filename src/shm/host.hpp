@@ -56,8 +56,9 @@ class Host {
 
   virtual Result<std::unique_ptr<net::Transport>> open_transport(net::Reach reach,
                                                                  net::Listener& listener) = 0;
-  virtual Error publish(std::string_view address) = 0;  // this and the next as in job::Job
+  virtual Error publish(std::string_view address) = 0;  // this and the next two as in job::Job
   virtual Result<std::string> address_of(int of) = 0;
+  virtual bool has_ended(int of) = 0;
   // Rings the rank's bell once, as soon as a transport's descriptor is readable.
   virtual Error watch(int descriptor, std::atomic<std::uint32_t>& bell) = 0;
   virtual void unwatch() {}

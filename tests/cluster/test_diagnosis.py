@@ -47,6 +47,12 @@ def test_a_rank_that_finalizes_early_is_named(run, mistakes):
     assert_says(job.stderr, "deadlock", "rank 0 | MPI_Finalize", "Rank 0 is one collective behind")
 
 
+def test_a_send_to_a_rank_that_has_ended_unheard_is_an_error(run, mistakes):
+    job = run("--net", "ofi", "-H", "alpha:2,beta:2", mistakes, "a_send_to_a_stranger_that_has_ended")
+    assert job.returncode != 0
+    assert_says(job.stderr, "cannot reach rank 3", "it has ended")
+
+
 def test_a_mismatch_shows_the_calls_of_every_host(run, mistakes):
     job = run(*HOSTS, mistakes, "operations")
     assert_says(

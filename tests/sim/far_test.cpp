@@ -85,6 +85,59 @@ TEST(Far, AFinishedSendThatIsLostWithinAJobEndsIt) {
   EXPECT_GE(ended, 5);  // in the other runs the message was acknowledged in time
 }
 
+Cluster with_unreported_ends(int ranks) {
+  Cluster cluster(ranks, ranks);
+  cluster.reports_ends = false;
+  return cluster;
+}
+
+void pass_round(p2p::Engine& engine, const shm::Host& host) {
+  std::vector<char> out(8);
+  std::vector<char> in(8);
+  const auto send = start(engine, out, (host.rank + 1) % host.size, Mode::standard);
+  EXPECT_FALSE(run_to_end(engine, in, (host.rank + host.size - 1) % host.size, Mode::receive)->error);
+  engine.wait_for(*send);
+}
+
+TEST(Far, AProbeThatFollowsAGoodbyeNeedsNoAnswer) {
+  int followed = 0;
+  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+    run(with_unreported_ends(3), seed, [&](shm::Host& host, shm::Tuning tuning) {
+      p2p::Engine engine(host, tuning);
+      tamper_with_packets_of(host, [&followed, parted = false](std::vector<std::byte>& bytes) mutable {
+        FarPacket packet;
+        std::memcpy(&packet, bytes.data(), sizeof packet);
+        followed += parted && packet.has(FarPacket::kProbe);
+        parted |= packet.kind == FarPacket::Kind::goodbye;
+      });
+      pass_round(engine, host);
+      engine.leave();
+    });
+  }
+  EXPECT_GT(followed, 10);
+}
+
+TEST(Far, ARankLeavesThoughItsPeersLastPacketsAreLost) {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    int left = 0;
+    const auto program = [&](shm::Host& host, shm::Tuning tuning) {
+      tuning.long_wait = 1;
+      p2p::Engine engine(host, tuning);
+      pass_round(engine, host);
+      if (host.rank == 1) {
+        engine.finish_announcing();
+        tamper_with_packets_of(
+            host, [](std::vector<std::byte>& bytes) { bytes[offsetof(FarPacket, key)] ^= std::byte{1}; });
+      }
+      engine.leave();
+      ++left;
+    };
+    int glances = 0;
+    run(with_unreported_ends(2), seed, program, [&](auto /*memory*/) { return ++glances < 100'000; });
+    EXPECT_EQ(left, 2);
+  }
+}
+
 TEST(Far, WhateverNeedsALostPeerFailsAndNamesIt) {
   for (std::uint64_t seed = 0; seed < 60; ++seed) {
     const bool orderly = seed % 2 == 0;

@@ -22,6 +22,7 @@ class Network::Port final : public net::Transport {
     name = "simulated";
     address = std::to_string(number_);
     descriptor = number_;
+    reports_ends = network.reports_ends_;
     takes_host_memory = network.bulk_;
     network.ports_.push_back(this);
     network.packets_.push_back(0);
@@ -103,6 +104,7 @@ class Network::Port final : public net::Transport {
   }
 
   void hang_up(int port, int peer, int closed) {
+    if (!reports_ends) return;
     network_.in_flight_.push_back(
         {port, [peer](Port& to) { to.listener_.broken(peer, "it has ended"); }, closed});
   }
@@ -143,8 +145,12 @@ class Network::Port final : public net::Transport {
   std::map<std::uint32_t, std::pair<net::Block, net::Operation*>> posted_;
 };
 
-Network::Network(std::uint64_t seed)
-    : random_(seed), ordered_(random_() % 2 == 0), bulk_(random_() % 4 != 0), mishaps_(4U << random_() % 8) {}
+Network::Network(std::uint64_t seed, bool reports_ends)
+    : random_(seed),
+      reports_ends_(reports_ends),
+      ordered_(random_() % 2 == 0),
+      bulk_(random_() % 4 != 0),
+      mishaps_(4U << random_() % 8) {}
 
 std::unique_ptr<net::Transport> Network::open(net::Listener& listener, Traffic& traffic,
                                               const Tamperer& tamperer, std::function<void()> alarm) {

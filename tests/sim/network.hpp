@@ -27,7 +27,7 @@ using Tamperer = std::function<void(std::vector<std::byte>& packet)>;
 
 class Network {
  public:
-  explicit Network(std::uint64_t seed);
+  Network(std::uint64_t seed, bool reports_ends);
 
   // `alarm` is raised whenever the transport gains something to do.
   std::unique_ptr<net::Transport> open(net::Listener& listener, Traffic& traffic, const Tamperer& tamperer,
@@ -47,6 +47,7 @@ class Network {
   };
 
   std::mt19937_64 random_;
+  const bool reports_ends_;
   const bool ordered_;
   const bool bulk_;
   const unsigned mishaps_;    // one send in so many is refused, and one finishes late

@@ -124,6 +124,8 @@ class Fiber final : public shm::Host {
     return other.address_;
   }
 
+  bool has_ended(int of) override { return scheduler_.fibers[first_of_job + of]->ended_; }
+
   Error watch(int /*descriptor*/, std::atomic<std::uint32_t>& bell) override {
     watched_ = &bell;
     return {};
@@ -142,6 +144,7 @@ class Fiber final : public shm::Host {
   static void begin(unsigned high, unsigned low) {
     auto& self = *reinterpret_cast<Fiber*>(std::uintptr_t{high} << 32 | low);
     self.scheduler_.program(self, self.tuning);
+    self.ended_ = true;
   }
 
   void rouse(const std::atomic<std::uint32_t>& word) {
@@ -164,6 +167,7 @@ class Fiber final : public shm::Host {
   std::atomic<std::uint32_t>* word_ = nullptr;
   std::atomic<std::uint32_t>* watched_ = nullptr;
   std::string address_;
+  bool ended_ = false;
 };
 
 // One seed in four keeps the real sizes.
@@ -234,7 +238,7 @@ void run(Cluster cluster, std::uint64_t seed, const Program& program, const Watc
   const Bytes memory_bytes = cluster.nodes > 64 ? kMemoryBytes / 8 : kMemoryBytes;
   const Mapping memory(memory_bytes * cluster.nodes * cluster.jobs);
   const std::vector<int> placement = place(cluster, std::mt19937_64(~seed));
-  Scheduler scheduler{std::mt19937_64(seed), program, Network(seed)};
+  Scheduler scheduler{std::mt19937_64(seed), program, Network(seed, cluster.reports_ends)};
   const int cpus = 1 + static_cast<int>(scheduler.random() % 8);
   // Every node draws alike, so that they differ only as real ones do.
   const std::mt19937_64 before_tuning = scheduler.random;

@@ -20,6 +20,7 @@ struct Cluster {
   int ranks;
   int nodes;
   int jobs;
+  bool reports_ends = true;  // as in net::Transport
 };
 
 using Program = std::function<void(shm::Host& host, const shm::Tuning& tuning)>;

@@ -167,6 +167,7 @@ void Supervisor::notice(int number, job::Notice::Kind kind, const std::string& w
 }
 
 void Supervisor::hung_up(int number) {
+  ranks_[number].hung_up = true;
   if (ranks_[number].finalized || verdict_ || suspect_) return;
   suspect_ = number;
   // The status of a started process is certain to come. A wrapper script may carry on instead.
@@ -203,6 +204,11 @@ void Supervisor::lose(int steward, const std::string& cause) {
 
 void Supervisor::answer(const Event& asked) {
   const Question question = decode<Question>(asked.body).value_or(Question());
+  if (question.kind == job::Claim::Kind::ended) {
+    const Rank& rank = ranks_[asked.rank];
+    const bool gone = rank.ended || rank.rounds - (rank.hung_up ? 0 : 1) > question.round;
+    return stewards_.order(asked.steward, {Order::Kind::answer, asked.value, gone ? job::kYes : job::kNo});
+  }
   const bool dispute = question.kind == job::Claim::Kind::dispute;
   if (!dispute && question.kind != job::Claim::Kind::status) return registry_.answer(asked, question);
   const std::string lines = lookout_.explain({dispute ? "dispute" : "status", std::to_string(asked.rank)});

@@ -46,6 +46,7 @@ class Supervisor {
     bool wrapped = false;
     bool finalized = true;
     bool in_world = false;  // it has called MPI_Init, and not only opened sessions
+    bool hung_up = false;   // its program has ended, though a script around it may go on
     bool ended = false;
   };
 

@@ -59,3 +59,20 @@ SCENARIO(threads_wait_for_a_session_after_finalize) {
   if (rank == 1) early.join();
   std::exit(0);
 }
+
+// With two ranks on each of two hosts, ranks 1 and 3 have had no word with each other.
+SCENARIO(a_send_to_a_stranger_that_has_ended) {
+  MPI_Session session;
+  MPI_Group all;
+  MPI_Comm comm;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+  MPI_Group_from_session_pset(session, "mpi://WORLD", &all);
+  MPI_Comm_create_from_group(all, "all", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+  MPI_Finalize();
+  if (rank == 1) {
+    usleep(kLong);
+    MPI_Ssend(buffer(8), 1, MPI_INT, 3, 0, comm);
+  }
+  MPI_Session_finalize(&session);
+  std::exit(0);
+}
