@@ -16,8 +16,11 @@ namespace shoal::p2p {
 struct Link {
   explicit Link(Peer& peer) : peer(peer) {}
 
-  // Whether the peer has acted on all that matters. It may end before it sees a probe that follows a goodbye.
-  bool drained() const { return peer.queued.empty() && sent - acknowledged <= trailing; }
+  // Probes do not count: the peer may end before it sees one that follows a goodbye.
+  bool unanswered() const { return sent - acknowledged > trailing; }
+  bool drained() const { return peer.queued.empty() && !unanswered(); }
+  // A peer that has said goodbye may yet receive, in another session.
+  bool done() const { return departed && !renewed; }
 
   Peer& peer;
   net::Transport* transport = nullptr;  // null until this rank first sends
@@ -28,6 +31,7 @@ struct Link {
   Serial announced = 0;  // of the latest message
   Position sent = 0;
   Position trailing = 0;      // the end of that, which is only probes
+  Position told = 0;          // where the latest part of a message ends
   Position asked = 0;         // a receipt for this much will come
   Position acknowledged = 0;  // the peer has acted on this much
   int parcels = 0;            // that the transport has not finished with
@@ -40,6 +44,7 @@ struct Link {
   std::map<Position, std::vector<std::byte>> early;  // packets that overtook others
   Hook<Link> hook;                                   // linked while it is owed a receipt
   bool departed = false;                             // its last packet was a goodbye
+  bool renewed = false;                              // that did not acknowledge every message
 
   unsigned silence = 0;              // probes' turns since it last acknowledged anything
   shm::Nanoseconds overdue_at = 0;   // when what a probe has overtaken counts as lost; 0 if there is none

@@ -140,7 +140,7 @@ void Far::broken(int peer, std::string_view cause) {
 void Far::lose(Link& link) {
   // Sends that have completed may be lost with it. No call could say so, and the job would seem deadlocked.
   const bool may_have_ended = link.departed || parting_ || !link.peer.recalls.empty();
-  if (!may_have_ended && !engine_.directory.foreign(link.peer.rank) && link.acknowledged != link.sent)
+  if (!may_have_ended && !engine_.directory.foreign(link.peer.rank) && link.unanswered())
     host_.abort(link.broken);
   link.lost = any_lost_ = true;
   std::vector<Flight*> doomed;
@@ -171,11 +171,11 @@ void Far::probe(Link& link, shm::Nanoseconds now) {
   const bool awaited = !link.peer.recalls.empty();
   const bool watched = awaited || engine_.directory.foreign(link.peer.rank);
   // Ever more rarely, since the peer may be computing for hours.
-  const bool due = link.acknowledged != link.sent && std::has_single_bit(++link.silence);
+  const bool due = link.unanswered() && std::has_single_bit(++link.silence);
   if (link.broken || (link.departed && !awaited && link.peer.queued.empty()) || !(watched || due)) return;
   if (send(link, {Kind::ask, FarPacket::kProbe})) return;
   link.silence = 0;
-  if (watched && link.acknowledged != 0 && link.sent - link.acknowledged < kLittle &&
+  if (watched && (link.acknowledged != 0 || link.departed) && link.sent - link.acknowledged < kLittle &&
       ++link.refusals == kMostRefusals)
     broken(link.peer.rank, "it no longer accepts connections");
 }
@@ -183,10 +183,12 @@ void Far::probe(Link& link, shm::Nanoseconds now) {
 // A peer's last packets can be lost as it closes its connections, and one that was never reached sends none.
 // Only the launcher can tell such a rank from one that is computing. It is asked ever more rarely.
 void Far::ask_after(Link& link) {
-  const bool doubtful = (parting_ || link.acknowledged == 0) && !excused(link) && !link.drained();
+  const bool doubtful =
+      (parting_ || link.departed || link.acknowledged == 0) && !excused(link) && !link.drained();
   link.doubts = doubtful && !link.broken ? link.doubts + 1 : 0;
-  if (link.doubts > 1 && std::has_single_bit(link.doubts) && host_.has_ended(link.peer.rank))
-    broken(link.peer.rank, "it has ended");
+  if (link.doubts < 2 || !std::has_single_bit(link.doubts) || !host_.has_ended(link.peer.rank)) return;
+  broken(link.peer.rank, "it has ended");
+  if (parting_) link.given_up_at = 0;  // no error will follow that could hide the launcher's report
 }
 
 void Far::revoke(Context context, const Error& cause) {
@@ -249,7 +251,7 @@ net::Sleep Far::prepare_to_sleep() {
 
 // From acknowledging what it was sent.
 bool Far::excused(const Link& link) const {
-  return link.lost || link.departed || engine_.directory.foreign(link.peer.rank);
+  return link.lost || link.done() || engine_.directory.foreign(link.peer.rank);
 }
 
 bool Far::settle() {
@@ -265,7 +267,7 @@ bool Far::settle() {
 // A rank may end once each of its job's ranks has acknowledged its goodbye, or has said its own.
 void Far::leave() {
   for (const auto& link : links_)
-    if (!link->departed && (link->transport || link->consumed != 0)) post(*link, {Kind::goodbye});
+    if (!link->done() && (link->transport || link->consumed != 0)) post(*link, {Kind::goodbye});
   parting_ = true;
   engine_.wait_until([&] { return settle(); });
 

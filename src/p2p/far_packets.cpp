@@ -68,6 +68,10 @@ net::Start Far::emit(Link& link, FarPacket& packet, net::Body body, Parcel* parc
     link.trailing = packet.has(FarPacket::kProbe) ? link.trailing + (end - link.sent) : 0;
     link.sent = end;
   }
+  if (packet.kind <= Kind::data) {
+    link.told = end;
+    link.renewed = true;
+  }
   if (packet.kind == Kind::eager) ++link.burst;
   if (packet.has(FarPacket::kAsks)) link.asked = end;
   return start;
@@ -197,8 +201,10 @@ void Far::consume(Link& link, const FarPacket& packet, net::Body body) {
       engine_.introduce({packet.job, packet.rank}, packet.offset,
                         {reinterpret_cast<const char*>(body.data()), body.size()});
       return;
-    case Kind::ask:
     case Kind::goodbye:
+      link.renewed = distance(packet.consumed, link.told) > 0;
+      return;
+    case Kind::ask:
       return;
     default:
       reject(link, "a packet of no known kind");

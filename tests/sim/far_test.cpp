@@ -138,6 +138,28 @@ TEST(Far, ARankLeavesThoughItsPeersLastPacketsAreLost) {
   }
 }
 
+TEST(Far, ARankStaysUntilAPeerThatHasReturnedHasItsMessage) {
+  for (std::uint64_t seed = 0; seed < 50; ++seed) {
+    int parted = 0;
+    bool listening = false;
+    run(with_unreported_ends(2), seed, [&](shm::Host& host, const shm::Tuning& tuning) {
+      p2p::Engine engine(host, tuning);
+      pass_round(engine, host);
+      engine.leave();
+      for (++parted; parted < 2;) engine.test([] { return false; });
+      std::vector<char> data(8);
+      if (host.rank == 1) {
+        for (int turns = 0; turns < 1000; ++turns) host.yield();
+        listening = true;
+      }
+      EXPECT_FALSE(
+          run_to_end(engine, data, 1 - host.rank, host.rank == 0 ? Mode::standard : Mode::receive)->error);
+      engine.leave();
+      EXPECT_TRUE(listening);
+    });
+  }
+}
+
 TEST(Far, WhateverNeedsALostPeerFailsAndNamesIt) {
   for (std::uint64_t seed = 0; seed < 60; ++seed) {
     const bool orderly = seed % 2 == 0;
