@@ -16,7 +16,7 @@
 
 namespace shoal::job {
 
-inline constexpr std::int32_t kProtocolVersion = 2;
+inline constexpr std::int32_t kProtocolVersion = 3;
 inline constexpr int kMaxRanks = 1 << 16;
 using NodeNumber = std::uint16_t;
 

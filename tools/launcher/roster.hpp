@@ -33,6 +33,10 @@ class Roster {
   // Of the latest round. No rank leaves MPI_Finalize, and so begins the next, before all have reached it.
   int memory() const { return rounds_.back().memory.get(); }
 
+  bool beside_rank_zero(int rank) const {
+    return rank >= 0 && rank < std::ssize(node_by_rank_) && node_by_rank_[rank] == node_by_rank_.front();
+  }
+
   // Answers a claim. Returns the new line if the claimant is now the rank's holder.
   Result<job::Descriptor> answer(int connection, int rank);
 

@@ -104,10 +104,20 @@ void Steward::ask(job::Descriptor connection, const Claim& claim, std::string wo
     number = address_questions_.try_emplace({claim.round, claim.rank}, number).first->second;
     if (const auto& known = addresses_[number]) return void(job::send_message(connection.get(), *known));
   }
+  if (orphaned_) {
+    if (claim.kind == Claim::Kind::ended && roster_ && roster_->beside_rank_zero(claim.rank))
+      job::send_message(connection.get(), job::kYes);
+    return;
+  }
   askers_.emplace(number, std::move(connection));
   if (number == asked_)
     tell_({Event::Kind::question, claim.rank, number,
            encode(Question{claim.kind, claim.round, std::move(words)})});
+}
+
+void Steward::orphan() {
+  orphaned_ = true;
+  askers_.clear();
 }
 
 void Steward::answer(int question, const std::string& reply) {

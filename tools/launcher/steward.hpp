@@ -24,6 +24,8 @@ class Steward {
 
   void obey(const Order& order);
   void signal_ranks(int signal);
+  // The supervisor has gone with the ranks of its node, so questions must not wait for it.
+  void orphan();
 
   Wards& wards() { return wards_; }
   bool all_finalized() const;
@@ -59,6 +61,7 @@ class Steward {
   std::map<pid_t, int> running_;  // to its rank
   std::vector<job::Descriptor> farewells_;
 
+  bool orphaned_ = false;
   int asked_ = 0;
   std::multimap<int, job::Descriptor> askers_;  // by their question's number
   // The node asks for an address once, and keeps the answer.

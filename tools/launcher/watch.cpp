@@ -95,6 +95,7 @@ Result<int> look_after(job::Descriptor listener) {
   for (;;) {
     auto order = uplink.next();
     if (!order.ok()) {
+      steward.orphan();
       if (!loop.run_until([&] { return steward.all_finalized(); }, Clock::now() + kTimeToFinalize))
         return order.take_error();
       loop.run_until([&] { return steward.all_ended(); });
