@@ -1,9 +1,12 @@
 """Jobs that Slurm, Hydra or Open MPI starts, and processes that meet through a store of their own."""
 
+import shlex
 import shutil
+import sys
 
 import pytest
 from diagnosis.reports import assert_says
+from launch import claims
 from launch.watching import greetings, lines
 from layouts import placed
 
@@ -65,16 +68,19 @@ def test_an_abort_is_reported_before_the_launcher_ends_the_job(launch, actor):
 
 
 # As Slurm does, alpha kills its watchers once its rank has ended. Beta's rank goes on until it has.
+# They are stopped first, or one might see the other's end and leave.
 OUTLIVE = r"""
-second_time="test -e $1/1 || exec touch $1/1; until [ -e $1/2 ]; do sleep 0.05; done; sleep 0.3"
+second_time="test -e $1/1 || exec touch $1/1; until [ -e $1/2 ]; do sleep 0.05; done; sleep 0.3; $2"
 [ "$(hostname)" = beta ] && exec "$0" subprocess "$second_time"
-"$0" subprocess true && kill -KILL $(sed -n 's/.*@shoal-why-.*-//p' /proc/net/unix) && touch "$1/2"
+"$0" subprocess true && watchers=$(sed -n 's/.*@shoal-why-.*-//p' /proc/net/unix) &&
+kill -STOP $watchers && kill -KILL $watchers && touch "$1/2"
 """
 
 
 def test_finalized_ranks_outlive_the_watchers_of_the_first_host(on_alpha, actor, tmp_path):
-    job = on_alpha("mpiexec.hydra", "-hosts", "alpha,beta", "sh", "-c", OUTLIVE, actor, tmp_path)
-    assert lines(job) == greetings(2, "parent")
+    ask = shlex.join([sys.executable, claims.__file__, "0", "1"])
+    job = on_alpha("mpiexec.hydra", "-hosts", "alpha,beta", "sh", "-c", OUTLIVE, actor, tmp_path, ask)
+    assert lines(job) == ["ended: 0", *greetings(2, "parent")]
 
 
 def test_under_srun_a_mismatch_and_a_crash_are_explained(in_slurm, mistakes):

@@ -5,16 +5,14 @@ import os
 import re
 import resource
 import socket
-import struct
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from claims import RANK, SHARED, WARD, ask
 from watching import eventually
 
 AS_ROOT = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
-# Kinds of job::Claim.
-RANK, SHARED, WARD = 0, 4, 8
 
 
 @contextmanager
@@ -24,17 +22,6 @@ def another_user():
         yield
     finally:
         os.seteuid(0)
-
-
-def ask(name, kind=None, rank=0):
-    """The answer, to a claim if there is a `kind`. It is empty if the connection is closed."""
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as caller, suppress(ConnectionError):
-        caller.settimeout(60)
-        caller.connect("\0" + name)
-        if kind is not None:
-            caller.send(struct.pack("5i", 2, kind, rank, 0, 0))
-        return caller.recv(99)
-    return b""
 
 
 def names_of(job):
