@@ -146,7 +146,9 @@ TEST(Far, ARankStaysUntilAPeerThatHasReturnedHasItsMessage) {
       p2p::Engine engine(host, tuning);
       pass_round(engine, host);
       engine.leave();
-      for (++parted; parted < 2;) engine.test([] { return false; });
+      ++parted;
+      while (!engine.test([&] { return parted == 2; })) {
+      }
       std::vector<char> data(8);
       if (host.rank == 1) {
         for (int turns = 0; turns < 1000; ++turns) host.yield();
