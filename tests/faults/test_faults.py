@@ -19,7 +19,7 @@ STEPS = 100
 SYMPTOMS = "traffic: |deadlock|internal error|terminate called"
 CRASH = "SIGSEGV|SIGBUS|SIGABRT"
 # UCX then kills the process.
-UCX_GIVES_UP = "Fatal: .*could not allocate|UCX  ERROR pipe.*Too many open files"
+UCX_GIVES_UP = "Fatal: .*could not allocate|UCX  ERROR (pipe|epoll_create).*Too many open files"
 # The last two are the words of the C library's loader.
 NO_MEMORY = (
     f"{UCX_GIVES_UP}|shoal: .*(memory|cannot start the thread)|for thread-local data|failed to map segment"
