@@ -30,6 +30,9 @@ SLOW = {
     "no_accumulation_of_any_thread_is_lost",
 }
 
+# Only the first failure is named, and a peer may find a rank gone before the launcher has its exit status.
+RIVAL_REPORTS = {"a_rank_fails_between_two_sessions": "cannot reach rank 1: it has finalized"}
+
 # The host of each rank.
 PLACEMENTS = {
     "ucx": ["alpha", "beta", "alpha", "gamma", "alpha", "beta", "alpha"],
@@ -86,4 +89,5 @@ def test_a_sum_has_the_same_bits_under_every_abi(run_case):
 def test_an_error_ends_the_job_and_says_why(run_case, name, words):
     job = run_case(name, 3, "ucx")
     assert job.returncode != 0
-    assert [word for word in words if word not in job.stderr] == [], job.stderr
+    rival_came_first = name in RIVAL_REPORTS and RIVAL_REPORTS[name] in job.stderr
+    assert rival_came_first or all(word in job.stderr for word in words), job.stderr

@@ -46,7 +46,6 @@ SKIPS = [
     ((ADDRESS,), "slow, and like others that run", r"test_mpi.py::test_case.*-(mpich|ompi)-[136]\]"),
     ((ADDRESS,), "PMIx's own leaks are not suppressed under that launcher", r"does_not\[openmpi\]"),
     ((ADDRESS,), "so many slow starts hide the rank that dawdles", r"slow_rank_and_the_ring\[128"),
-    ((ADDRESS,), "the leak check delays an exit", "three_hosts.*a_rank_fails_between_two_sessions"),
     ((THREAD,), "slow, and like others that run", r"test_mpi.py.*(mpich|ompi)|every_size_has_arrived"),
     ((THREAD,), "it polls memory that Shoal's thread writes", "target_outside|neither_side|flush_returns"),
     ((THREAD,), "TSan forks for vfork, and errno is lost", "a_spawn_that_fails|cannot run /no/such"),
