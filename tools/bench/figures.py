@@ -175,7 +175,7 @@ def parts_at(sizes: Sequence[int]) -> dict[str, Part]:
         ),
         "mpi4py": Part(Field.mpi4py, at("", f"{common} step-allreduce strided"), _speedups(), 8),
         "wide": Part(
-            Field.two_peers, at("more-messages more-collectives objects", "", short), _speedups(), 10, 3
+            Field.two_peers, at("more-messages more-collectives objects", "", short), _speedups(), 10, 11
         ),
         "cliffs": Part(Field.alone, at("", f"{common} reduce", EDGES), _cliffs, 5, 3),
         "one-sided": Part(Field.all_peers, at("one-sided"), accesses, 8, 9),
